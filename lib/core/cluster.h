@@ -1,0 +1,125 @@
+/* A cluster as last seen, and what this run has done to each member. */
+#ifndef DFG_CLUSTER_H
+#define DFG_CLUSTER_H
+
+#include "core/rule.h"
+
+#define DFG_MAX_MEMBERS 32
+#define DFG_MAX_ALARMS 64
+#define DFG_NAME_SIZE 256
+
+enum dfg_health {
+    DFG_UNREACHABLE,
+    DFG_UNSTARTED,
+    DFG_FROZEN, /* MemberList answers and Status does not. */
+    DFG_LEADERLESS,
+    DFG_LAGGING,
+    DFG_FAULTY,    /* It reports an error. */
+    DFG_CONNECTED, /* Under --local, all that we can know of a peer that is up. */
+    DFG_HEALTHY,
+};
+
+/* One look at a member. */
+struct dfg_sighting {
+    enum dfg_health health;
+    bool answered; /* Status did, so the rest is known. */
+    uint64_t leader;
+    int64_t db_size, in_use, revision;
+    char version[32];
+    char problem[512];
+    const char *remedy; /* Static text, or NULL. */
+};
+
+enum dfg_basis { DFG_NO_FORECAST, DFG_DEFAULT_RATE, DFG_OWN_PAST, DFG_PEER_PAST, DFG_PEER_NOW };
+
+struct dfg_forecast {
+    enum dfg_basis basis;
+    int64_t pause_ms, low_ms, high_ms;
+    int64_t disk_needed;
+};
+
+enum dfg_outcome { DFG_PENDING, DFG_SKIPPED, DFG_DEFRAGMENTED, DFG_FAILED };
+
+/* Numbers are DFG_UNKNOWN until measured. */
+struct dfg_record {
+    enum dfg_outcome outcome;
+    enum dfg_reason reason;
+    int turn;        /* 1 for the first member touched. 0 if it was not. */
+    bool was_leader; /* Before any handover of ours. */
+    int64_t size_before, in_use_before, size_after;
+    int64_t pause_ms;
+    int64_t finished_at; /* Unix seconds. */
+    struct dfg_forecast forecast;
+};
+
+struct dfg_member {
+    uint64_t id;
+    char id_text[17];
+    char name[DFG_NAME_SIZE]; /* Unique: the hex ID where etcd's is empty or repeated. */
+    char url[320];            /* Where we reach it, or empty. */
+    bool learner, started;
+    bool remote;           /* Under --local, not the member behind the endpoint. */
+    int64_t quota;         /* May be DFG_UNKNOWN or DFG_NO_QUOTA. */
+    int64_t past_pause_ms; /* The mean of its defragmentations since it started, if any. */
+    struct dfg_sighting seen;
+    struct dfg_record record;
+};
+
+struct dfg_alarm {
+    uint64_t member;
+    bool corrupt; /* Otherwise NOSPACE. */
+    char name[DFG_NAME_SIZE];
+};
+
+/* The lock key or the inflight key. */
+struct dfg_marker {
+    bool present;
+    int64_t lease, mod_revision;
+    uint64_t member; /* Whom the inflight key names, or 0 if that cannot be read. */
+    char holder[256];
+};
+
+struct dfg_cluster {
+    uint64_t id;
+    char id_text[17];
+    uint64_t leader; /* 0 when there is none. */
+    int64_t revision;
+    size_t count, alarm_count;
+    struct dfg_member members[DFG_MAX_MEMBERS];
+    struct dfg_alarm alarms[DFG_MAX_ALARMS];
+    struct dfg_marker lock, inflight;
+    bool membership_changed; /* Since the sweep began. members[] is still the old list. */
+    bool peers_unknown;      /* Under --local, there are no metrics to show them. */
+};
+
+#define DFG_EACH_MEMBER(member, cluster)                                                           \
+    for (__typeof__ (&(cluster)->members[0])(member) = (cluster)->members;                         \
+         (member) < (cluster)->members + (cluster)->count; (member)++)
+
+/* Starts a member of which nothing has been measured. */
+void dfg_member_init(struct dfg_member *member, uint64_t id);
+void dfg_sighting_clear(struct dfg_sighting *seen);
+
+/* Returns NULL if there is no such member. */
+struct dfg_member *dfg_cluster_find(const struct dfg_cluster *cluster, uint64_t id);
+size_t dfg_cluster_voters(const struct dfg_cluster *cluster);
+bool dfg_cluster_nospace(const struct dfg_cluster *cluster);
+/* Returns the first CORRUPT alarm, or NULL. */
+const struct dfg_alarm *dfg_cluster_corrupt(const struct dfg_cluster *cluster);
+/* Whether NOSPACE is raised, or a write of ours could raise it. */
+bool dfg_cluster_full(const struct dfg_cluster *cluster);
+
+/* "leader", "follower" or "learner". */
+const char *dfg_member_role(const struct dfg_member *member);
+/* False unless both sizes were measured. Negative for a file that grew. */
+bool dfg_member_reclaimed(int64_t *bytes, const struct dfg_member *member);
+bool dfg_member_has_quota(const struct dfg_member *member);
+/* Whether a --member word is this member's name or ID. */
+bool dfg_member_is_called(const struct dfg_member *member, const char *word, size_t length);
+
+const char *dfg_health_name(enum dfg_health health);
+const char *dfg_outcome_name(enum dfg_outcome outcome);
+/* Such as "DefaultRate". */
+const char *dfg_basis_name(enum dfg_basis basis);
+
+#endif

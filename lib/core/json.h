@@ -1,0 +1,17 @@
+/* The two things that cJSON does not do for us: bound its input, and keep 64 bits. */
+#ifndef DFG_JSON_H
+#define DFG_JSON_H
+
+#include <cjson/cJSON.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define DFG_JSON_MAX_DEPTH 64
+
+/* Parses the first value. Returns NULL if it is malformed or nested too deep. */
+cJSON *dfg_json_parse(const char *text, size_t length);
+bool dfg_json_add_integer(cJSON *object, const char *name, int64_t value);
+/* Returns "" unless the object has such a string. object may be NULL. */
+const char *dfg_json_string(const cJSON *object, const char *name);
+
+#endif

@@ -1,0 +1,15 @@
+/* Reading the small files that hold credentials and manifests. */
+#ifndef DFG_FILE_H
+#define DFG_FILE_H
+
+#include "defrag.h"
+
+/* Reads a file or a pipe whole and adds a NUL. size may be NULL. what starts the message of a
+ * DEFRAG_EINVAL, as in "--cacert". The caller frees *out. */
+enum defrag_code dfg_read_file(char **out, size_t *size, const char *path, size_t limit,
+                               const char *what, struct defrag_error *err);
+
+/* Wipes and frees a string. Accepts NULL. */
+void dfg_free_secret(char *secret);
+
+#endif

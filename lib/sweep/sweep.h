@@ -1,0 +1,30 @@
+/* status, plan and run against one cluster, on the caller's thread. */
+#ifndef DFG_SWEEP_H
+#define DFG_SWEEP_H
+
+#include "core/json.h"
+#include "core/report.h"
+#include "etcd/connection.h"
+
+/* For a caller that keeps a run's progress elsewhere. Every field may be NULL. */
+struct dfg_sweep_hooks {
+    void *context;
+    /* Whether an earlier attempt defragmented this member. It is then skipped as AlreadyDone. */
+    bool (*already_done)(void *context, const char *member_name);
+    /* Called before a compaction and before each member; the gate is passed again afterwards.
+     * False cancels the run. The lock is not renewed meanwhile, so return within 20 seconds. */
+    bool (*may_go_on)(void *context, const struct defrag_report *report);
+    /* Called once a member has been defragmented and measured. The same limit holds. */
+    void (*member_done)(void *context, const struct defrag_report *report);
+};
+
+/* Carries out report->command, ends the report and returns the code of its result.
+ * The options have passed dfg_options_check(). hooks may be NULL. */
+enum defrag_code dfg_sweep(struct defrag_report *report, const struct defrag_options *options,
+                           const struct dfg_connection *connection,
+                           const struct dfg_sweep_hooks *hooks);
+
+/* What `status -o json` prints. Returns NULL when out of memory. */
+cJSON *dfg_status_json(const struct defrag_report *report);
+
+#endif
