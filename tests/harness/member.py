@@ -34,7 +34,9 @@ def etcd_version() -> tuple[int, ...]:
     """Such as (3, 6, 18)."""
     assert ETCD.exists(), f"there is no {ETCD}: run `make setup`, or set ETCD"
     banner = subprocess.check_output([ETCD, "--version"], text=True)
-    return tuple(map(int, re.findall(r"\d+", banner)[:3]))
+    version = tuple(map(int, re.findall(r"\d+", banner)[:3]))
+    assert version >= (3, 4), f"{ETCD} is older than 3.4: set ETCD to a newer one"
+    return version
 
 
 class Member:
@@ -81,6 +83,7 @@ class Member:
 
     def launch(self) -> None:
         """Starts the process without waiting for it, since it may need its peers."""
+        etcd_version()  # Explains a missing or ancient server.
         with self.log.open("a") as log:
             self.process = spawn([ETCD, *(f"--{k}={v}" for k, v in self.flags.items())],
                                  stdout=log, stderr=log, cwd=self.folder,
