@@ -26,7 +26,7 @@ static enum argument argument_of(const struct defrag_option_info *option)
         return NO_ARGUMENT;
     if (strchr(option->argument, '|'))
         return A_CHOICE;
-    if (strcmp(option->argument, "FILE") == 0 || strcmp(option->argument, "MANIFEST") == 0)
+    if (strcmp(option->argument, "FILE") == 0)
         return A_FILE;
     return strcmp(option->argument, "DIR") == 0 ? A_DIRECTORY : ANY_TEXT;
 }

@@ -40,7 +40,8 @@ struct setting find_connection_setting(struct given_flags given, const char *nam
 
 bool read_boolean(bool *out, const char *text)
 {
-    static const char *const spellings[] = { "false", "true", "0", "1", "f", "t" };
+    static const char *const spellings[] = { "false", "true", "0",   "1",   "f",
+                                             "t",     "no",   "yes", "off", "on" };
 
     for (size_t i = 0; i < COUNT(spellings); i++) {
         if (strcasecmp(text, spellings[i]) == 0) {

@@ -19,7 +19,7 @@ struct setting find_setting(struct given_flags given, const char *name);
 /* For what says how to connect: as find_setting(), else the variable that starts with ETCDCTL_. */
 struct setting find_connection_setting(struct given_flags given, const char *name);
 
-/* False unless the text is one of Go's spellings of a boolean. */
+/* False unless the text spells a boolean, as it would for an option of ours. */
 bool read_boolean(bool *out, const char *text);
 bool setting_is(struct setting setting, bool wanted);
 /* Given, and not empty. */

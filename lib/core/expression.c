@@ -68,10 +68,9 @@ static bool fail(struct parser *p, const struct dfg_token *token, const char *pr
     size_t rest = strcspn(at, "\r\n");
 
     if (token->kind == DFG_TOKEN_END)
-        dfg_fail(p->err, DEFRAG_EINVAL, "--defrag-rule, %s: the end of the rule %s", place.text,
-                 problem);
+        dfg_fail(p->err, DEFRAG_EINVAL, "%s: the end of the rule %s", place.text, problem);
     else
-        dfg_fail(p->err, DEFRAG_EINVAL, "--defrag-rule, %s: '%.*s' %s", place.text,
+        dfg_fail(p->err, DEFRAG_EINVAL, "%s: '%.*s' %s", place.text,
                  token->length < EXCERPT_SIDE ? (int)token->length : EXCERPT_SIDE, at,
                  token->kind == DFG_TOKEN_BAD ? token->problem : problem);
     dfg_hint(p->err, "  %.*s", (int)(at - from) + (rest < EXCERPT_SIDE ? (int)rest : EXCERPT_SIDE),
@@ -248,10 +247,10 @@ static enum defrag_code parse_rule(bool *out, struct parser *p)
     struct operand result;
 
     if (strnlen(p->text, MAX_LENGTH + 1) > MAX_LENGTH)
-        return dfg_fail(p->err, DEFRAG_EINVAL, "--defrag-rule is longer than %d bytes", MAX_LENGTH);
+        return dfg_fail(p->err, DEFRAG_EINVAL, "the rule is longer than %d bytes", MAX_LENGTH);
     p->token = dfg_token_read(p->text);
     if (p->token.kind == DFG_TOKEN_END) {
-        dfg_fail(p->err, DEFRAG_EINVAL, "--defrag-rule is empty");
+        dfg_fail(p->err, DEFRAG_EINVAL, "the rule is empty");
         return dfg_hint(p->err, "To defragment every member, use --all.");
     }
     if (!parse_choice(&result, p) || !expect(p, "", "stands where an operator such as && belongs"))
