@@ -1,0 +1,58 @@
+# Save as .github/workflows/etcd-defrag.yml. The runner needs etcd-defrag and a route to every
+# member. Set the variable ETCD_ENDPOINTS, and the secrets ETCD_CA, ETCD_CERT and ETCD_KEY in PEM.
+name: etcd-defrag
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions: {}
+concurrency: etcd-defrag
+
+jobs:
+  defragment:
+    runs-on: self-hosted
+    timeout-minutes: 45
+    env:
+      ETCD_DEFRAG_ENDPOINTS: ${{ vars.ETCD_ENDPOINTS }}
+    steps:
+      - name: Save the certificates
+        env:
+          CA: ${{ secrets.ETCD_CA }}
+          CERT: ${{ secrets.ETCD_CERT }}
+          KEY: ${{ secrets.ETCD_KEY }}
+        run: |
+          rm -f etcd-defrag-*.json
+          umask 077
+          printf '%s\n' "$CA" >"$RUNNER_TEMP/ca.crt"
+          printf '%s\n' "$CERT" >"$RUNNER_TEMP/tls.crt"
+          printf '%s\n' "$KEY" >"$RUNNER_TEMP/tls.key"
+          {
+            echo "ETCD_DEFRAG_CACERT=$RUNNER_TEMP/ca.crt"
+            echo "ETCD_DEFRAG_CERT=$RUNNER_TEMP/tls.crt"
+            echo "ETCD_DEFRAG_KEY=$RUNNER_TEMP/tls.key"
+          } >>"$GITHUB_ENV"
+
+      - name: Plan
+        id: plan
+        run: |
+          status=0
+          etcd-defrag plan --detailed-exitcode -o json >etcd-defrag-plan.json || status=$?
+          case $status in
+            0) echo "Nothing is due." ;;
+            3) echo "::warning::Not safe now. The plan says why." ;;
+            4 | 5) echo "due=true" >>"$GITHUB_OUTPUT" ;; # 4 is a full cluster, which run may rescue.
+            *) exit "$status" ;;
+          esac
+
+      - name: Run
+        if: steps.plan.outputs.due == 'true'
+        run: etcd-defrag run -o json >etcd-defrag-run.json
+
+      - name: Keep the reports
+        if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: etcd-defrag
+          path: etcd-defrag-*.json
