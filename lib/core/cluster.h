@@ -2,11 +2,15 @@
 #ifndef DFG_CLUSTER_H
 #define DFG_CLUSTER_H
 
+#include "core/endpoint.h"
 #include "core/rule.h"
 
 #define DFG_MAX_MEMBERS 32
 #define DFG_MAX_ALARMS 64
 #define DFG_NAME_SIZE 256
+
+#define DFG_LOCK_KEY "/etcd-defrag/lock"
+#define DFG_INFLIGHT_KEY "/etcd-defrag/inflight"
 
 enum dfg_health {
     DFG_UNREACHABLE,
@@ -56,8 +60,9 @@ struct dfg_member {
     uint64_t id;
     char id_text[17];
     char name[DFG_NAME_SIZE]; /* Unique: the hex ID where etcd's is empty or repeated. */
-    char url[320];            /* Where we reach it, or empty. */
+    char url[DFG_URL_SIZE];   /* Where we reach it, or empty. */
     bool learner, started;
+    bool gone;             /* Removed since the sweep began. */
     bool remote;           /* Under --local, not the member behind the endpoint. */
     int64_t quota;         /* May be DFG_UNKNOWN or DFG_NO_QUOTA. */
     int64_t past_pause_ms; /* The mean of its defragmentations since it started, if any. */
@@ -88,6 +93,8 @@ struct dfg_cluster {
     struct dfg_member members[DFG_MAX_MEMBERS];
     struct dfg_alarm alarms[DFG_MAX_ALARMS];
     struct dfg_marker lock, inflight;
+    bool markers_known;      /* Some member let us read the two. */
+    bool loopback_only;      /* All members advertise one loopback URL, as under k0s. */
     bool membership_changed; /* Since the sweep began. members[] is still the old list. */
     bool peers_unknown;      /* Under --local, there are no metrics to show them. */
 };
@@ -103,17 +110,28 @@ void dfg_sighting_clear(struct dfg_sighting *seen);
 /* Returns NULL if there is no such member. */
 struct dfg_member *dfg_cluster_find(const struct dfg_cluster *cluster, uint64_t id);
 size_t dfg_cluster_voters(const struct dfg_cluster *cluster);
+/* Ignores an alarm that is already listed. */
+void dfg_cluster_add_alarm(struct dfg_cluster *cluster, uint64_t member, bool corrupt);
 bool dfg_cluster_nospace(const struct dfg_cluster *cluster);
 /* Returns the first CORRUPT alarm, or NULL. */
 const struct dfg_alarm *dfg_cluster_corrupt(const struct dfg_cluster *cluster);
 /* Whether NOSPACE is raised, or a write of ours could raise it. */
 bool dfg_cluster_full(const struct dfg_cluster *cluster);
 
+/* Fills order[] with the members as every runner would take them: those already touched, then
+ * followers by name, the leader, and learners. */
+void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                       const struct dfg_cluster *cluster);
+
 /* "leader", "follower" or "learner". */
 const char *dfg_member_role(const struct dfg_member *member);
 /* False unless both sizes were measured. Negative for a file that grew. */
 bool dfg_member_reclaimed(int64_t *bytes, const struct dfg_member *member);
+/* The whole file, on a release too old to tell. */
+int64_t dfg_member_in_use(const struct dfg_member *member);
 bool dfg_member_has_quota(const struct dfg_member *member);
+/* Whether even a small write might not fit. */
+bool dfg_member_at_quota(const struct dfg_member *member);
 /* Whether a --member word is this member's name or ID. */
 bool dfg_member_is_called(const struct dfg_member *member, const char *word, size_t length);
 

@@ -3,6 +3,7 @@
 #define DFG_OPTIONS_H
 
 #include "core/rule.h"
+#include "core/text.h"
 
 #define DFG_MAX_OPTIONS 64
 
@@ -52,6 +53,9 @@ struct defrag_options {
 
 enum dfg_source dfg_option_source(const struct defrag_options *options, const char *name);
 
+/* On a copy: leaves the option out of the commands that we suggest. */
+void dfg_options_forget(struct defrag_options *options, const char *name);
+
 /* Whether endpoints, a preset or any credential was given. Timeouts do not count. */
 bool dfg_options_name_a_cluster(const struct defrag_options *options);
 
@@ -62,5 +66,9 @@ enum defrag_code dfg_options_check(const struct defrag_options *options,
 /* Writes "etcd-defrag COMMAND" and the flags that lead to this cluster, without secrets. */
 void dfg_options_command_line(char *out, size_t size, const struct defrag_options *options,
                               const char *command);
+
+/* Adds a line to the hint with this command, and the flags that the user gave. */
+void dfg_suggest(struct defrag_error *err, const struct defrag_options *options, const char *format,
+                 ...) DFG_PRINTF(3, 4);
 
 #endif

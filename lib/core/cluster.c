@@ -1,0 +1,213 @@
+#include "core/cluster.h"
+
+#include "core/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+/* etcd counts a request's cost against the quota, and one commit can add several pages. */
+#define WRITE_MARGIN (256 * DFG_KIB)
+
+void dfg_sighting_clear(struct dfg_sighting *seen)
+{
+    *seen = (struct dfg_sighting){
+        .db_size = DFG_UNKNOWN,
+        .in_use = DFG_UNKNOWN,
+        .revision = DFG_UNKNOWN,
+    };
+}
+
+void dfg_member_init(struct dfg_member *member, uint64_t id)
+{
+    *member = (struct dfg_member){
+        .id = id,
+        .quota = DFG_UNKNOWN,
+        .past_pause_ms = DFG_UNKNOWN,
+        .record = { .size_before = DFG_UNKNOWN,
+                    .in_use_before = DFG_UNKNOWN,
+                    .size_after = DFG_UNKNOWN,
+                    .pause_ms = DFG_UNKNOWN,
+                    .finished_at = DFG_UNKNOWN },
+    };
+    dfg_format(member->id_text, sizeof(member->id_text), "%" PRIx64, id);
+    dfg_format(member->name, sizeof(member->name), "%s", member->id_text);
+    dfg_sighting_clear(&member->seen);
+}
+
+struct dfg_member *dfg_cluster_find(const struct dfg_cluster *cluster, uint64_t id)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (member->id == id)
+            return (struct dfg_member *)member;
+    return NULL;
+}
+
+size_t dfg_cluster_voters(const struct dfg_cluster *cluster)
+{
+    size_t voters = 0;
+
+    DFG_EACH_MEMBER (member, cluster)
+        voters += !member->learner;
+    return voters;
+}
+
+void dfg_cluster_add_alarm(struct dfg_cluster *cluster, uint64_t member, bool corrupt)
+{
+    const struct dfg_member *known = dfg_cluster_find(cluster, member);
+
+    for (size_t i = 0; i < cluster->alarm_count; i++)
+        if (cluster->alarms[i].member == member && cluster->alarms[i].corrupt == corrupt)
+            return;
+    if (cluster->alarm_count == DFG_MAX_ALARMS && !corrupt)
+        return;
+    cluster->alarm_count += cluster->alarm_count < DFG_MAX_ALARMS;
+
+    struct dfg_alarm *alarm = &cluster->alarms[cluster->alarm_count - 1];
+    alarm->member = member;
+    alarm->corrupt = corrupt;
+    if (known)
+        memcpy(alarm->name, known->name, sizeof(alarm->name));
+    else
+        dfg_format(alarm->name, sizeof(alarm->name), "%" PRIx64 " (removed)", member);
+}
+
+static const struct dfg_alarm *find_alarm(const struct dfg_cluster *cluster, bool corrupt)
+{
+    for (size_t i = 0; i < cluster->alarm_count; i++)
+        if (cluster->alarms[i].corrupt == corrupt)
+            return &cluster->alarms[i];
+    return NULL;
+}
+
+bool dfg_cluster_nospace(const struct dfg_cluster *cluster)
+{
+    return find_alarm(cluster, false) != NULL;
+}
+
+const struct dfg_alarm *dfg_cluster_corrupt(const struct dfg_cluster *cluster)
+{
+    return find_alarm(cluster, true);
+}
+
+bool dfg_member_at_quota(const struct dfg_member *member)
+{
+    return member->seen.answered && dfg_member_has_quota(member) &&
+           member->seen.db_size >= member->quota - WRITE_MARGIN;
+}
+
+bool dfg_cluster_full(const struct dfg_cluster *cluster)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (dfg_member_at_quota(member))
+            return true;
+    return dfg_cluster_nospace(cluster);
+}
+
+static int rank(const struct dfg_member *member, uint64_t leader)
+{
+    if (member->record.turn > 0)
+        return member->record.turn;
+    return DFG_MAX_MEMBERS + (member->learner ? 3 : member->id == leader ? 2 : 1);
+}
+
+static bool goes_before(const struct dfg_member *one, const struct dfg_member *other,
+                        uint64_t leader)
+{
+    if (rank(one, leader) != rank(other, leader))
+        return rank(one, leader) < rank(other, leader);
+    return strcmp(one->name, other->name) < 0;
+}
+
+void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                       const struct dfg_cluster *cluster)
+{
+    size_t sorted = 0;
+
+    DFG_EACH_MEMBER (member, cluster) {
+        size_t at = sorted++;
+
+        for (; at > 0 && goes_before(member, order[at - 1], cluster->leader); at--)
+            order[at] = order[at - 1];
+        order[at] = member;
+    }
+}
+
+const char *dfg_member_role(const struct dfg_member *member)
+{
+    return member->learner ? "learner" : member->record.was_leader ? "leader" : "follower";
+}
+
+bool dfg_member_reclaimed(int64_t *bytes, const struct dfg_member *member)
+{
+    if (member->record.size_before == DFG_UNKNOWN || member->record.size_after == DFG_UNKNOWN)
+        return false;
+    *bytes = member->record.size_before - member->record.size_after;
+    return true;
+}
+
+int64_t dfg_member_in_use(const struct dfg_member *member)
+{
+    return member->seen.in_use == DFG_UNKNOWN ? member->seen.db_size : member->seen.in_use;
+}
+
+bool dfg_member_has_quota(const struct dfg_member *member)
+{
+    return member->quota != DFG_UNKNOWN && member->quota != DFG_NO_QUOTA;
+}
+
+static bool is_word(const char *text, const char *word, size_t length)
+{
+    return strlen(text) == length && strncmp(text, word, length) == 0;
+}
+
+/* etcdctl prints IDs in hex in its tables, and in decimal in JSON and alarms. */
+bool dfg_member_is_called(const struct dfg_member *member, const char *word, size_t length)
+{
+    char decimal[24];
+
+    dfg_format(decimal, sizeof(decimal), "%" PRIu64, member->id);
+    if (is_word(member->name, word, length) || is_word(decimal, word, length))
+        return true;
+    if (length > 2 && strncasecmp(word, "0x", 2) == 0) {
+        word += 2;
+        length -= 2;
+    }
+    for (; length > 1 && *word == '0'; length--)
+        word++;
+    return strlen(member->id_text) == length && strncasecmp(member->id_text, word, length) == 0;
+}
+
+const char *dfg_health_name(enum dfg_health health)
+{
+    static const char *const names[] = {
+        [DFG_UNREACHABLE] = "unreachable", [DFG_UNSTARTED] = "unstarted", [DFG_FROZEN] = "frozen",
+        [DFG_LEADERLESS] = "leaderless",   [DFG_LAGGING] = "lagging",     [DFG_FAULTY] = "faulty",
+        [DFG_CONNECTED] = "connected",     [DFG_HEALTHY] = "healthy",
+    };
+
+    return names[health];
+}
+
+const char *dfg_outcome_name(enum dfg_outcome outcome)
+{
+    static const char *const names[] = {
+        [DFG_PENDING] = "Pending",
+        [DFG_SKIPPED] = "Skipped",
+        [DFG_DEFRAGMENTED] = "Defragmented",
+        [DFG_FAILED] = "Failed",
+    };
+
+    return names[outcome];
+}
+
+const char *dfg_basis_name(enum dfg_basis basis)
+{
+    static const char *const names[] = {
+        [DFG_NO_FORECAST] = "",          [DFG_DEFAULT_RATE] = "DefaultRate",
+        [DFG_OWN_PAST] = "OwnHistory",   [DFG_PEER_PAST] = "PeerHistory",
+        [DFG_PEER_NOW] = "PeerMeasured",
+    };
+
+    return names[basis];
+}

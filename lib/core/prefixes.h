@@ -1,0 +1,26 @@
+/* The largest key prefixes, summed as `du` sums folders, in bounded memory. */
+#ifndef DFG_PREFIXES_H
+#define DFG_PREFIXES_H
+
+#include "core/report.h"
+
+#define DFG_PREFIX_DEPTH 3
+
+/* Starts zeroed. */
+struct dfg_prefix_tally {
+    struct dfg_open_prefix {
+        char key[128];
+        size_t length;
+        int64_t keys, bytes, largest_child;
+    } open[DFG_PREFIX_DEPTH];
+    size_t depth;
+    struct dfg_prefix top[DFG_TOP_PREFIXES]; /* Largest first, once finished. */
+    size_t count;
+};
+
+/* Keys must come in order. */
+void dfg_prefixes_add(struct dfg_prefix_tally *tally, const char *key, size_t length,
+                      int64_t bytes);
+void dfg_prefixes_finish(struct dfg_prefix_tally *tally);
+
+#endif

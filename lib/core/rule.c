@@ -1,0 +1,111 @@
+#include "core/rule.h"
+
+#include "core/text.h"
+
+static int64_t free_space_above(const struct dfg_rule *rule)
+{
+    return rule->free_space_above ? rule->free_space_above : DFG_DEFAULT_FREE_SPACE;
+}
+
+static int64_t min_reclaim(const struct dfg_rule *rule)
+{
+    return rule->min_reclaim ? rule->min_reclaim : DFG_DEFAULT_MIN_RECLAIM;
+}
+
+enum defrag_code dfg_rule_check(const struct dfg_rule *rule, enum dfg_spelling spelling,
+                                struct defrag_error *err)
+{
+    static const struct {
+        const char *all, *free, *usage, *reclaim;
+    } spellings[] = {
+        [DFG_AS_FLAGS] = { "--all", "--free-space-above", "--quota-usage-above", "--min-reclaim" },
+        [DFG_AS_FIELDS] = { "all", "freeSpaceAbove", "quotaUsageAbove", "minReclaim" },
+    };
+    const char *all = spellings[spelling].all;
+    const char *free_space = spellings[spelling].free;
+    const char *usage = spellings[spelling].usage;
+    const char *reclaim = spellings[spelling].reclaim;
+    const char *threshold = rule->free_space_above    ? free_space
+                            : rule->quota_usage_above ? usage
+                            : rule->min_reclaim       ? reclaim
+                                                      : NULL;
+
+    if (rule->expression && (rule->all || threshold))
+        return dfg_fail(err, DEFRAG_EINVAL, "--defrag-rule cannot be combined with %s",
+                        rule->all ? all : threshold);
+    if (rule->all && threshold)
+        return dfg_fail(err, DEFRAG_EINVAL, "%s cannot be combined with %s", all, threshold);
+    if (rule->free_space_above < 0 || rule->min_reclaim < 0)
+        return dfg_fail(err, DEFRAG_EINVAL, "%s must be above zero",
+                        rule->min_reclaim < 0 ? reclaim : free_space);
+    if (rule->min_reclaim && !rule->quota_usage_above)
+        return dfg_fail(err, DEFRAG_EINVAL, "%s needs %s", reclaim, usage);
+    if (rule->min_reclaim > free_space_above(rule))
+        return dfg_fail(err, DEFRAG_EINVAL, "%s (%s) may not exceed %s (%s%s)", reclaim,
+                        DFG_SIZE(rule->min_reclaim), free_space, DFG_SIZE(free_space_above(rule)),
+                        rule->free_space_above ? "" : " by default");
+    return DEFRAG_OK;
+}
+
+/* Exact, and without overflow at any quota. */
+static bool above_share(int64_t size, int64_t quota, int64_t percent)
+{
+    return size > quota / 100 * percent + quota % 100 * percent / 100;
+}
+
+static enum dfg_reason judge_expression(const char *text, struct dfg_expression_input input)
+{
+    struct dfg_expression_facts facts;
+    struct defrag_error err;
+    bool due = false;
+
+    if (dfg_expression_check(&facts, text, &err) != DEFRAG_OK)
+        return DFG_RULE_FAILED;
+    if (facts.needs_quota && input.quota == DFG_UNKNOWN)
+        return DFG_QUOTA_UNKNOWN;
+    if (dfg_expression_evaluate(&due, text, &input, &err) != DEFRAG_OK)
+        return DFG_RULE_FAILED;
+    return due ? DFG_DUE_EXPRESSION : DFG_BELOW_THRESHOLD;
+}
+
+enum dfg_reason dfg_rule_judge(const struct dfg_rule *rule, int64_t db_size, int64_t in_use,
+                               int64_t quota)
+{
+    int64_t reclaimable = db_size - in_use;
+
+    if (rule->expression)
+        return judge_expression(rule->expression,
+                                (struct dfg_expression_input){ db_size, in_use, quota });
+    if (rule->all)
+        return DFG_DUE_ALL;
+    if (reclaimable > free_space_above(rule))
+        return DFG_DUE_FREE_SPACE;
+    if (rule->quota_usage_above && quota != DFG_UNKNOWN &&
+        above_share(db_size, quota, rule->quota_usage_above) && reclaimable >= min_reclaim(rule))
+        return DFG_DUE_QUOTA_USAGE;
+    return DFG_BELOW_THRESHOLD;
+}
+
+bool dfg_rule_could_turn(const struct dfg_rule *rule, int64_t db_size, int64_t quota)
+{
+    struct dfg_expression_facts facts;
+    struct defrag_error err;
+
+    /* An expression need not be monotonic, so trying the extreme would prove nothing. */
+    if (rule->expression)
+        return dfg_expression_check(&facts, rule->expression, &err) == DEFRAG_OK &&
+               facts.needs_in_use;
+    return dfg_reason_is_due(dfg_rule_judge(rule, db_size, 0, quota));
+}
+
+void dfg_rule_describe(char *out, size_t size, const struct dfg_rule *rule)
+{
+    if (rule->expression || rule->all) {
+        dfg_format(out, size, "%s", rule->all ? "every member" : rule->expression);
+        return;
+    }
+    dfg_format(out, size, "over %s reclaimable", DFG_SIZE(free_space_above(rule)));
+    if (rule->quota_usage_above)
+        dfg_append(out, size, ", or over %d%% of the quota with %s reclaimable",
+                   (int)rule->quota_usage_above, DFG_SIZE(min_reclaim(rule)));
+}
