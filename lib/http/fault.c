@@ -1,0 +1,102 @@
+/* From libcurl's result to the real cause. */
+#include "http/job.h"
+
+#include "core/text.h"
+
+#include <string.h>
+
+#define BLAME(job, kind, ...)                                                                      \
+    ((job)->transfer.fault = (kind),                                                               \
+     dfg_format((job)->transfer.cause, sizeof((job)->transfer.cause), __VA_ARGS__))
+
+static bool mentions(const struct dfg_job *job, const char *words)
+{
+    return strcasestr(job->error, words) != NULL;
+}
+
+static void explain_connect(struct dfg_job *job, const char *detail)
+{
+    long cause = 0;
+
+    curl_easy_getinfo(job->easy, CURLINFO_OS_ERRNO, &cause);
+    BLAME(job, DFG_HTTP_UNREACHED, "cannot connect: %s", cause ? strerror((int)cause) : detail);
+}
+
+static void explain_certificate(struct dfg_job *job)
+{
+    const struct dfg_server *server = job->server;
+    const char *name = server->tls ? server->tls->server_name : NULL;
+
+    job->transfer.fault = DFG_HTTP_TLS;
+    job->transfer.remedy = dfg_tls_explain(job->transfer.cause, sizeof(job->transfer.cause),
+                                           &server->presented, name ? name : server->endpoint.host);
+}
+
+static void explain_refusal(struct dfg_job *job)
+{
+    if (job->server->tls && job->server->tls->cert) {
+        BLAME(job, DFG_HTTP_TLS, "it refused our client certificate (%s)",
+              strstr(job->error, "alert"));
+        job->transfer.remedy = "Give --cert and --key for a client certificate from its CA.";
+    } else {
+        BLAME(job, DFG_HTTP_TLS, "it wants a client certificate");
+        job->transfer.remedy = "Give one with --cert and --key.";
+    }
+}
+
+/* Most faults of TLS share one code, and differ only in OpenSSL's words. */
+static void explain_broken(struct dfg_job *job, CURLcode result, const char *detail)
+{
+    bool handshake = result == CURLE_SSL_CONNECT_ERROR;
+
+    if (strstr(job->error, "alert") &&
+        (mentions(job, "certificate") || mentions(job, "unknown ca"))) {
+        explain_refusal(job);
+    } else if (handshake && (mentions(job, "wrong version") || mentions(job, "length too long"))) {
+        BLAME(job, DFG_HTTP_TLS, "it does not speak TLS");
+        job->transfer.remedy = "Use http:// for this endpoint.";
+    } else if (handshake) {
+        BLAME(job, DFG_HTTP_TLS, "the TLS handshake failed (%s)", detail);
+        job->transfer.remedy = "If this port does not speak TLS, use http:// for it.";
+    } else {
+        BLAME(job, DFG_HTTP_BROKEN, "the connection broke (%s)", detail);
+    }
+}
+
+static void explain(struct dfg_job *job, CURLcode result)
+{
+    const char *detail = job->error[0] ? job->error : curl_easy_strerror(result);
+    int64_t waited = dfg_clock_ms() - job->started_ms;
+
+    if (job->too_big) {
+        BLAME(job, DFG_HTTP_TOO_BIG, "its reply is larger than %s",
+              DFG_SIZE((int64_t)job->max_reply));
+    } else if (result == CURLE_COULDNT_RESOLVE_HOST) {
+        BLAME(job, DFG_HTTP_UNREACHED, "DNS cannot resolve %s", job->server->endpoint.host);
+    } else if (result == CURLE_COULDNT_RESOLVE_PROXY ||
+               (job->proxied && !job->transfer.sent && mentions(job, "proxy"))) {
+        /* libcurl's words may quote the proxy's URL, password and all. */
+        BLAME(job, DFG_HTTP_UNREACHED, "the proxy failed (%s)", curl_easy_strerror(result));
+    } else if (result == CURLE_COULDNT_CONNECT) {
+        explain_connect(job, detail);
+    } else if (result == CURLE_OPERATION_TIMEDOUT && !job->transfer.sent) {
+        BLAME(job, DFG_HTTP_UNREACHED, "cannot connect within %s", DFG_TIME(waited));
+    } else if (result == CURLE_OPERATION_TIMEDOUT) {
+        BLAME(job, DFG_HTTP_TIMEOUT, "no answer within %s", DFG_TIME(waited));
+    } else if (result == CURLE_PEER_FAILED_VERIFICATION && job->server->presented.seen) {
+        explain_certificate(job);
+    } else if (result == CURLE_OUT_OF_MEMORY || result == CURLE_BAD_FUNCTION_ARGUMENT) {
+        BLAME(job, DFG_HTTP_LOCAL, "the request could not be made (%s)", detail);
+    } else {
+        explain_broken(job, result, detail);
+    }
+}
+
+void dfg_job_finish(struct dfg_job *job, CURLcode result)
+{
+    job->transfer.done = true;
+    if (result != CURLE_OK)
+        explain(job, result);
+    if (job->proxied && !job->transfer.sent && !job->transfer.remedy)
+        job->transfer.remedy = "A proxy is set: check HTTPS_PROXY, or name this host in NO_PROXY.";
+}

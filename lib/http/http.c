@@ -1,0 +1,214 @@
+#include "http/job.h"
+
+#include "core/text.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <time.h>
+
+#define MAX_HEADER_BYTES 65536
+#define MAX_IDLE_CONNECTIONS 128L
+
+struct dfg_http {
+    CURLM *multi;
+};
+
+const char *defrag_curl_version(void)
+{
+    return curl_version_info(CURLVERSION_NOW)->version;
+}
+
+int64_t dfg_clock_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void start_libcurl(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+struct dfg_http *dfg_http_new(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct dfg_http *http = calloc(1, sizeof(*http));
+
+    pthread_once(&once, start_libcurl);
+    if (!http || !(http->multi = curl_multi_init())) {
+        free(http);
+        return NULL;
+    }
+    /* The default shrinks with the number of transfers, and would close what the next look needs.
+     */
+    curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, MAX_IDLE_CONNECTIONS);
+    return http;
+}
+
+void dfg_http_free(struct dfg_http *http)
+{
+    if (http)
+        curl_multi_cleanup(http->multi);
+    free(http);
+}
+
+static size_t on_body(char *data, size_t unit, size_t count, void *context)
+{
+    struct dfg_job *job = context;
+    struct dfg_transfer *transfer = &job->transfer;
+    size_t size = unit * count;
+    size_t needed = transfer->body_size + size;
+
+    job->too_big = needed > job->max_reply;
+    if (job->too_big)
+        return 0;
+    if (needed >= job->capacity) {
+        size_t capacity = needed + needed / 2 + 1;
+        char *larger = realloc(transfer->body, capacity);
+
+        if (!larger)
+            return 0;
+        transfer->body = larger;
+        job->capacity = capacity;
+    }
+    memcpy(transfer->body + transfer->body_size, data, size);
+    transfer->body_size = needed;
+    transfer->body[needed] = '\0';
+    return size;
+}
+
+static size_t on_header(char *data, size_t unit, size_t count, void *context)
+{
+    struct dfg_job *job = context;
+    size_t size = unit * count;
+
+    job->header_bytes += size;
+    char *line = job->header_bytes > MAX_HEADER_BYTES ? NULL : strndup(data, size);
+    struct curl_slist *headers =
+        line ? curl_slist_append(job->reply_headers, dfg_trim(line)) : NULL;
+    free(line);
+    if (!headers)
+        return 0;
+    job->reply_headers = headers;
+    curl_easy_getinfo(job->easy, CURLINFO_RESPONSE_CODE, &job->transfer.status);
+    return size;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl fixes the signature. */
+static int on_connected(void *context, char *remote, char *local, int remote_port, int local_port)
+{
+    struct dfg_job *job = context;
+
+    (void)remote, (void)local, (void)remote_port, (void)local_port;
+    job->transfer.sent = true;
+    return CURL_PREREQFUNC_OK;
+}
+
+static void attach_callbacks(struct dfg_job *job)
+{
+    curl_easy_setopt(job->easy, CURLOPT_PRIVATE, job);
+    curl_easy_setopt(job->easy, CURLOPT_ERRORBUFFER, job->error);
+    curl_easy_setopt(job->easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(job->easy, CURLOPT_WRITEDATA, job);
+    curl_easy_setopt(job->easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(job->easy, CURLOPT_HEADERDATA, job);
+    curl_easy_setopt(job->easy, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(job->easy, CURLOPT_PREREQDATA, job);
+}
+
+struct dfg_transfer *dfg_http_start(struct dfg_http *http, const struct dfg_http_request *request)
+{
+    struct dfg_job *job = calloc(1, sizeof(*job));
+
+    if (!job)
+        return NULL;
+    job->multi = http->multi;
+    job->server = request->server;
+    job->max_reply = request->max_reply;
+    job->started_ms = dfg_clock_ms();
+    job->transfer.body = calloc(1, 1);
+    job->easy = curl_easy_init();
+    if (!job->transfer.body || !job->easy) {
+        dfg_transfer_free(&job->transfer);
+        return NULL;
+    }
+    attach_callbacks(job);
+    if (!dfg_job_configure(job, request) ||
+        curl_multi_add_handle(job->multi, job->easy) != CURLM_OK)
+        dfg_job_finish(job, CURLE_BAD_FUNCTION_ARGUMENT);
+    return &job->transfer;
+}
+
+void dfg_http_wait(struct dfg_http *http, int64_t timeout_ms)
+{
+    int count = 0;
+
+    /* A transfer that was just added has a timer at zero, so this returns at once for it. */
+    curl_multi_poll(http->multi, NULL, 0,
+                    timeout_ms < 0      ? 0
+                    : timeout_ms > 1000 ? 1000
+                                        : (int)timeout_ms,
+                    NULL);
+    curl_multi_perform(http->multi, &count);
+    for (CURLMsg *message; (message = curl_multi_info_read(http->multi, &count));) {
+        char *job = NULL;
+
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &job);
+        dfg_job_finish((struct dfg_job *)job, message->data.result);
+    }
+}
+
+const char *dfg_transfer_header(const struct dfg_transfer *transfer, const char *name)
+{
+    const struct dfg_job *job = (const struct dfg_job *)transfer;
+    size_t length = strlen(name);
+
+    for (const struct curl_slist *line = job->reply_headers; line; line = line->next)
+        if (strncasecmp(line->data, name, length) == 0 && line->data[length] == ':')
+            return line->data + length + 1 + strspn(line->data + length + 1, " \t");
+    return NULL;
+}
+
+void dfg_transfer_consume(struct dfg_transfer *transfer, size_t size)
+{
+    transfer->body_size -= size;
+    memmove(transfer->body, transfer->body + size, transfer->body_size + 1);
+}
+
+void dfg_transfer_free(struct dfg_transfer *transfer)
+{
+    struct dfg_job *job = (struct dfg_job *)transfer;
+
+    if (!job)
+        return;
+    if (job->easy)
+        curl_multi_remove_handle(job->multi, job->easy);
+    curl_easy_cleanup(job->easy);
+    curl_slist_free_all(job->request_headers);
+    curl_slist_free_all(job->connect_to);
+    curl_slist_free_all(job->reply_headers);
+    free(transfer->body);
+    free(job);
+}
+
+char *dfg_http_escape(const char *text)
+{
+    char *escaped = curl_easy_escape(NULL, text, 0);
+    char *copy = escaped ? strdup(escaped) : NULL;
+
+    curl_free(escaped);
+    return copy;
+}
+
+void dfg_http_unescape(char *text)
+{
+    char *plain = curl_easy_unescape(NULL, text, 0, NULL);
+
+    if (plain)
+        memcpy(text, plain, strlen(plain) + 1);
+    curl_free(plain);
+}
