@@ -12,6 +12,7 @@ struct dfg_connection {
     struct dfg_tls tls;
     char *user, *password; /* Owned. Both or neither. */
     bool network_only;     /* Ignore the Unix sockets that members advertise. */
+    bool alternatives;     /* The endpoints are guesses at one member, so some are bound to fail. */
 };
 
 /* Applies the connection options or a preset, and reads and checks their files. Dials nothing.

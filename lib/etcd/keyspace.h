@@ -1,0 +1,30 @@
+/* What fills the store. Only reads, from a follower where there is one. */
+#ifndef DFG_KEYSPACE_H
+#define DFG_KEYSPACE_H
+
+#include "core/prefixes.h"
+#include "etcd/session.h"
+
+struct dfg_history {
+    int64_t kept;  /* Revisions since the last compaction. */
+    int64_t floor; /* The oldest revision that can still be read. */
+    int64_t keys;
+};
+
+/* Returns false if that could not be found out. */
+bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session);
+
+struct dfg_scan {
+    /* Given: where to stop early, and what counts as recent. */
+    int64_t max_bytes, max_ms, recent_after;
+    struct dfg_prefix_tally *tally; /* May be NULL. */
+
+    /* Found. Bytes are those of keys and values. */
+    bool complete;
+    int64_t keys, bytes, recent_keys;
+};
+
+enum defrag_code dfg_keyspace_scan(struct dfg_scan *scan, struct dfg_session *session,
+                                   struct defrag_error *err);
+
+#endif

@@ -1,0 +1,313 @@
+#include "etcd/lock.h"
+
+#include "etcd/session.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LOCK_TTL_SECONDS 60
+#define SCRATCH_TTL_SECONDS 10
+#define RENEW_EVERY (10 * DFG_SECOND)
+#define RENEW_RETRY DFG_SECOND
+/* No Defragment starts on an older renewal, so the lease outlasts any delay in sending it. */
+#define RENEWAL_GOOD_FOR (30 * DFG_SECOND)
+#define RELEASE_ATTEMPTS 3
+
+/* Awaits a call through a healthy member. The caller drops it. */
+static bool send_through(struct dfg_session *session, struct dfg_call *call, unsigned attempt,
+                         const char *purpose, struct defrag_error *why)
+{
+    const struct dfg_member *member = dfg_go_between(session, attempt);
+
+    if (!member) {
+        call->fault = DFG_FAULT_UNSENT;
+        dfg_fail(why, DEFRAG_EDEFERRED, "cannot %s: no member is healthy", purpose);
+        return false;
+    }
+    call->url = member->url;
+    dfg_call_start(session, call);
+    dfg_await(session, call, 1, DFG_LEAVE_NOW);
+    if (call->fault)
+        dfg_fail(why, DEFRAG_EDEFERRED, "cannot %s through %s: %s", purpose, member->name,
+                 call->cause);
+    return !call->fault;
+}
+
+/* We choose the ID, so that a lease whose reply was lost can still be revoked. */
+static int64_t new_lease_id(const struct dfg_session *session)
+{
+    return (int64_t)(session->world->random(session->world) >> 1 | 1);
+}
+
+static enum dfg_fault grant(struct dfg_session *session, int64_t id, int64_t ttl,
+                            const char *purpose, struct defrag_error *why)
+{
+    Pb__LeaseGrantRequest request = PB__LEASE_GRANT_REQUEST__INIT;
+    struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_LEASE_GRANT, &request);
+
+    request.id = id;
+    request.ttl = ttl;
+    send_through(session, &call, 0, purpose, why);
+    dfg_call_drop(session, &call);
+    return call.fault;
+}
+
+static bool revoke_lease(struct dfg_session *session, int64_t id)
+{
+    Pb__LeaseRequest request = PB__LEASE_REQUEST__INIT;
+    struct defrag_error why;
+
+    request.id = id;
+    for (unsigned attempt = 0; attempt < RELEASE_ATTEMPTS && dfg_urge(session) != DFG_LEAVE_NOW;
+         attempt++) {
+        struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_LEASE_REVOKE, &request);
+
+        send_through(session, &call, attempt, "revoke a lease", &why);
+        dfg_call_drop(session, &call);
+        if (!call.fault || call.fault == DFG_FAULT_NO_LEASE)
+            return true;
+        if (dfg_go_between(session, attempt + 1) == dfg_go_between(session, attempt))
+            break;
+    }
+    return false;
+}
+
+static Pb__Compare compare(ProtobufCBinaryData key, Pb__CompareTarget target, int64_t value)
+{
+    Pb__Compare condition = PB__COMPARE__INIT;
+
+    condition.key = key;
+    condition.target = target;
+    condition.lease = target == PB__COMPARE_TARGET__LEASE ? value : 0;
+    condition.mod_revision = target == PB__COMPARE_TARGET__MOD ? value : 0;
+    return condition;
+}
+
+struct change {
+    const char *purpose;
+    Pb__Compare conditions[2];
+    size_t condition_count;
+    Pb__PutRequest *put;
+    Pb__DeleteRequest *remove;
+};
+
+/* Returns the revision of the change, or 0 if it was not made or we cannot tell. */
+static int64_t change_if(struct dfg_session *session, struct change *change,
+                         struct defrag_error *why)
+{
+    Pb__Compare *conditions[] = { &change->conditions[0], &change->conditions[1] };
+    Pb__Operation operation = PB__OPERATION__INIT;
+    Pb__Operation *operations[] = { &operation };
+    Pb__TxnRequest request = PB__TXN_REQUEST__INIT;
+    struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_TXN, &request);
+    int64_t revision = 0;
+
+    operation.request_put = change->put;
+    operation.request_delete_range = change->remove;
+    request.compare = conditions;
+    request.n_compare = change->condition_count;
+    request.success = operations;
+    request.n_success = 1;
+    if (send_through(session, &call, 0, change->purpose, why)) {
+        const Pb__Txn *reply = call.reply;
+
+        revision = reply->succeeded && reply->header ? reply->header->revision : 0;
+        dfg_fail(why, DEFRAG_EDEFERRED, "cannot %s: another runner came first", change->purpose);
+    }
+    dfg_call_drop(session, &call);
+    return revision;
+}
+
+static ProtobufCBinaryData sign(char *text, size_t size, const struct dfg_session *session)
+{
+    char host[128] = "";
+
+    gethostname(host, sizeof(host) - 1);
+    dfg_append(text, size, "%s (pid %d%s%s) since %s", host, (int)getpid(),
+               session->options->object ? ", for " : "",
+               session->options->object ? session->options->object : "",
+               dfg_date_words(session->world->date(session->world)).text);
+    return (ProtobufCBinaryData){ strlen(text), (uint8_t *)text };
+}
+
+bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why)
+{
+    struct dfg_lock *lock = &session->lock;
+    Pb__PutRequest put = PB__PUT_REQUEST__INIT;
+    char holder[512] = "";
+
+    dfg_lock_release(session);
+    lock->lease = new_lease_id(session);
+    lock->renewed_at = dfg_uptime(session);
+    lock->next_renewal = lock->renewed_at + RENEW_EVERY;
+    put.key = DFG_BYTES(DFG_LOCK_KEY);
+    put.value = sign(holder, sizeof(holder), session);
+    put.lease = lock->lease;
+
+    struct change change = { .purpose = "take the lock",
+                             .put = &put,
+                             .condition_count = 1,
+                             .conditions = { compare(put.key, PB__COMPARE_TARGET__VERSION, 0) } };
+    lock->held = !grant(session, lock->lease, LOCK_TTL_SECONDS, change.purpose, why) &&
+                 change_if(session, &change, why) > 0;
+    if (!lock->held)
+        dfg_lock_release(session);
+    return lock->held;
+}
+
+bool dfg_lock_release(struct dfg_session *session)
+{
+    struct dfg_lock *lock = &session->lock;
+
+    lock->held = false;
+    dfg_call_drop(session, &lock->renewal);
+    lock->renewal.url = NULL;
+    if (lock->lease && revoke_lease(session, lock->lease))
+        lock->lease = 0;
+    return lock->lease == 0;
+}
+
+static void start_renewal(struct dfg_session *session)
+{
+    struct dfg_lock *lock = &session->lock;
+    const struct dfg_member *member = dfg_go_between(session, lock->failures);
+
+    if (!member)
+        return;
+    pb__lease_request__init(&lock->request);
+    lock->request.id = lock->lease;
+    memcpy(lock->renewal_url, member->url, sizeof(lock->renewal_url));
+    lock->renewal = dfg_call_to(session, lock->renewal_url, DFG_RPC_LEASE_RENEW, &lock->request);
+    dfg_call_start(session, &lock->renewal);
+}
+
+void dfg_lock_tend(struct dfg_session *session)
+{
+    struct dfg_lock *lock = &session->lock;
+
+    if (lock->renewal.url && lock->renewal.done) {
+        const Pb__Lease *lease = lock->renewal.reply;
+        bool renewed = lease && lease->ttl > 0; /* A lapsed lease is a success without a term. */
+
+        if (renewed)
+            lock->renewed_at = lock->renewal.started_at;
+        lock->failures += !renewed;
+        lock->next_renewal = dfg_uptime(session) + (renewed ? RENEW_EVERY : RENEW_RETRY);
+        dfg_call_drop(session, &lock->renewal);
+        lock->renewal.url = NULL;
+    }
+    if (lock->held && !lock->renewal.url && dfg_uptime(session) >= lock->next_renewal)
+        start_renewal(session);
+}
+
+static bool is_well_renewed(struct dfg_session *session)
+{
+    struct dfg_lock *lock = &session->lock;
+
+    if (dfg_uptime(session) - lock->renewed_at > RENEWAL_GOOD_FOR) {
+        lock->next_renewal = 0;
+        dfg_lock_tend(session);
+        dfg_await(session, &lock->renewal, 1, DFG_LEAVE_NOW);
+    }
+    return dfg_uptime(session) - lock->renewed_at <= RENEWAL_GOOD_FOR;
+}
+
+bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
+                        const struct dfg_member *member, struct defrag_error *why)
+{
+    Pb__PutRequest put = PB__PUT_REQUEST__INIT;
+    char value[512];
+
+    if (!is_well_renewed(session)) {
+        dfg_fail(why, DEFRAG_EDEFERRED, "cannot renew the lock");
+        return false;
+    }
+    dfg_format(value, sizeof(value), "%s ", member->id_text);
+    put.key = DFG_BYTES(DFG_INFLIGHT_KEY);
+    put.value = sign(value, sizeof(value), session);
+
+    struct change change = {
+        .purpose = "write " DFG_INFLIGHT_KEY,
+        .put = &put,
+        .condition_count = 2,
+        .conditions = { compare(DFG_BYTES(DFG_LOCK_KEY), PB__COMPARE_TARGET__LEASE,
+                                session->lock.lease),
+                        compare(put.key, PB__COMPARE_TARGET__VERSION, 0) },
+    };
+    *revision = change_if(session, &change, why);
+    return *revision > 0;
+}
+
+bool dfg_inflight_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why)
+{
+    Pb__DeleteRequest remove = PB__DELETE_REQUEST__INIT;
+
+    remove.key = DFG_BYTES(DFG_INFLIGHT_KEY);
+
+    struct change change = { .purpose = "delete " DFG_INFLIGHT_KEY,
+                             .remove = &remove,
+                             .condition_count = 1,
+                             .conditions = {
+                                 compare(remove.key, PB__COMPARE_TARGET__MOD, revision) } };
+    return change_if(session, &change, why) > 0;
+}
+
+Pb__RangeRequest dfg_markers_request(void)
+{
+    Pb__RangeRequest request = PB__RANGE_REQUEST__INIT;
+
+    request.key = DFG_BYTES(DFG_INFLIGHT_KEY);
+    request.range_end = DFG_BYTES(DFG_LOCK_KEY "\0");
+    return request;
+}
+
+static bool is_key(const Pb__KeyValue *pair, const char *key)
+{
+    return pair->key.len == strlen(key) && memcmp(pair->key.data, key, pair->key.len) == 0;
+}
+
+static void read_marker(struct dfg_marker *out, const Pb__KeyValue *pair, bool names_member)
+{
+    char value[sizeof(out->holder)];
+    const char *holder = value;
+
+    dfg_format(value, sizeof(value), "%.*s", (int)pair->value.len,
+               pair->value.len ? (const char *)pair->value.data : "");
+    *out = (struct dfg_marker){ .present = true,
+                                .lease = pair->lease,
+                                .mod_revision = pair->mod_revision };
+
+    size_t digits = strspn(value, "0123456789abcdef");
+    if (names_member && digits > 0 && digits <= 16 && (value[digits] == ' ' || !value[digits])) {
+        out->member = strtoull(value, NULL, 16);
+        holder += digits + (value[digits] == ' ');
+    }
+    dfg_format(out->holder, sizeof(out->holder), "%s", *holder ? holder : "an unnamed runner");
+}
+
+void dfg_markers_read(struct dfg_cluster *cluster, const Pb__Range *range)
+{
+    cluster->lock = cluster->inflight = (struct dfg_marker){ 0 };
+    cluster->markers_known = range != NULL;
+    for (size_t i = 0; range && i < range->n_kvs; i++) {
+        if (is_key(range->kvs[i], DFG_LOCK_KEY))
+            read_marker(&cluster->lock, range->kvs[i], false);
+        else if (is_key(range->kvs[i], DFG_INFLIGHT_KEY))
+            read_marker(&cluster->inflight, range->kvs[i], true);
+    }
+}
+
+enum dfg_fault dfg_write_nothing(struct dfg_session *session, int64_t rest_ms,
+                                 struct defrag_error *why)
+{
+    int64_t id = new_lease_id(session);
+    enum dfg_fault fault = grant(session, id, SCRATCH_TTL_SECONDS, "grant a lease", why);
+
+    if (fault)
+        return fault;
+    dfg_sleep(session, rest_ms);
+    revoke_lease(session, id);
+    dfg_sleep(session, rest_ms);
+    return DFG_FAULT_NONE;
+}

@@ -1,0 +1,48 @@
+/* One runner per cluster. The lock key lapses with its lease, and the inflight key never does:
+ * it names the member that may be frozen. Both hold one line of text:
+ *
+ *   /etcd-defrag/lock       HOST (pid N) since TIME
+ *   /etcd-defrag/inflight   HEX-MEMBER-ID HOST (pid N) since TIME */
+#ifndef DFG_LOCK_H
+#define DFG_LOCK_H
+
+#include "core/cluster.h"
+#include "etcd/world.h"
+
+struct dfg_session;
+
+struct dfg_lock {
+    int64_t lease;      /* 0 until one may have been granted. */
+    bool held;          /* The key was seen to be ours, and has not been seen otherwise. */
+    int64_t renewed_at; /* The lease lasts its full term from here at least. */
+    int64_t next_renewal;
+    unsigned failures;
+    Pb__LeaseRequest request;
+    struct dfg_call renewal;
+    char renewal_url[DFG_URL_SIZE];
+};
+
+/* The functions that return false give the cause in *why, as a reason to wait. */
+
+bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why);
+/* Frees the lock if we have it, and returns whether none of ours is left. */
+bool dfg_lock_release(struct dfg_session *session);
+/* Keeps the lease alive without ever waiting. */
+void dfg_lock_tend(struct dfg_session *session);
+
+/* Writes the inflight key if the lock is still ours, and gives the key's revision. */
+bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
+                        const struct dfg_member *member, struct defrag_error *why);
+/* Deletes the inflight key if it still has this revision. */
+bool dfg_inflight_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why);
+
+/* A read of both keys, and what its reply says. */
+Pb__RangeRequest dfg_markers_request(void);
+void dfg_markers_read(struct dfg_cluster *cluster, const Pb__Range *range);
+
+/* Grants a short lease and revokes it: a write that every member commits and checks against its
+ * quota, and that leaves no revision behind. It rests this long after each half. */
+enum dfg_fault dfg_write_nothing(struct dfg_session *session, int64_t rest_ms,
+                                 struct defrag_error *why);
+
+#endif

@@ -1,0 +1,237 @@
+#include "etcd/members.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ENDPOINTS_IN_MESSAGE 3
+
+enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_session *session,
+                                 const struct dfg_call *call)
+{
+    const char *user = session->connection->user;
+
+    if (call->fault == DFG_FAULT_FORBIDDEN) {
+        dfg_fail(err, DEFRAG_EFAILED, "%s%s lacks the root role, which maintenance needs (%s)",
+                 user ? "user " : "the user in our certificate", user ? user : "", call->cause);
+        return dfg_hint(err, "Connect as root, or: etcdctl user grant-role %s root",
+                        user ? user : "NAME");
+    }
+    if (user) {
+        dfg_fail(err, DEFRAG_EFAILED, "cannot log in to %s as %s: %s", call->url, user,
+                 call->cause);
+        return dfg_hint(err, "Check --user and its password.");
+    }
+    dfg_fail(err, DEFRAG_EFAILED, "%s has authentication enabled, and we gave no user", call->url);
+    return dfg_hint(err,
+                    "Give --user root, or a client certificate for a user with the root role.");
+}
+
+static const Pb__Member *find_listed(const Pb__MemberList *list, uint64_t id)
+{
+    for (size_t i = 0; i < list->n_members; i++)
+        if (list->members[i]->id == id)
+            return list->members[i];
+    return NULL;
+}
+
+/* Returns why this is no list that we can work with, or NULL. */
+static const char *flaw_of(const Pb__MemberList *list)
+{
+    if (list->n_members > DFG_MAX_MEMBERS)
+        return "it lists more than 32 members";
+    if (list->n_members == 0 && !list->header)
+        return "it is not etcd, or is a grpc-proxy: it lists no members";
+    if (!list->header || !list->header->member_id || list->n_members == 0 || find_listed(list, 0))
+        return "it is a grpc-proxy or another stand-in for etcd: its members have no IDs";
+    for (size_t i = 0; i < list->n_members; i++)
+        if (find_listed(list, list->members[i]->id) != list->members[i])
+            return "it lists a member twice";
+    return NULL;
+}
+
+static bool has_same_members(const struct dfg_cluster *cluster, const Pb__MemberList *list)
+{
+    DFG_EACH_MEMBER (member, cluster) {
+        const Pb__Member *listed = find_listed(list, member->id);
+
+        if (!listed || !listed->islearner != !member->learner)
+            return false;
+    }
+    return cluster->count == list->n_members;
+}
+
+static void name_members(struct dfg_cluster *cluster, const Pb__MemberList *list)
+{
+    bool clashes[DFG_MAX_MEMBERS] = { false };
+
+    DFG_EACH_MEMBER (member, cluster)
+        dfg_format(member->name, sizeof(member->name), "%s", find_listed(list, member->id)->name);
+    DFG_EACH_MEMBER (member, cluster)
+        DFG_EACH_MEMBER (other, cluster)
+            clashes[member - cluster->members] |=
+                other != member && (strcmp(member->name, other->name) == 0 ||
+                                    strcmp(member->name, other->id_text) == 0);
+    DFG_EACH_MEMBER (member, cluster)
+        if (!member->name[0] || clashes[member - cluster->members])
+            dfg_format(member->name, sizeof(member->name), "%s", member->id_text);
+}
+
+static void replace_members(struct dfg_session *session, const Pb__MemberList *list)
+{
+    struct dfg_cluster *cluster = session->cluster;
+
+    cluster->count = list->n_members;
+    for (size_t i = 0; i < cluster->count; i++) {
+        struct dfg_member *member = &cluster->members[i];
+
+        dfg_member_init(member, list->members[i]->id);
+        member->learner = list->members[i]->islearner;
+        member->remote = session->options->local && member->id != list->header->member_id;
+        session->metrics_read[i] = false;
+    }
+}
+
+bool dfg_members_update(struct dfg_session *session, const Pb__MemberList *list)
+{
+    struct dfg_cluster *cluster = session->cluster;
+
+    if (flaw_of(list))
+        return false;
+
+    bool news = !has_same_members(cluster, list);
+    if (news && session->membership_fixed) {
+        cluster->membership_changed = true;
+        DFG_EACH_MEMBER (member, cluster)
+            member->gone = !find_listed(list, member->id);
+        return false;
+    }
+    if (news)
+        replace_members(session, list);
+    DFG_EACH_MEMBER (member, cluster) {
+        bool started = find_listed(list, member->id)->n_clienturls > 0;
+
+        news |= started != member->started;
+        member->started = started;
+    }
+    name_members(cluster, list);
+    dfg_routes_learn(session, list);
+    return news;
+}
+
+/* Turns a reply that we cannot use into a fault. */
+static void vet(struct dfg_session *session, struct dfg_call *call)
+{
+    const char *flaw = call->reply ? flaw_of(call->reply) : NULL;
+
+    if (call->fault == DFG_FAULT_LEARNER)
+        flaw = "it is a learner, which cannot list the members";
+    if (!flaw)
+        return;
+    dfg_call_drop(session, call);
+    call->fault = DFG_FAULT_REFUSED;
+    call->remedy = "Give the client URL of a voting member in --endpoints.";
+    dfg_format(call->cause, sizeof(call->cause), "%s", flaw);
+}
+
+static enum defrag_code fail_unreachable(const struct dfg_call *calls, size_t count,
+                                         struct defrag_error *err)
+{
+    const char *remedy = NULL;
+
+    dfg_fail(err, DEFRAG_EFAILED, "no endpoint could be used:");
+    for (size_t i = 0; i < count; i++) {
+        if (i < ENDPOINTS_IN_MESSAGE)
+            dfg_append(err->message, sizeof(err->message), "%s %s: %s", i ? ";" : "", calls[i].url,
+                       calls[i].cause);
+        if (!remedy)
+            remedy = calls[i].remedy;
+    }
+    if (count > ENDPOINTS_IN_MESSAGE)
+        dfg_append(err->message, sizeof(err->message), "; and %zu more",
+                   count - ENDPOINTS_IN_MESSAGE);
+    return dfg_hint(
+        err, "%s",
+        remedy ? remedy : "Check that etcd is running, and give its client URL with --endpoints.");
+}
+
+static enum defrag_code check_agreement(const struct dfg_session *session,
+                                        const struct dfg_call *first, const struct dfg_call *call,
+                                        struct defrag_error *err)
+{
+    const Pb__Header *one = dfg_reply_header(first);
+    const Pb__Header *other = dfg_reply_header(call);
+
+    if (one->cluster_id != other->cluster_id) {
+        dfg_fail(err, DEFRAG_EFAILED,
+                 "the endpoints belong to two clusters: %s to %" PRIx64 ", and %s to %" PRIx64,
+                 first->url, one->cluster_id, call->url, other->cluster_id);
+        return dfg_hint(err, "Give the endpoints of one cluster at a time.");
+    }
+    if (session->options->local && one->member_id != other->member_id) {
+        dfg_fail(err, DEFRAG_EFAILED, "--local takes one member, but %s and %s lead to two",
+                 first->url, call->url);
+        return dfg_hint(err, "Give only this node's client URL in --endpoints.");
+    }
+    return DEFRAG_OK;
+}
+
+static enum defrag_code read_answers(enum dfg_reason *reason, struct dfg_session *session,
+                                     const struct dfg_call *calls, size_t count,
+                                     struct defrag_error *err)
+{
+    const struct dfg_call *first = NULL;
+    const struct dfg_call *denied = NULL;
+
+    *reason = DFG_UNREACHABLE_CLUSTER;
+    for (const struct dfg_call *call = calls; call < calls + count; call++) {
+        if (call->fault == DFG_FAULT_BAD_LOGIN || call->fault == DFG_FAULT_FORBIDDEN)
+            denied = call;
+        if (call->reply && !first)
+            first = call;
+        if (call->reply && check_agreement(session, first, call, err) != DEFRAG_OK)
+            return err->code;
+    }
+    if (!first && denied) {
+        *reason = DFG_ACCESS_DENIED;
+        return dfg_fail_access(err, session, denied);
+    }
+    if (!first)
+        return fail_unreachable(calls, count, err);
+
+    const Pb__MemberList *list = first->reply;
+    session->cluster->id = list->header->cluster_id;
+    dfg_format(session->cluster->id_text, sizeof(session->cluster->id_text), "%" PRIx64,
+               session->cluster->id);
+    for (const struct dfg_call *call = calls; call < calls + count; call++) {
+        if (call->reply)
+            dfg_routes_witness(session, call->url, dfg_reply_header(call), 0);
+        else if (!session->connection->alternatives)
+            dfg_emit(session->options, DEFRAG_EVENT_STEP, NULL, "going on without %s: %s",
+                     call->url, call->cause);
+    }
+    dfg_members_update(session, list);
+    return DEFRAG_OK;
+}
+
+enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_session *session,
+                                      struct defrag_error *err)
+{
+    const struct dfg_connection *connection = session->connection;
+    struct dfg_call calls[DFG_MAX_ENDPOINTS];
+
+    dfg_begin(session, NULL, 0, "connecting");
+    for (size_t i = 0; i < connection->count; i++) {
+        dfg_routes_add(&session->routes, &connection->endpoints[i])->given = true;
+        calls[i] = dfg_call_to(session, connection->endpoints[i].url, DFG_RPC_MEMBER_LIST, NULL);
+        dfg_call_start(session, &calls[i]);
+    }
+    dfg_await(session, calls, connection->count, DFG_FINISH_UP);
+    for (size_t i = 0; i < connection->count; i++)
+        vet(session, &calls[i]);
+
+    enum defrag_code code = read_answers(reason, session, calls, connection->count, err);
+    for (size_t i = 0; i < connection->count; i++)
+        dfg_call_drop(session, &calls[i]);
+    return code;
+}

@@ -1,0 +1,18 @@
+/* Finding the cluster, and keeping its list of members. */
+#ifndef DFG_MEMBERS_H
+#define DFG_MEMBERS_H
+
+#include "etcd/session.h"
+
+/* Asks the given endpoints for the members. On failure, *reason says which kind. */
+enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_session *session,
+                                      struct defrag_error *err);
+
+/* Takes in a newer list. Returns whether there is now somebody or somewhere new to ask. */
+bool dfg_members_update(struct dfg_session *session, const Pb__MemberList *list);
+
+/* The error for a call that ended with DFG_FAULT_BAD_LOGIN or DFG_FAULT_FORBIDDEN. */
+enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_session *session,
+                                 const struct dfg_call *call);
+
+#endif

@@ -1,0 +1,260 @@
+#include "etcd/rpc.h"
+
+#include "core/text.h"
+#include "core/units.h"
+#include "etcd/message_json.h"
+#include "etcd/metrics_page.h"
+#include "http/file.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FRAME_HEADER 5
+#define MAX_REPLY (4 * DFG_MIB)
+#define MAX_PAGE (32 * DFG_MIB) /* Of keys, or of metrics. */
+
+#define GRPC(path) "/etcdserverpb." path
+#define REPLY(type) &pb__##type##__descriptor
+
+static const struct {
+    const char *grpc, *gateway;
+    const ProtobufCMessageDescriptor *reply;
+} rpcs[] = {
+    [DFG_RPC_STATUS] = { GRPC("Maintenance/Status"), "/v3/maintenance/status", REPLY(status) },
+    [DFG_RPC_MEMBER_LIST] = { GRPC("Cluster/MemberList"), "/v3/cluster/member/list",
+                              REPLY(member_list) },
+    [DFG_RPC_RANGE] = { GRPC("KV/Range"), "/v3/kv/range", REPLY(range) },
+    [DFG_RPC_TXN] = { GRPC("KV/Txn"), "/v3/kv/txn", REPLY(txn) },
+    [DFG_RPC_ALARM] = { GRPC("Maintenance/Alarm"), "/v3/maintenance/alarm", REPLY(done) },
+    [DFG_RPC_DEFRAGMENT] = { GRPC("Maintenance/Defragment"), "/v3/maintenance/defragment",
+                             REPLY(done) },
+    [DFG_RPC_MOVE_LEADER] = { GRPC("Maintenance/MoveLeader"), "/v3/maintenance/transfer-leadership",
+                              REPLY(done) },
+    [DFG_RPC_COMPACT] = { GRPC("KV/Compact"), "/v3/kv/compaction", REPLY(done) },
+    [DFG_RPC_LEASE_GRANT] = { GRPC("Lease/LeaseGrant"), "/v3/lease/grant", REPLY(lease) },
+    [DFG_RPC_LEASE_RENEW] = { GRPC("Lease/LeaseKeepAlive"), "/v3/lease/keepalive", REPLY(lease) },
+    [DFG_RPC_LEASE_REVOKE] = { GRPC("Lease/LeaseRevoke"), "/v3/lease/revoke", REPLY(done) },
+    [DFG_RPC_ROLE_LIST] = { GRPC("Auth/RoleList"), "/v3/auth/role/list", REPLY(done) },
+    [DFG_RPC_LOGIN] = { GRPC("Auth/Authenticate"), "/v3/auth/authenticate", REPLY(login) },
+    [DFG_RPC_METRICS] = { "/metrics", "/metrics", REPLY(metrics) },
+};
+
+const char *dfg_rpc_name(enum dfg_rpc rpc)
+{
+    return strrchr(rpcs[rpc].grpc, '/') + 1;
+}
+
+static char *encode_frame(size_t *size, const ProtobufCMessage *message)
+{
+    size_t length = protobuf_c_message_get_packed_size(message);
+    uint32_t big_endian = htonl((uint32_t)length);
+    char *frame = calloc(1, FRAME_HEADER + length);
+
+    if (!frame)
+        return NULL;
+    memcpy(frame + 1, &big_endian, sizeof(big_endian));
+    protobuf_c_message_pack(message, (uint8_t *)frame + FRAME_HEADER);
+    *size = FRAME_HEADER + length;
+    return frame;
+}
+
+static char *encode_json(size_t *size, const ProtobufCMessage *message)
+{
+    cJSON *json = dfg_message_to_json(message);
+    char *text = json ? cJSON_PrintUnformatted(json) : NULL;
+
+    cJSON_Delete(json);
+    *size = text ? strlen(text) : 0;
+    return text;
+}
+
+struct dfg_transfer *dfg_rpc_send(struct dfg_http *http, struct dfg_http_request request,
+                                  enum dfg_transport transport, enum dfg_rpc rpc,
+                                  const ProtobufCMessage *message, const char *token)
+{
+    static const Pb__Empty empty = PB__EMPTY__INIT;
+    bool grpc = transport == DFG_GRPC;
+    char *credential = NULL;
+
+    request.path = grpc ? rpcs[rpc].grpc : rpcs[rpc].gateway;
+    request.max_reply = rpc == DFG_RPC_RANGE || rpc == DFG_RPC_METRICS ? MAX_PAGE : MAX_REPLY;
+    request.method = rpc == DFG_RPC_METRICS ? "GET" : "POST";
+    if (rpc == DFG_RPC_METRICS)
+        return dfg_http_start(http, &request);
+
+    /* Bare, since older releases do not strip "Bearer ". */
+    if (token && asprintf(&credential, "%s: %s", grpc ? "token" : "Authorization", token) < 0)
+        return NULL;
+
+    const char *grpc_headers[] = { "content-type: application/grpc", "te: trailers", credential,
+                                   NULL };
+    const char *json_headers[] = { "Content-Type: application/json", credential, NULL };
+    char *body =
+        (grpc ? encode_frame : encode_json)(&request.body_size, message ? message : &empty.base);
+
+    request.body = body;
+    request.headers = grpc ? grpc_headers : json_headers;
+    request.version = grpc ? DFG_HTTP_GRPC : DFG_HTTP_ANY;
+
+    struct dfg_transfer *transfer = body ? dfg_http_start(http, &request) : NULL;
+    if (body)
+        explicit_bzero(body, request.body_size);
+    free(body);
+    dfg_free_secret(credential);
+    return transfer;
+}
+
+#define BLAME(call, kind, ...)                                                                     \
+    ((call)->fault = (kind), dfg_format((call)->cause, sizeof((call)->cause), __VA_ARGS__))
+
+/* The codes differ between releases and transports, but the words do not. */
+static void read_error(struct dfg_call *out, int64_t code, const char *message)
+{
+    enum { CANCELLED = 1, DEADLINE = 4, UNIMPLEMENTED = 12, INTERNAL = 13, UNAVAILABLE = 14 };
+    static const struct {
+        const char *words;
+        enum dfg_fault fault;
+    } known[] = {
+        { "database space exceeded", DFG_FAULT_NOSPACE },
+        { "no space left on device", DFG_FAULT_DISK_FULL },
+        { "disk quota exceeded", DFG_FAULT_DISK_FULL },
+        { "file too large", DFG_FAULT_DISK_FULL },
+        { "not supported for learner", DFG_FAULT_LEARNER },
+        { "etcdserver: not leader", DFG_FAULT_NOT_LEADER },
+        { "has been compacted", DFG_FAULT_COMPACTED },
+        { "lease not found", DFG_FAULT_NO_LEASE },
+        { "invalid auth token", DFG_FAULT_STALE_TOKEN },
+        { "revision of auth store is old", DFG_FAULT_STALE_TOKEN },
+        { "revision in header is old", DFG_FAULT_STALE_TOKEN },
+        { "authentication is not enabled", DFG_FAULT_AUTH_OFF },
+        { "authentication failed", DFG_FAULT_BAD_LOGIN },
+        { "user name is empty", DFG_FAULT_BAD_LOGIN },
+        { "etcdserver: permission denied", DFG_FAULT_FORBIDDEN },
+        { "auth: permission denied", DFG_FAULT_FORBIDDEN },
+        { "user name not found", DFG_FAULT_FORBIDDEN },
+        { "auth: user not found", DFG_FAULT_FORBIDDEN },
+    };
+    bool ended = code != CANCELLED && code != DEADLINE && code != INTERNAL && code != UNAVAILABLE;
+
+    BLAME(out, ended ? DFG_FAULT_REFUSED : DFG_FAULT_UNCERTAIN, "%.300s", message);
+    for (size_t i = 0; i < DFG_COUNT(known); i++)
+        if (strstr(message, known[i].words))
+            out->fault = known[i].fault;
+    if (code == UNIMPLEMENTED)
+        BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "it is not etcd (%.200s)", message);
+}
+
+static void accept_reply(struct dfg_call *out, void *reply)
+{
+    out->reply = reply;
+    if (!reply)
+        BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "it is not etcd (its reply is malformed)");
+}
+
+static void read_foreign(struct dfg_call *out, long http_status, const char *body)
+{
+    if (strstr(body, "CommonName of client")) {
+        BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "the gateway refuses a certificate that names a user");
+        out->remedy = "Use --transport=grpc.";
+    } else if (strstr(body, "HTTP request to an HTTPS server")) {
+        BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "it speaks TLS");
+    } else if (http_status >= 502 && http_status <= 504) {
+        BLAME(out, DFG_FAULT_UNCERTAIN, "a proxy in front of it says HTTP %ld", http_status);
+    } else {
+        BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "it does not answer as etcd does (HTTP %ld)",
+              http_status);
+    }
+}
+
+static void read_gateway_error(struct dfg_call *out, const cJSON *error)
+{
+    const cJSON *code = cJSON_GetObjectItemCaseSensitive(error, "code");
+    const char *message = dfg_json_string(error, "message");
+    double number = cJSON_IsNumber(code) ? code->valuedouble : 0;
+
+    if (strstr(message, "connection error") && strstr(message, "tls:")) {
+        BLAME(out, DFG_FAULT_OTHER_PROTOCOL,
+              "its gateway cannot reach it, as its certificate lacks the clientAuth usage");
+        out->remedy = "Use --transport=grpc.";
+        return;
+    }
+    /* Without a code we cannot tell that the call has ended. */
+    read_error(out, number >= 1 && number <= 16 ? (int64_t)number : 1, message);
+}
+
+void dfg_rpc_read_gateway(struct dfg_call *out, enum dfg_rpc rpc, long http_status,
+                          const char *body, size_t size)
+{
+    cJSON *json = dfg_json_parse(body, size);
+    /* A streaming call wraps each reply and each error. */
+    const cJSON *result = cJSON_GetObjectItemCaseSensitive(json, "result");
+    const cJSON *wrapped = cJSON_GetObjectItemCaseSensitive(json, "error");
+    const cJSON *error = cJSON_IsObject(wrapped) ? wrapped : http_status != 200 ? json : NULL;
+    const char *message = dfg_json_string(error, "message");
+
+    if (*message && strcmp(message, "Not Found") != 0)
+        read_gateway_error(out, error);
+    else if (!error && http_status == 200 && cJSON_IsObject(json))
+        accept_reply(out, dfg_message_from_json(rpcs[rpc].reply, result ? result : json));
+    else
+        read_foreign(out, http_status, body);
+    cJSON_Delete(json);
+}
+
+void dfg_rpc_read_grpc(struct dfg_call *out, enum dfg_rpc rpc, const char *status,
+                       const char *message, const char *body, size_t size)
+{
+    char words[1024];
+    uint32_t length = 0;
+
+    if (strcmp(status, "0") != 0) {
+        snprintf(words, sizeof(words), "%s", message && *message ? message : "an unnamed error");
+        dfg_http_unescape(words);
+        read_error(out, strtol(status, NULL, 10), words);
+        return;
+    }
+    if (size >= FRAME_HEADER)
+        memcpy(&length, body + 1, sizeof(length));
+
+    bool whole = size >= FRAME_HEADER && body[0] == 0 && ntohl(length) <= size - FRAME_HEADER;
+    accept_reply(out, whole ? protobuf_c_message_unpack(rpcs[rpc].reply, NULL, ntohl(length),
+                                                        (const uint8_t *)body + FRAME_HEADER)
+                            : NULL);
+}
+
+static void read_transfer_fault(struct dfg_call *out, const struct dfg_transfer *transfer)
+{
+    enum dfg_fault fault = transfer->fault == DFG_HTTP_TIMEOUT   ? DFG_FAULT_TIMEOUT
+                           : transfer->fault == DFG_HTTP_TOO_BIG ? DFG_FAULT_TOO_BIG
+                                                                 : DFG_FAULT_UNCERTAIN;
+
+    /* A server that refuses our certificate does so before it reads the request. */
+    BLAME(out, transfer->sent && transfer->fault != DFG_HTTP_TLS ? fault : DFG_FAULT_UNSENT, "%s",
+          transfer->cause);
+    out->remedy = transfer->remedy;
+}
+
+void dfg_rpc_receive(struct dfg_call *out, const struct dfg_transfer *transfer,
+                     enum dfg_transport transport, enum dfg_rpc rpc)
+{
+    const char *status = dfg_transfer_header(transfer, "grpc-status");
+    /* After an error in its headers, a server may reset the stream. The error still stands. */
+    bool refused = transport == DFG_GRPC && status && strcmp(status, "0") != 0;
+
+    out->fault = DFG_FAULT_NONE;
+    out->cause[0] = '\0';
+    out->remedy = NULL;
+    if (transfer->fault != DFG_HTTP_OK && !refused)
+        read_transfer_fault(out, transfer);
+    else if (rpc == DFG_RPC_METRICS && transfer->status == 200)
+        accept_reply(out, dfg_metrics_page_read(transfer->body));
+    else if (rpc != DFG_RPC_METRICS && transport == DFG_GATEWAY)
+        dfg_rpc_read_gateway(out, rpc, transfer->status, transfer->body, transfer->body_size);
+    else if (rpc != DFG_RPC_METRICS && status)
+        dfg_rpc_read_grpc(out, rpc, status, dfg_transfer_header(transfer, "grpc-message"),
+                          transfer->body, transfer->body_size);
+    else
+        read_foreign(out, transfer->status, transfer->body);
+}

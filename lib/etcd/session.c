@@ -1,0 +1,170 @@
+#include "etcd/session.h"
+
+#include <string.h>
+
+#define SUSPENDED_AFTER (5 * DFG_SECOND)
+
+int64_t dfg_uptime(const struct dfg_session *session)
+{
+    return session->world->now(session->world);
+}
+
+enum dfg_urge dfg_urge(const struct dfg_session *session)
+{
+    return dfg_cancel_urge(session->options->cancel);
+}
+
+void dfg_begin(struct dfg_session *session, const struct dfg_member *member, int64_t expected_ms,
+               const char *format, ...)
+{
+    struct dfg_activity *activity = &session->activity;
+    va_list args;
+
+    va_start(args, format);
+    dfg_vformat(activity->text, sizeof(activity->text), format, args);
+    va_end(args);
+    activity->member = member ? member->name : NULL;
+    activity->expected_ms = expected_ms;
+    activity->since = dfg_uptime(session);
+}
+
+struct dfg_call dfg_call_to(const struct dfg_session *session, const char *url, enum dfg_rpc rpc,
+                            const void *request)
+{
+    return (struct dfg_call){
+        .rpc = rpc,
+        .url = url,
+        .request = request,
+        .timeout_ms = session->options->command_timeout,
+    };
+}
+
+void dfg_call_start(struct dfg_session *session, struct dfg_call *call)
+{
+    call->started_at = dfg_uptime(session);
+    session->world->start(session->world, call);
+}
+
+static bool is_running(const struct dfg_call *call)
+{
+    return call->url && !call->done;
+}
+
+static void give_up(struct dfg_session *session, struct dfg_call *call)
+{
+    session->world->abandon(session->world, call);
+    call->done = true;
+    call->ended_at = dfg_uptime(session);
+    call->fault = DFG_FAULT_UNCERTAIN;
+    dfg_format(call->cause, sizeof(call->cause), "we stopped waiting");
+}
+
+void dfg_call_drop(struct dfg_session *session, struct dfg_call *call)
+{
+    if (is_running(call))
+        give_up(session, call);
+    if (call->reply)
+        protobuf_c_message_free_unpacked(call->reply, NULL);
+    call->reply = NULL;
+}
+
+const Pb__Header *dfg_reply_header(const struct dfg_call *call)
+{
+    const ProtobufCMessage *reply = call->reply;
+    const ProtobufCFieldDescriptor *field =
+        reply ? protobuf_c_message_descriptor_get_field_by_name(reply->descriptor, "header") : NULL;
+
+    return field ? *(Pb__Header *const *)((const char *)reply + field->offset) : NULL;
+}
+
+static void show_progress(struct dfg_session *session, int64_t now)
+{
+    const struct defrag_options *options = session->options;
+    struct dfg_activity *activity = &session->activity;
+
+    if (activity->shown_at == 0)
+        activity->shown_at = now;
+    if (!options->observer || now - activity->shown_at < DFG_TICK_MS)
+        return;
+    activity->shown_at = now;
+
+    struct defrag_event event = {
+        .kind = DEFRAG_EVENT_TICK,
+        .text = activity->text,
+        .member = activity->member,
+        .object = options->object,
+        .elapsed_ms = now - activity->since,
+        .expected_ms = activity->expected_ms,
+    };
+    options->observer(options->observer_context, &event);
+}
+
+static void wait_once(struct dfg_session *session, int64_t deadline)
+{
+    int64_t tick = dfg_uptime(session) + DFG_TICK_MS;
+
+    session->world->wait(session->world, deadline < tick ? deadline : tick);
+
+    int64_t now = dfg_uptime(session);
+    if (session->awake_at > 0 && now - session->awake_at > SUSPENDED_AFTER)
+        session->was_suspended = true;
+    session->awake_at = now;
+    dfg_lock_tend(session);
+    show_progress(session, now);
+}
+
+static bool all_done(const struct dfg_call *calls, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_running(&calls[i]))
+            return false;
+    return true;
+}
+
+bool dfg_await_until(struct dfg_session *session, const struct dfg_call *calls, size_t count,
+                     int64_t deadline)
+{
+    while (!all_done(calls, count) && dfg_uptime(session) < deadline &&
+           dfg_urge(session) != DFG_LEAVE_NOW)
+        wait_once(session, deadline);
+    return all_done(calls, count);
+}
+
+void dfg_await(struct dfg_session *session, struct dfg_call *calls, size_t count,
+               enum dfg_urge stop_at)
+{
+    while (!all_done(calls, count) && dfg_urge(session) < stop_at)
+        wait_once(session, INT64_MAX);
+    for (size_t i = 0; i < count; i++)
+        if (is_running(&calls[i]))
+            give_up(session, &calls[i]);
+}
+
+enum dfg_fault dfg_perform(struct dfg_session *session, struct dfg_call *call)
+{
+    dfg_call_start(session, call);
+    dfg_await(session, call, 1, DFG_LEAVE_NOW);
+    dfg_call_drop(session, call);
+    return call->fault;
+}
+
+void dfg_sleep(struct dfg_session *session, int64_t ms)
+{
+    int64_t deadline = dfg_uptime(session) + ms;
+
+    while (dfg_uptime(session) < deadline && dfg_urge(session) == DFG_GO_ON)
+        wait_once(session, deadline);
+}
+
+const struct dfg_member *dfg_go_between(const struct dfg_session *session, unsigned attempt)
+{
+    const struct dfg_member *usable[DFG_MAX_MEMBERS];
+    size_t count = 0;
+
+    DFG_EACH_MEMBER (member, session->cluster)
+        if (!member->learner && member->seen.health == DFG_HEALTHY && member->id != session->busy)
+            usable[count++] = member;
+    if (count > 0)
+        return usable[attempt % count];
+    return session->busy ? dfg_cluster_find(session->cluster, session->busy) : NULL;
+}

@@ -1,0 +1,70 @@
+/* One command's dealings with one cluster. Waiting here is what renews the lock, shows progress
+ * and notices a request to stop. */
+#ifndef DFG_SESSION_H
+#define DFG_SESSION_H
+
+#include "core/event.h"
+#include "core/report.h"
+#include "etcd/connection.h"
+#include "etcd/lock.h"
+#include "etcd/routes.h"
+#include "etcd/world.h"
+
+struct dfg_activity {
+    char text[320];
+    const char *member;
+    int64_t since, expected_ms, shown_at;
+};
+
+struct dfg_session {
+    struct dfg_world *world;
+    const struct defrag_options *options;
+    const struct dfg_connection *connection;
+    struct defrag_report *report;
+    struct dfg_cluster *cluster; /* The report's. */
+
+    struct dfg_routes routes;
+    struct dfg_lock lock;
+    struct dfg_activity activity;
+    bool membership_fixed;              /* From now on, a change is noted and not adopted. */
+    bool metrics_read[DFG_MAX_MEMBERS]; /* By position in the cluster. */
+    uint64_t busy;                      /* The member that we are freezing, or 0. */
+    int64_t looked_at, awake_at;
+    bool was_suspended; /* This process stood still for seconds. */
+};
+
+int64_t dfg_uptime(const struct dfg_session *session);
+enum dfg_urge dfg_urge(const struct dfg_session *session);
+
+/* Names what the ticks are about from now on. member may be NULL. */
+void dfg_begin(struct dfg_session *session, const struct dfg_member *member, int64_t expected_ms,
+               const char *format, ...) DFG_PRINTF(4, 5);
+
+/* A call with the usual timeout, not yet started. */
+struct dfg_call dfg_call_to(const struct dfg_session *session, const char *url, enum dfg_rpc rpc,
+                            const void *request);
+void dfg_call_start(struct dfg_session *session, struct dfg_call *call);
+/* Abandons the call if it is running, and frees its reply. Accepts a zeroed call. */
+void dfg_call_drop(struct dfg_session *session, struct dfg_call *call);
+
+/* Returns NULL without a reply, or if the reply has no header. */
+const Pb__Header *dfg_reply_header(const struct dfg_call *call);
+
+/* Waits for the calls that were started, up to the deadline. Returns whether all are done. */
+bool dfg_await_until(struct dfg_session *session, const struct dfg_call *calls, size_t count,
+                     int64_t deadline);
+/* Waits for the calls that were started. Those still running at this urge end as uncertain. */
+void dfg_await(struct dfg_session *session, struct dfg_call *calls, size_t count,
+               enum dfg_urge stop_at);
+/* Starts and awaits one call, and keeps only its fault and cause. */
+enum dfg_fault dfg_perform(struct dfg_session *session, struct dfg_call *call);
+/* Returns early when asked to stop. */
+void dfg_sleep(struct dfg_session *session, int64_t ms);
+
+/* A healthy voter to send a request through, and not the busy one if there is a choice. Each
+ * attempt picks another. Returns NULL if there is none. */
+const struct dfg_member *dfg_go_between(const struct dfg_session *session, unsigned attempt);
+
+#define DFG_BYTES(literal) ((ProtobufCBinaryData){ sizeof(literal) - 1, (uint8_t *)(literal) })
+
+#endif

@@ -1,0 +1,81 @@
+/* All that a sweep can do to the world: start a call, wait, and read the clock.
+ * client.c is the real one, and the simulation has its own. */
+#ifndef DFG_WORLD_H
+#define DFG_WORLD_H
+
+#include "etcd.pb-c.h"
+
+#include <stdbool.h>
+
+enum dfg_rpc {
+    DFG_RPC_STATUS,
+    DFG_RPC_MEMBER_LIST,
+    DFG_RPC_RANGE,
+    DFG_RPC_TXN,
+    DFG_RPC_ALARM,
+    DFG_RPC_DEFRAGMENT,
+    DFG_RPC_MOVE_LEADER,
+    DFG_RPC_COMPACT,
+    DFG_RPC_LEASE_GRANT,
+    DFG_RPC_LEASE_RENEW,
+    DFG_RPC_LEASE_REVOKE,
+    DFG_RPC_ROLE_LIST,
+    DFG_RPC_LOGIN,
+    DFG_RPC_METRICS,
+};
+
+enum dfg_fault {
+    DFG_FAULT_NONE,
+    DFG_FAULT_UNSENT, /* It never reached etcd. */
+
+    /* It may have been carried out, or may still be running. */
+    DFG_FAULT_TIMEOUT,
+    DFG_FAULT_UNCERTAIN,
+    DFG_FAULT_TOO_BIG,
+
+    /* etcd ended it with an error. */
+    DFG_FAULT_REFUSED,
+    DFG_FAULT_NOSPACE,
+    DFG_FAULT_DISK_FULL,
+    DFG_FAULT_LEARNER,
+    DFG_FAULT_NOT_LEADER,
+    DFG_FAULT_COMPACTED,
+    DFG_FAULT_NO_LEASE,
+    DFG_FAULT_BAD_LOGIN,
+    DFG_FAULT_FORBIDDEN,
+
+    /* The client deals with these itself. */
+    DFG_FAULT_STALE_TOKEN,
+    DFG_FAULT_AUTH_OFF,
+    DFG_FAULT_OTHER_PROTOCOL,
+};
+
+/* The call, its URL and its request must stay in place until it is dropped. */
+struct dfg_call {
+    enum dfg_rpc rpc;
+    const char *url;
+    const void *request; /* NULL for an empty one. */
+    int64_t timeout_ms;
+    bool own_connection;
+    bool anonymous;
+
+    bool done;
+    enum dfg_fault fault;
+    char cause[512];
+    const char *remedy; /* Static text, or NULL. */
+    void *reply;        /* The message for this rpc, where there is no fault. */
+    int64_t started_at, ended_at;
+};
+
+struct dfg_world {
+    void (*start)(struct dfg_world *world, struct dfg_call *call);
+    /* Gives up on a call that is not done. That does not stop the server. */
+    void (*abandon)(struct dfg_world *world, struct dfg_call *call);
+    /* Returns by the deadline, and sooner when a call may have ended. */
+    void (*wait)(struct dfg_world *world, int64_t deadline);
+    int64_t (*now)(struct dfg_world *world);  /* Milliseconds. Never steps back. */
+    int64_t (*date)(struct dfg_world *world); /* Unix seconds. */
+    uint64_t (*random)(struct dfg_world *world);
+};
+
+#endif
