@@ -24,6 +24,14 @@ enum defrag_code dfg_sweep(struct defrag_report *report, const struct defrag_opt
                            const struct dfg_connection *connection,
                            const struct dfg_sweep_hooks *hooks);
 
+struct dfg_world;
+
+/* The same in another world than the real one. */
+enum defrag_code dfg_sweep_in(struct dfg_world *world, struct defrag_report *report,
+                              const struct defrag_options *options,
+                              const struct dfg_connection *connection,
+                              const struct dfg_sweep_hooks *hooks);
+
 /* What `status -o json` prints. Returns NULL when out of memory. */
 cJSON *dfg_status_json(const struct defrag_report *report);
 

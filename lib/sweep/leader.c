@@ -1,0 +1,118 @@
+/* Keeping the leadership off a frozen member. Leases expire while their leader cannot renew them.
+ */
+#include "sweep/state.h"
+
+#define CONFIRM_EVERY 2
+#define ASIDE_TIMEOUT DFG_SECOND
+
+static void start_transfer(struct dfg_session *session, struct dfg_call *call,
+                           Pb__MoveLeaderRequest *request, const struct dfg_member *leader,
+                           const struct dfg_member *successor)
+{
+    pb__move_leader_request__init(request);
+    request->targetid = successor->id;
+    *call = dfg_call_to(session, leader->url, DFG_RPC_MOVE_LEADER, request);
+    dfg_call_start(session, call);
+}
+
+/* Returns 0 if the member does not answer in time, or knows of none. */
+static uint64_t leader_named_by(struct dfg_session *session, const struct dfg_member *member)
+{
+    struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_STATUS, NULL);
+
+    if (session->busy)
+        call.timeout_ms = ASIDE_TIMEOUT;
+    dfg_call_start(session, &call);
+    dfg_await(session, &call, 1, DFG_LEAVE_NOW);
+
+    uint64_t leader = call.reply ? ((const Pb__Status *)call.reply)->leader : 0;
+    dfg_call_drop(session, &call);
+    return leader;
+}
+
+/* etcd notices its own transfer only at the next heartbeat, long after Status shows it. */
+static uint64_t await_new_leader(struct dfg_session *session, struct dfg_call *transfer,
+                                 const struct dfg_member *old)
+{
+    int64_t deadline = transfer->started_at + transfer->timeout_ms;
+
+    for (int64_t gap = CONFIRM_EVERY;; gap += gap < DFG_TICK_MS ? gap / 2 : 0) {
+        int64_t next = dfg_uptime(session) + gap;
+
+        if (dfg_await_until(session, transfer, 1, next))
+            dfg_sleep(session, next - dfg_uptime(session));
+
+        bool hopeless = transfer->done && (transfer->fault == DFG_FAULT_UNSENT ||
+                                           transfer->fault >= DFG_FAULT_REFUSED);
+        uint64_t leader = leader_named_by(session, old);
+        if (leader && leader != old->id)
+            return leader;
+        if (hopeless || dfg_uptime(session) >= deadline || dfg_urge(session) == DFG_LEAVE_NOW)
+            return 0;
+    }
+}
+
+/* The others learn of the new leader a moment after the old one, and the gate wants them all. */
+static void await_agreement(struct dfg_session *session, uint64_t leader, int64_t deadline)
+{
+    DFG_EACH_MEMBER (member, session->cluster) {
+        if (member->learner || member->seen.health != DFG_HEALTHY)
+            continue;
+        while (leader_named_by(session, member) != leader && dfg_uptime(session) < deadline &&
+               dfg_urge(session) == DFG_GO_ON)
+            dfg_sleep(session, CONFIRM_EVERY);
+        if (dfg_uptime(session) >= deadline)
+            return;
+    }
+}
+
+enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leader,
+                               const struct dfg_member *successor)
+{
+    struct dfg_session *session = &state->session;
+    Pb__MoveLeaderRequest request;
+    struct dfg_call call;
+
+    state->progress.handovers++;
+    leader->record.was_leader = true;
+    dfg_emit(state->options, DEFRAG_EVENT_STEP, leader->name, "handing the leadership over to %s",
+             successor->name);
+    dfg_begin(session, leader, 0, "handing over");
+    start_transfer(session, &call, &request, leader, successor);
+
+    uint64_t elected = await_new_leader(session, &call, leader);
+    bool answered = call.done && call.fault;
+    dfg_call_drop(session, &call);
+    if (elected)
+        await_agreement(session, elected, dfg_uptime(session) + ASIDE_TIMEOUT);
+    if (elected || call.fault == DFG_FAULT_NOT_LEADER || dfg_urge(session) == DFG_LEAVE_NOW)
+        return DFG_NEXT;
+    dfg_fail(state->why, DEFRAG_EFAILED, "%s could not hand the leadership over to %s: %s",
+             leader->name, successor->name,
+             answered ? call.cause : "no other leader appeared in time");
+    dfg_hint(state->why,
+             "It was left as it is, since leases expire while a leader is frozen. Try again with:");
+    dfg_suggest(state->why, state->options, "run");
+    return dfg_fail_member(state, leader, DFG_HANDOVER_FAILED);
+}
+
+void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *frozen)
+{
+    struct dfg_session *session = &state->session;
+    const struct dfg_member *witness = dfg_go_between(session, state->witness);
+    Pb__MoveLeaderRequest request;
+    struct dfg_call call;
+
+    if (!state->options->move_leader || !witness || witness == frozen)
+        return;
+
+    uint64_t leader = leader_named_by(session, witness);
+    state->witness += leader == 0;
+    if (leader != frozen->id)
+        return;
+    dfg_report_warn(state->report, state->options,
+                    "%s was elected while frozen; moving the leadership off it", frozen->name);
+    start_transfer(session, &call, &request, frozen, witness);
+    dfg_await_until(session, &call, 1, call.started_at + ASIDE_TIMEOUT);
+    dfg_call_drop(session, &call);
+}

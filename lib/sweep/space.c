@@ -1,0 +1,171 @@
+/* The steps around the defragmentations: compacting, refreshing sizes, and disarming NOSPACE. */
+#include "sweep/state.h"
+
+#include "core/release.h"
+
+/* Freed pages show as free only some commits later, and may look unchanged for two of them. */
+#define REFRESH_COMMITS 4
+#define LEASE_ROUNDS 3
+#define COMMIT_INTERVAL 120 /* A little over etcd's. */
+
+/* Compacting to revision -1 is always refused. But a physical one first waits for the member's
+ * running compaction and, from 3.5 on, forces a commit. It is allowed under NOSPACE. */
+static const struct dfg_member *settle_all(struct dfg_state *state, struct defrag_error *why)
+{
+    struct dfg_session *session = &state->session;
+    const struct dfg_cluster *cluster = state->cluster;
+    Pb__CompactRequest request = PB__COMPACT_REQUEST__INIT;
+    struct dfg_call calls[DFG_MAX_MEMBERS];
+    const struct dfg_member *failed = NULL;
+
+    request.revision = -1;
+    request.physical = true;
+    for (size_t i = 0; i < cluster->count; i++) {
+        const struct dfg_member *member = &cluster->members[i];
+        bool usable = !member->learner && member->seen.health == DFG_HEALTHY;
+
+        calls[i] = dfg_call_to(session, usable ? member->url : NULL, DFG_RPC_COMPACT, &request);
+        calls[i].timeout_ms = state->options->defrag_timeout;
+        if (usable)
+            dfg_call_start(session, &calls[i]);
+    }
+    dfg_await(session, calls, cluster->count, DFG_FINISH_UP);
+    for (size_t i = 0; i < cluster->count; i++) {
+        if (calls[i].fault && calls[i].fault != DFG_FAULT_COMPACTED) {
+            failed = &cluster->members[i];
+            dfg_fail(why, DEFRAG_EDEFERRED, "cannot tell whether %s has finished compacting: %s",
+                     failed->name, calls[i].cause);
+        }
+        dfg_call_drop(session, &calls[i]);
+    }
+    return failed;
+}
+
+enum dfg_verdict dfg_compact(struct dfg_state *state)
+{
+    struct dfg_session *session = &state->session;
+    const struct dfg_member *member = dfg_go_between(session, 0);
+    Pb__CompactRequest request = PB__COMPACT_REQUEST__INIT;
+    struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_COMPACT, &request);
+
+    /* A second attempt must not discard more than the first was asked to. */
+    if (!state->compacting_to)
+        state->compacting_to = dfg_compaction_target(state->cluster, state->options);
+    request.revision = state->compacting_to;
+    dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "compacting to revision %lld",
+             (long long)request.revision);
+    dfg_begin(session, NULL, 0, "compacting");
+    if (!dfg_perform(session, &call))
+        state->report->compacted_to = request.revision;
+    if (call.fault && call.fault != DFG_FAULT_COMPACTED) {
+        bool refused = call.fault == DFG_FAULT_REFUSED || call.fault == DFG_FAULT_FORBIDDEN;
+
+        dfg_fail(state->why, refused ? DEFRAG_EFAILED : DEFRAG_EDEFERRED,
+                 "cannot compact through %s: %s", member->name, call.cause);
+        return refused ? dfg_end(state, DFG_COMPACTION_FAILED) : DFG_RETRY;
+    }
+    if (settle_all(state, state->why))
+        return DFG_RETRY;
+    state->progress.compacted = true;
+    state->progress.refreshed = state->progress.sizes_fresh = state->progress.announced = false;
+    return DFG_NEXT;
+}
+
+static bool can_grant_lease(const struct dfg_cluster *cluster)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (member->seen.answered && member->quota == DFG_UNKNOWN)
+            return false;
+    return !dfg_cluster_full(cluster);
+}
+
+static bool refresh_by_lease(struct dfg_state *state, struct defrag_error *why)
+{
+    for (int round = 0; round < LEASE_ROUNDS; round++)
+        if (dfg_urge(&state->session) != DFG_GO_ON ||
+            dfg_write_nothing(&state->session, COMMIT_INTERVAL, why))
+            return false;
+    return true;
+}
+
+static bool refresh_by_commits(struct dfg_state *state, struct defrag_error *why)
+{
+    for (int round = 0; round < REFRESH_COMMITS; round++) {
+        if (settle_all(state, why))
+            return false;
+        DFG_EACH_MEMBER (member, state->cluster) {
+            if (member->seen.answered && !dfg_release_of(member->seen.version).commits_on_demand) {
+                dfg_fail(why, DEFRAG_EDEFERRED, "etcd %s needs a write for that, which may not fit",
+                         member->seen.version);
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+enum dfg_verdict dfg_refresh(struct dfg_state *state)
+{
+    struct defrag_error why = { 0 };
+
+    dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "refreshing the sizes");
+    dfg_begin(&state->session, NULL, 0, "refreshing the sizes");
+    state->progress.refreshed = true;
+    state->progress.sizes_fresh = can_grant_lease(state->cluster) ? refresh_by_lease(state, &why)
+                                                                  : refresh_by_commits(state, &why);
+    if (!state->progress.sizes_fresh && dfg_urge(&state->session) == DFG_GO_ON)
+        dfg_report_warn(state->report, state->options,
+                        "the in-use sizes may be stale, and cannot be refreshed: %s", why.message);
+    return DFG_NEXT;
+}
+
+static bool disarm_entries(struct dfg_state *state, size_t *left)
+{
+    struct dfg_session *session = &state->session;
+    const struct dfg_member *member = dfg_go_between(session, 0);
+
+    for (size_t i = 0; i < state->cluster->alarm_count; i++) {
+        const struct dfg_alarm *alarm = &state->cluster->alarms[i];
+        Pb__AlarmRequest request = PB__ALARM_REQUEST__INIT;
+        struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_ALARM, &request);
+
+        request.action = PB__ALARM_ACTION__DEACTIVATE;
+        request.alarm = PB__ALARM_TYPE__NOSPACE;
+        request.memberid = alarm->member;
+        if (!dfg_may_disarm(state->cluster, alarm)) {
+            ++*left;
+        } else if (dfg_perform(session, &call)) {
+            dfg_fail(state->why, DEFRAG_ENOSPACE, "cannot disarm NOSPACE for %s: %s", alarm->name,
+                     call.cause);
+            state->reason = DFG_STILL_NOSPACE;
+            return false;
+        } else {
+            dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "disarmed NOSPACE for %s",
+                     alarm->name);
+        }
+    }
+    return true;
+}
+
+enum dfg_verdict dfg_disarm(struct dfg_state *state)
+{
+    size_t left = 0;
+
+    dfg_begin(&state->session, NULL, 0, "disarming NOSPACE");
+    if (!disarm_entries(state, &left))
+        return DFG_RETRY;
+    state->progress.disarmed = true;
+
+    /* A member that is still full raises its alarm only a moment after it has seen the write. */
+    enum dfg_fault fault =
+        left ? DFG_FAULT_NOSPACE
+             : dfg_write_nothing(&state->session, COMMIT_INTERVAL / 2, state->why);
+    if (fault && fault != DFG_FAULT_NOSPACE)
+        dfg_report_warn(state->report, state->options,
+                        "no write confirmed that NOSPACE stays off: %s", state->why->message);
+    /* Status is not linearizable. The reads of one look make those of the next one current. */
+    if (!dfg_observe(state))
+        return DFG_END;
+    state->report->disarmed = !left;
+    return DFG_NEXT;
+}

@@ -1,0 +1,64 @@
+/* The state that the steps of one sweep share, and the steps. Inside lib/sweep only. */
+#ifndef DFG_STATE_H
+#define DFG_STATE_H
+
+#include "core/step.h"
+#include "etcd/session.h"
+#include "sweep/sweep.h"
+
+struct dfg_state {
+    struct dfg_session session;
+    struct dfg_progress progress;
+    struct defrag_report *report;
+    struct dfg_cluster *cluster;
+    const struct defrag_options *options;
+    struct dfg_sweep_hooks hooks;
+    int64_t started_at;
+
+    struct defrag_error *why; /* The report's result. */
+    enum dfg_reason reason;
+
+    bool may_retake_lock; /* Our own pause has just ended, and nobody came between. */
+    int unsent;           /* Defragment calls that never reached the next member. */
+    int64_t compacting_to;
+    unsigned witness; /* Picks the member that we ask for the leader during a pause. */
+};
+
+enum dfg_verdict {
+    DFG_NEXT,  /* Look again and take the next step. */
+    DFG_RETRY, /* It did not work, for state->why. Wait a little, as for an unhealthy cluster. */
+    DFG_END,   /* The sweep ends with state->why and state->reason. */
+};
+
+/* Sets the reason, once state->why has the words. */
+enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason);
+
+/* Looks at the cluster and assesses it. Returns false if the sweep must end. */
+bool dfg_observe(struct dfg_state *state);
+
+/* run.c, plan.c and status.c. Each leaves its result in state->why and state->reason. */
+void dfg_run(struct dfg_state *state);
+void dfg_plan(struct dfg_state *state);
+void dfg_status(struct dfg_state *state);
+
+/* The steps that take more than a few lines. */
+enum dfg_verdict dfg_authorise(struct dfg_state *state);
+enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leader,
+                               const struct dfg_member *successor);
+enum dfg_verdict dfg_defragment(struct dfg_state *state, struct dfg_member *member);
+enum dfg_verdict dfg_compact(struct dfg_state *state);
+enum dfg_verdict dfg_refresh(struct dfg_state *state);
+enum dfg_verdict dfg_disarm(struct dfg_state *state);
+
+/* While a member is frozen: if it has been elected, tries to move the leadership off it. */
+void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *frozen);
+
+/* Marks the member as failed, and ends the sweep. */
+enum dfg_verdict dfg_fail_member(struct dfg_state *state, struct dfg_member *member,
+                                 enum dfg_reason reason);
+
+/* warnings.c: what the operator should know, though it stops nothing. */
+void dfg_warn_of_cluster(struct dfg_state *state);
+void dfg_warn_of_pauses(struct dfg_state *state);
+
+#endif

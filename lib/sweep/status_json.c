@@ -1,0 +1,79 @@
+/* The JSON of `status`, made from the same columns that library users read. */
+#include "sweep/sweep.h"
+
+struct field {
+    const char *name, *column;
+};
+
+static bool add_fields(cJSON *object, const struct field *field, const struct defrag_report *report,
+                       enum defrag_table table, size_t row)
+{
+    for (; object && field->name; field++) {
+        const char *text = defrag_report_text(report, table, row, field->column);
+        int64_t number = 0;
+
+        if (text && !cJSON_AddStringToObject(object, field->name, text))
+            return false;
+        if (defrag_report_number(&number, report, table, row, field->column) &&
+            !dfg_json_add_integer(object, field->name, number))
+            return false;
+    }
+    return object != NULL;
+}
+
+static bool add_rows(cJSON *object, const char *name, const struct field *fields,
+                     const struct defrag_report *report, enum defrag_table table)
+{
+    cJSON *list = cJSON_AddArrayToObject(object, name);
+
+    for (size_t row = 0; list && row < defrag_report_rows(report, table); row++) {
+        cJSON *item = fields
+                          ? cJSON_CreateObject()
+                          : cJSON_CreateString(defrag_report_text(report, table, row, "message"));
+
+        if (!cJSON_AddItemToArray(list, item) ||
+            (fields && !add_fields(item, fields, report, table, row)))
+            return false;
+    }
+    return list != NULL;
+}
+
+cJSON *dfg_status_json(const struct defrag_report *report)
+{
+    static const struct field summary[] = {
+        { "reason", "reason" },
+        { "message", "message" },
+        { "hint", "hint" },
+        { "clusterID", "cluster" },
+        { "leader", "leader" },
+        { "revision", "revision" },
+        { "keptRevisions", "kept_revisions" },
+        { "liveKeys", "live_keys" },
+        { "liveBytes", "live_bytes" },
+        { "lockHolder", "lock_holder" },
+        { "inflight", "inflight" },
+        { NULL, NULL },
+    };
+    static const struct field member[] = {
+        { "name", "name" },       { "id", "id" },           { "role", "role" },
+        { "url", "url" },         { "version", "version" }, { "health", "health" },
+        { "problem", "problem" }, { "dbSize", "size" },     { "dbSizeInUse", "in_use" },
+        { "quota", "quota" },     { NULL, NULL },
+    };
+    static const struct field alarm[] = { { "type", "type" },
+                                          { "member", "member" },
+                                          { NULL, NULL } };
+    static const struct field prefix[] = {
+        { "prefix", "prefix" }, { "keys", "keys" }, { "bytes", "bytes" }, { NULL, NULL }
+    };
+    cJSON *json = cJSON_CreateObject();
+
+    if (add_fields(json, summary, report, DEFRAG_SUMMARY, 0) &&
+        add_rows(json, "members", member, report, DEFRAG_MEMBERS) &&
+        add_rows(json, "alarms", alarm, report, DEFRAG_ALARMS) &&
+        add_rows(json, "warnings", NULL, report, DEFRAG_WARNINGS) &&
+        (report->prefix_count == 0 || add_rows(json, "prefixes", prefix, report, DEFRAG_PREFIXES)))
+        return json;
+    cJSON_Delete(json);
+    return NULL;
+}

@@ -1,0 +1,133 @@
+#include "sweep/state.h"
+
+#include "etcd/client.h"
+#include "etcd/look.h"
+#include "etcd/members.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason)
+{
+    state->reason = reason;
+    return DFG_END;
+}
+
+static void check_lock_is_ours(struct dfg_state *state)
+{
+    const struct dfg_marker *key = &state->cluster->lock;
+    struct dfg_progress *progress = &state->progress;
+
+    if (!state->cluster->markers_known)
+        return;
+    if (progress->lease && key->lease != progress->lease) {
+        progress->lease = 0;
+        state->session.lock.held = false;
+        progress->lock_lost =
+            !state->may_retake_lock || key->present || state->session.was_suspended;
+        if (!progress->lock_lost)
+            dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "the lock lapsed during the pause");
+    }
+    state->may_retake_lock = false;
+}
+
+static void skip_those_done(struct dfg_state *state)
+{
+    DFG_EACH_MEMBER (member, state->cluster)
+        if (state->hooks.already_done && member->record.reason == DFG_NO_REASON &&
+            state->hooks.already_done(state->hooks.context, member->name))
+            member->record.reason = DFG_ALREADY_DONE;
+}
+
+static bool lacks_measured_forecast(const struct dfg_cluster *cluster)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (dfg_member_is_due(member) && member->record.forecast.basis != DFG_PEER_NOW)
+            return true;
+    return false;
+}
+
+bool dfg_observe(struct dfg_state *state)
+{
+    if (dfg_look(&state->session, state->why) != DEFRAG_OK) {
+        state->reason = DFG_ACCESS_DENIED;
+        return false;
+    }
+    check_lock_is_ours(state);
+    skip_those_done(state);
+    dfg_assess(state->cluster, &state->progress, state->options);
+    if (state->report->command != DEFRAG_STATUS && lacks_measured_forecast(state->cluster)) {
+        dfg_look_at_metrics(&state->session, DFG_FOR_FORECAST);
+        dfg_assess(state->cluster, &state->progress, state->options);
+    }
+    dfg_warn_of_cluster(state);
+    state->progress.elapsed_ms = dfg_uptime(&state->session) - state->started_at;
+    return true;
+}
+
+static void carry_out(struct dfg_state *state)
+{
+    if (dfg_members_discover(&state->reason, &state->session, state->why) != DEFRAG_OK)
+        return;
+    if (dfg_check_selection(state->cluster, state->options, state->why) != DEFRAG_OK) {
+        state->reason = DFG_INVALID_INPUT;
+        state->cluster->count = 0; /* We have looked at none of them. */
+        return;
+    }
+    dfg_begin(&state->session, NULL, 0, "looking at the members");
+    if (!dfg_observe(state))
+        return;
+    if (state->report->command == DEFRAG_RUN)
+        dfg_run(state);
+    else if (state->report->command == DEFRAG_PLAN)
+        dfg_plan(state);
+    else
+        dfg_status(state);
+}
+
+enum defrag_code dfg_sweep_in(struct dfg_world *world, struct defrag_report *report,
+                              const struct defrag_options *options,
+                              const struct dfg_connection *connection,
+                              const struct dfg_sweep_hooks *hooks)
+{
+    struct dfg_state *state = calloc(1, sizeof(*state));
+
+    if (!state) {
+        dfg_fail_memory(&report->result);
+        return dfg_report_end(report, DFG_CANCELLED, &report->result, world->date(world));
+    }
+    state->session.world = world;
+    state->session.connection = connection;
+    state->session.options = state->options = options;
+    state->session.report = state->report = report;
+    state->session.cluster = state->cluster = &report->cluster;
+    state->hooks = hooks ? *hooks : state->hooks;
+    state->why = &report->result;
+    state->started_at = world->now(world);
+    carry_out(state);
+
+    /* What we saw while being interrupted proves nothing about the cluster. */
+    bool run_has_ended = report->command == DEFRAG_RUN && report->cluster.count > 0;
+    if (dfg_cancel_urge(options->cancel) != DFG_GO_ON && !run_has_ended) {
+        dfg_fail(state->why, DEFRAG_ECANCELLED, "stopped on request; nothing was touched");
+        state->reason = DFG_CANCELLED;
+    }
+    dfg_report_end(report, state->reason, state->why, world->date(world));
+    free(state);
+    return report->result.code;
+}
+
+enum defrag_code dfg_sweep(struct defrag_report *report, const struct defrag_options *options,
+                           const struct dfg_connection *connection,
+                           const struct dfg_sweep_hooks *hooks)
+{
+    struct dfg_world *world = dfg_client_new(connection, options);
+
+    if (!world) {
+        dfg_fail_memory(&report->result);
+        return dfg_report_end(report, DFG_CANCELLED, &report->result, time(NULL));
+    }
+    dfg_sweep_in(world, report, options, connection, hooks);
+    dfg_client_free(world);
+    return report->result.code;
+}
