@@ -1,0 +1,177 @@
+#include "arguments.h"
+#include "progress.h"
+#include "show.h"
+
+#include <fcntl.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    EXIT_BAD_INPUT = 2,
+    EXIT_DEFERRED = 3,
+    EXIT_READ_ONLY = 4,
+    EXIT_ATTENTION = 5,
+    EXIT_SIGNAL = 128
+};
+
+static struct defrag_cancel *cancel;
+static volatile sig_atomic_t first_signal;
+
+static void on_signal(int number)
+{
+    /* A terminal that closes can hang up twice, which is not somebody insisting. */
+    if (first_signal && number == SIGHUP)
+        return;
+    if (!first_signal)
+        first_signal = number;
+    defrag_cancel_request(cancel);
+}
+
+static void handle_signals(void)
+{
+    static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+    struct sigaction action = { .sa_handler = on_signal };
+    struct sigaction old;
+
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < sizeof(numbers) / sizeof(numbers[0]); i++) {
+        sigaction(numbers[i], NULL, &old);
+        if (numbers[i] != SIGHUP || old.sa_handler != SIG_IGN) /* As under nohup. */
+            sigaction(numbers[i], &action, NULL);
+    }
+}
+
+static void prepare_streams(void)
+{
+    /* A socket would otherwise take the place of a closed stream, and be sent our output. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            exit(EXIT_FAILURE);
+    signal(SIGPIPE, SIG_IGN);
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+static bool is_on(const struct defrag_options *options, const char *name)
+{
+    return strcmp(defrag_options_get(options, name), "true") == 0;
+}
+
+static enum defrag_code ask_for_password(struct defrag_options *options, struct defrag_error *err)
+{
+    char *password = defrag_options_need_password(options) && isatty(STDIN_FILENO)
+                         ? getpass("Password: ")
+                         : NULL;
+
+    if (!password)
+        return DEFRAG_OK;
+
+    enum defrag_code code = defrag_options_set(options, "password", password, err);
+    explicit_bzero(password, strlen(password));
+    return code;
+}
+
+static bool streams_are_one(void)
+{
+    struct stat out;
+    struct stat err;
+
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+}
+
+/* The conclusion stands under its table. Trouble also goes to stderr, unless that would repeat it.
+ */
+static bool print_report(const struct defrag_report *report, enum defrag_command command,
+                         const char *format, const struct defrag_error *result)
+{
+    bool on_stdout = false;
+
+    if (strcmp(format, "table") == 0) {
+        on_stdout = show_tables(stdout, report, command) || result->code == DEFRAG_OK;
+        if (on_stdout)
+            show_conclusion(stdout, result);
+    } else {
+        char *document =
+            defrag_report_render(report, strcmp(format, "json") == 0 ? DEFRAG_JSON : DEFRAG_YAML);
+
+        if (!document)
+            return false;
+        printf("%s%s", document, *document && document[strlen(document) - 1] == '\n' ? "" : "\n");
+        free(document);
+    }
+    fflush(stdout);
+    if (result->code != DEFRAG_OK && !(on_stdout && streams_are_one()))
+        show_conclusion(stderr, result);
+    return true;
+}
+
+static int exit_status(enum defrag_code code, bool attention)
+{
+    switch (code) {
+    case DEFRAG_OK:
+        return attention ? EXIT_ATTENTION : EXIT_SUCCESS;
+    case DEFRAG_EINVAL:
+        return EXIT_BAD_INPUT;
+    case DEFRAG_EDEFERRED:
+        return EXIT_DEFERRED;
+    case DEFRAG_ENOSPACE:
+        return EXIT_READ_ONLY;
+    default:
+        return EXIT_FAILURE;
+    }
+}
+
+static int carry_out(enum defrag_command command, struct defrag_options *options)
+{
+    struct defrag_report *report = NULL;
+    struct defrag_error result = { 0 };
+    struct progress progress;
+    int64_t attention = 0;
+
+    progress_start(&progress, is_on(options, "quiet"));
+    defrag_options_observe(options, progress_show, &progress);
+    defrag_options_cancel_by(options, cancel);
+    handle_signals();
+    result.code = command == DEFRAG_STATUS ? defrag_status(&report, options, &result)
+                  : command == DEFRAG_PLAN ? defrag_plan(&report, options, &result)
+                  : command == DEFRAG_RUN  ? defrag_run(&report, options, &result)
+                                           : defrag_reconcile(options, &result);
+    progress_clear(&progress);
+    if (report && !print_report(report, command, defrag_options_get(options, "output"), &result))
+        result.code = DEFRAG_ENOMEM;
+    if (!report && result.code != DEFRAG_OK)
+        show_conclusion(stderr, &result);
+    if (report && is_on(options, "detailed-exitcode"))
+        defrag_report_number(&attention, report, DEFRAG_SUMMARY, 0, "attention");
+    defrag_report_free(report);
+    return first_signal ? EXIT_SIGNAL + first_signal : exit_status(result.code, attention);
+}
+
+int main(int argc, char **argv)
+{
+    struct defrag_options *options = defrag_options_new();
+    struct defrag_error err = { DEFRAG_ENOMEM, "out of memory", "" };
+    enum defrag_command command = 0;
+    int status = EXIT_SUCCESS;
+
+    prepare_streams();
+    cancel = defrag_cancel_new();
+    if (!options || !cancel || parse_arguments(&command, options, argc, argv, &err) != DEFRAG_OK ||
+        (command && ask_for_password(options, &err) != DEFRAG_OK)) {
+        show_conclusion(stderr, &err);
+        status = exit_status(err.code, false);
+    } else if (command) {
+        status = carry_out(command, options);
+    }
+    defrag_options_free(options);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fprintf(stderr, "Error: the result could not be written to stdout\n");
+        status = status == EXIT_SUCCESS || status == EXIT_ATTENTION ? EXIT_FAILURE : status;
+    }
+    return status;
+}

@@ -1,0 +1,96 @@
+#include "table.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#define GAP 2
+#define NARROWEST 10
+
+void table_start(struct table *table, const char *const *headings)
+{
+    table->rows = table->filled = table->columns = 0;
+    while (headings[table->columns])
+        table->columns++;
+    for (int column = 0; column < table->columns; column++) {
+        table->right[column] = headings[column][0] == '>';
+        table_add(table, DIM, "%s", headings[column] + table->right[column]);
+    }
+}
+
+void table_add(struct table *table, enum colour colour, const char *format, ...)
+{
+    va_list args;
+
+    if (table->rows == TABLE_ROWS)
+        return;
+
+    struct table_cell *cell = &table->cells[table->rows][table->filled];
+    cell->colour = colour;
+    va_start(args, format);
+    vsnprintf(cell->text, sizeof(cell->text), format, args);
+    va_end(args);
+    table->filled = (table->filled + 1) % table->columns;
+    table->rows += table->filled == 0;
+}
+
+/* Names differ at either end: ip-10-0-1-7.eu-west-1.compute.internal, etcd-control-plane-2. */
+static void shorten(char *out, size_t size, const char *text, int width)
+{
+    int excess = text_width(text) - width;
+
+    if (excess <= 0) {
+        snprintf(out, size, "%s", text);
+        return;
+    }
+
+    int head = width / 2;
+    const char *tail = text + bytes_within(text, head + excess + 1);
+    snprintf(out, size, "%.*s~%s", (int)bytes_within(text, head), text, tail);
+}
+
+static void print_row(FILE *out, const struct table *table, int row, const int *widths)
+{
+    int owed = 0; /* Spaces are written only before text, so that no line ends in them. */
+
+    for (int column = 0; column < table->columns; column++) {
+        const struct table_cell *cell = &table->cells[row][column];
+        char text[sizeof(cell->text) + 1];
+
+        shorten(text, sizeof(text), cell->text, widths[column]);
+
+        int padding = widths[column] - text_width(text);
+        owed += table->right[column] ? padding : 0;
+        if (*text) {
+            fprintf(out, "%*s", owed, "");
+            if (cell->colour != PLAIN)
+                set_colour(out, cell->colour);
+            fputs(text, out);
+            if (cell->colour != PLAIN)
+                set_colour(out, PLAIN);
+            owed = 0;
+        }
+        owed += GAP + (table->right[column] ? 0 : padding);
+    }
+    fputc('\n', out);
+}
+
+void table_print(FILE *out, const struct table *table, int flexible_column)
+{
+    int widths[TABLE_COLUMNS] = { 0 };
+    int total = -GAP;
+
+    for (int column = 0; column < table->columns; column++) {
+        for (int row = 0; row < table->rows; row++)
+            if (text_width(table->cells[row][column].text) > widths[column])
+                widths[column] = text_width(table->cells[row][column].text);
+        total += widths[column] + GAP;
+    }
+
+    int *flexible = &widths[flexible_column];
+    int limit = terminal_width(out) > LINE_WIDTH ? terminal_width(out) : LINE_WIDTH;
+    if (total > limit && *flexible > NARROWEST)
+        *flexible =
+            *flexible - (total - limit) > NARROWEST ? *flexible - (total - limit) : NARROWEST;
+    for (int row = 0; row < table->rows; row++)
+        print_row(out, table, row, widths);
+}

@@ -1,0 +1,30 @@
+/* Aligned columns that fit a line. */
+#ifndef TABLE_H
+#define TABLE_H
+
+#include "terminal.h"
+
+#define TABLE_COLUMNS 10
+#define TABLE_ROWS 40
+
+struct table_cell {
+    char text[320];
+    enum colour colour;
+};
+
+/* Starts zeroed. */
+struct table {
+    int columns, rows, filled;
+    bool right[TABLE_COLUMNS];
+    struct table_cell cells[TABLE_ROWS][TABLE_COLUMNS];
+};
+
+/* Headings, ended by NULL. One that starts with '>' has its column aligned to the right. */
+void table_start(struct table *table, const char *const *headings);
+/* Fills the next cell, row after row. */
+__attribute__((format(printf, 3, 4))) void table_add(struct table *table, enum colour colour,
+                                                     const char *format, ...);
+/* Shortens the cells of one column in their middle, as far as it takes to fit. */
+void table_print(FILE *out, const struct table *table, int flexible_column);
+
+#endif
