@@ -1,0 +1,65 @@
+"""The tools that are compared, and how each is asked to do the same job."""
+
+import subprocess
+import time
+from pathlib import Path
+from typing import Iterator, NamedTuple, Optional, Sequence
+
+from harness import DEFRAG_BIN, scratch_dir
+
+
+class Outcome(NamedTuple):
+    start: float  # On the clock of the servers' logs.
+    end: float
+    peak_mib: float
+    stdout: str
+    stderr: str
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+
+class Contender(NamedTuple):
+    name: str
+    program: Path
+    look: str
+    sweep: str
+    rescue: Sequence[str]  # One command after another. {quota} is the members' quota.
+
+    def run(self, words: str, flags: Sequence[str]) -> Outcome:
+        # A child of ours would start out with Python's peak memory, and a child of time does not.
+        peak = scratch_dir() / "peak"
+        command = ["/usr/bin/time", "-f%M", f"-o{peak}", str(self.program), *words.split(), *flags]
+        start = time.time()
+        done = subprocess.run(command, capture_output=True, text=True, env={}, timeout=600)
+        end = time.time()
+        if done.returncode != 0:
+            raise SystemExit(f"{' '.join(command[3:])} failed:\n{done.stderr}{done.stdout}")
+        return Outcome(start, end, int(peak.read_text()) / 1024, done.stdout, done.stderr)
+
+
+OURS = Contender("etcd-defrag", DEFRAG_BIN, "plan", "run --all --wait-between-defrags=0", ["run"])
+
+
+def contenders(etcdctl: Path, other: Optional[Path]) -> list[Contender]:
+    defrag = "defrag --cluster --command-timeout=5m"
+    found = [OURS, Contender("etcdctl", etcdctl, "endpoint status --cluster", defrag,
+                             [defrag, "alarm disarm"])]
+    if other:  # At its best: with a handover, and without the compaction that nobody else does.
+        safe = "--cluster --move-leader --compaction=false --command-timeout=5m"
+        found.append(Contender("other", other, "--cluster --dry-run", safe,
+                               [safe + " --auto-disalarm --etcd-storage-quota-bytes={quota}"]))
+    return found
+
+
+class Settings(NamedTuple):
+    tools: list[Contender]
+    live: int
+    rounds: int
+
+    def turns(self, times: int = 1) -> Iterator[Contender]:
+        """Each round starts with the next tool, so that none always follows the same one."""
+        for round_ in range(self.rounds * times):
+            first = round_ % len(self.tools)
+            yield from self.tools[first:] + self.tools[:first]
