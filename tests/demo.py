@@ -5,8 +5,8 @@ import sys
 
 from harness import DEFRAG_BIN, MIB, Cluster, fragment, spawn
 
-QUOTA, LIVE, FREE = 96 * MIB, 12 * MIB, 64 * MIB
-RULE = "--quota-usage-above=75%"
+QUOTA, LIVE, FREE = 110 * MIB, 12 * MIB, 64 * MIB
+RULE = "--quota-usage-above=60%"
 
 
 def heading(text: str) -> None:
@@ -33,7 +33,7 @@ def main() -> None:
         show(cluster, "status")
         show(cluster, "plan", RULE)
         show(cluster, "run", RULE)
-        heading("The database files on disk, which etcd extends 16 MiB at a time:")
+        heading("The database files themselves, before and after:")
         for member, size in zip(cluster, before):
             print(f"  {member}  {size / MIB:5.1f} MiB -> {member.db.stat().st_size / MIB:5.1f} MiB")
         if len(cluster.defragmented()) != len(before):
