@@ -27,18 +27,22 @@ def _time(stamp: str) -> float:
     return datetime.strptime(stamp, "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
 
 
-def entries(log: Path) -> Iterator[dict]:
+def _entries(log: Path) -> Iterator[dict]:
     """Leaves out a line that is still being written, and what libraries print by themselves."""
     for line in log.read_text(errors="replace").splitlines():
         if line.startswith('{"level"') and line.endswith("}"):
             yield json.loads(line)
 
 
+def times_of(words: str, log: Path) -> list[float]:
+    return [_time(entry["ts"]) for entry in _entries(log) if words in entry["msg"]]
+
+
 def defragmentations(member: str, log: Path) -> list[Defragmentation]:
     calls: list[Defragmentation] = []
     running: list[Defragmentation] = []
     leading = False
-    for entry in entries(log):
+    for entry in _entries(log):
         message = entry["msg"]
         if " became " in message and " at term " in message:
             leading = " became leader " in message

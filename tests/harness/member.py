@@ -40,13 +40,17 @@ def etcd_version() -> tuple[int, ...]:
 
 
 class Member:
-    """`flags` are etcd's, without the dashes, and may be changed before any start."""
+    """`flags` are etcd's, without the dashes, and may be changed before any start.
+
+    So may `under`, a command that executes etcd.
+    """
 
     def __init__(self, name: str, folder: Path, tls: Optional[Pki], port: int) -> None:
         self.name = name
         self.id = 0
         self.folder = folder
         self.log = folder / f"{name}.log"
+        self.log.touch()
         self.db = folder / name / "member/snap/db"
         self.port = port
         self.tls = tls
@@ -55,6 +59,7 @@ class Member:
         self.peer_url = f"http://127.0.0.1:{free_port()}"
         self.client = Client(port, tls and tls.context())
         self.process: Optional[subprocess.Popen] = None
+        self.under: list[object] = []
         self.flags: dict[str, object] = {
             **COMMON_FLAGS, "name": name, "data-dir": folder / name,
             "listen-client-urls": self.url, "advertise-client-urls": self.url,
@@ -84,10 +89,10 @@ class Member:
     def launch(self) -> None:
         """Starts the process without waiting for it, since it may need its peers."""
         etcd_version()  # Explains a missing or ancient server.
+        flags = [f"--{name}={value}" for name, value in self.flags.items()]
         with self.log.open("a") as log:
-            self.process = spawn([ETCD, *(f"--{k}={v}" for k, v in self.flags.items())],
-                                 stdout=log, stderr=log, cwd=self.folder,
-                                 env={"PATH": os.environ["PATH"]})
+            self.process = spawn([*self.under, ETCD, *flags], stdout=log, stderr=log,
+                                 cwd=self.folder, env={"PATH": os.environ["PATH"]})
 
     def wait_until_ready(self) -> None:
         def ready() -> bool:
@@ -136,6 +141,10 @@ class Member:
     def defragmentations(self) -> list[logs.Defragmentation]:
         return logs.defragmentations(self.name, self.log)
 
+    def logged(self, words: str) -> list[float]:
+        """The times of the messages in its log that contain these words."""
+        return logs.times_of(words, self.log)
+
     def hold(self) -> StalledBackup:
         """Until the result is closed, a defragmentation freezes this member and does not end.
 
@@ -143,6 +152,10 @@ class Member:
         """
         return StalledBackup(self.port, self.tls and self.tls.context(), self.client.token())
 
+    @property
+    def frozen(self) -> bool:
+        """Whether a defragmentation has the member's locks."""
+        return any(self.db.parent.glob("db.tmp*"))
+
     def wait_until_frozen(self) -> None:
-        """Under hold(): waits until a defragmentation has the member's locks."""
-        wait_for(lambda: list(self.db.parent.glob("db.tmp*")), f"{self.name} to be defragmented")
+        wait_for(lambda: self.frozen, f"{self.name} to be defragmented")

@@ -29,7 +29,9 @@ def _lock(port: int) -> socket.socket:
 
 def _is_free(port: int) -> bool:
     try:
-        socket.create_server(("", port)).close()
+        both = socket.has_dualstack_ipv6()
+        socket.create_server(("", port), family=socket.AF_INET6 if both else socket.AF_INET,
+                             dualstack_ipv6=both).close()
     except OSError:
         return False
     return True

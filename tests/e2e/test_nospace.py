@@ -1,0 +1,177 @@
+"""Rescuing a cluster that has gone read-only."""
+
+import time
+
+import pytest
+
+from e2e.common import (BRIEFLY, IN_ORDER, LOCK, QUOTA, STRANGER, assert_writable, commands,
+                        fill_with_free_pages, leftovers, take_lock, untouched)
+from harness import MIB, etcd_version, fill, fill_until_nospace, fragment
+
+
+@pytest.mark.smoke
+def test_free_pages_are_rescued_by_the_command_that_status_prints(small, defrag):
+    fill_with_free_pages(small)
+    with untouched(small):
+        status = defrag("status", *small.flags, expect=4)
+        plan = defrag("plan", "-ojson", "--detailed-exitcode", *small.flags, expect=5)
+    assert status.says("NOSPACE", "read-only")
+    assert {member["outcome"] for member in plan.members.values()} == {"Pending"}
+    command, = commands(status)
+    assert "--compaction" not in command
+
+    run = defrag(*command)
+    assert small.defragmented() == IN_ORDER
+    assert not any(call.as_leader for call in small.defragmentations())
+    assert run.says("no lock")
+    assert_writable(small)
+    assert leftovers(small) == []
+
+
+@pytest.mark.smoke
+def test_history_is_discarded_only_by_the_command_that_status_prints(small, defrag):
+    fill_until_nospace(small, history=True)
+    status = defrag("status", *small.flags, expect=4)
+    run = defrag("run", *small.flags, expect=4)
+    assert small.client.get("/live/000000", revision=2), "history is intact"
+    assert small.client.alarms() and run.says("--compaction")
+
+    defrag(*next(command for command in commands(status) if "--compaction" in command))
+    assert_writable(small)
+    assert small.client.get("/junk/000000") and small.client.get("/live/000000")
+
+
+@pytest.mark.smoke
+def test_sizes_left_stale_by_a_compaction_by_hand_do_not_mislead(small, defrag):
+    fill_with_free_pages(small, refresh=False)
+    assert any(member.reclaimable() < QUOTA / 2 for member in small), "not stale"
+    defrag("run", *small.flags)
+    assert small.defragmented() == IN_ORDER
+    assert_writable(small)
+
+
+@pytest.mark.smoke
+def test_live_data_stays_read_only_and_the_ways_out_work(small, defrag):
+    fill_until_nospace(small, "/hog/")
+    run = defrag("run", "--compaction", "--disalarm-threshold=0.8", *small.flags, expect=4)
+    assert small.client.alarms()
+    # 3.4 cannot refresh its sizes under NOSPACE, so one follower is tried.
+    assert small.defragmented() == (["m2"] if etcd_version() < (3, 5) else [])
+    assert run.says("del", "--compaction", "--disalarm-threshold", "--quota-backend-bytes")
+
+    small.client.delete_prefix("/hog/")
+    defrag(*next(command for command in commands(run) if "--compaction" in command))
+    assert_writable(small)
+
+
+def test_a_raised_quota_is_disarmed_without_a_pause(small, defrag):
+    fill_until_nospace(small)
+    for member in small:
+        member.flags["quota-backend-bytes"] = 2 * QUOTA
+        member.restart()
+    defrag("run", *small.flags)
+    assert small.defragmented() == []
+    assert_writable(small)
+
+
+def test_the_threshold_and_auto_disalarm_decide_about_the_alarm(small, defrag):
+    fill(small, 6 * MIB)
+    fill_with_free_pages(small)
+    run = defrag("run", "--disalarm-threshold=0.25", "-ojson", *small.flags, expect=4)
+    assert run.reason == "StillNoSpace" and small.client.alarms()
+    defrag("run", "--auto-disalarm=false", *small.flags, expect=4)
+    assert small.client.alarms()
+    assert all(member.db_size() < QUOTA * 0.9 for member in small)
+    defrag("run", *small.flags)
+    assert_writable(small)
+
+
+@pytest.mark.smoke
+def test_with_unequal_quotas_only_the_full_member_goes_without_the_lock(etcd, pause_on):
+    cluster = etcd(3, quota=10 * QUOTA, start=False)
+    cluster[2].flags["quota-backend-bytes"] = QUOTA
+    cluster.start().move_leader(cluster[0])
+    fill(cluster, MIB)
+    fill_with_free_pages(cluster)
+    run, release = pause_on(cluster[1], *cluster.flags)
+    assert cluster.client.alarms() == set() and cluster.client.get(LOCK)
+    release()
+    run.wait()
+    assert cluster.defragmented() == ["m3", "m2", "m1"]
+    assert_writable(cluster)
+
+
+@pytest.mark.smoke
+def test_a_full_learner_keeps_the_alarm_on(small, defrag):
+    learner = small.add_member(learner=True)
+    fill_with_free_pages(small)
+    alarms = small.client.alarms()
+    run = defrag("run", *small.flags, expect=4)
+    assert run.says("m4", "learner")
+    assert small.client.alarms() >= alarms and "m4" not in small.defragmented()
+
+    small.remove_member(learner)
+    defrag("run", f"--endpoints={small[0].url}")
+    assert_writable(small)
+
+
+@pytest.mark.smoke
+def test_the_alarm_of_a_removed_member_is_disarmed(cluster, defrag):
+    gone = cluster.add_member(learner=True, start=False)
+    cluster.client.raise_alarm(gone.id, "NOSPACE")
+    cluster.remove_member(gone)
+    assert defrag("status", f"--endpoints={cluster[0].url}", expect=4).says(gone.hex_id)
+    defrag("run", f"--endpoints={cluster[0].url}")
+    assert cluster.defragmented() == []
+    assert_writable(cluster)
+
+
+def test_member_is_never_widened(small, defrag):
+    fill_with_free_pages(small)
+    run = defrag("run", "--member=m3", *small.flags, expect=4)
+    assert small.defragmented() == ["m3"]
+    assert small.client.alarms() and run.says("--member")
+
+
+def test_the_gate_and_an_existing_lock_still_hold(small, defrag):
+    take_lock(small.client)
+    fill_with_free_pages(small)
+    assert defrag("run", *BRIEFLY, *small.flags, expect=3).says(STRANGER)
+    small.client.delete_prefix("/etcd-defrag/")
+    small[2].kill()
+    assert defrag("run", *BRIEFLY, *small.flags, expect=3).says("m3")
+    assert small.defragmented() == [] and small.client.alarms()
+
+
+def test_there_is_no_rest(small, pause_on):
+    fill_with_free_pages(small)
+    run, release = pause_on(small[1], *small.flags, command=["run"])
+    time.sleep(4)  # Long enough to earn a rest at any other time.
+    release()
+    run.wait()
+    first, second, _ = small.defragmentations()
+    assert second.start - first.end < first.seconds
+
+
+def test_a_file_that_shrinks_between_the_two_gates_defers(relayed, defrag):
+    def shrink(status):
+        status["dbSize"] = str(next(sizes))
+
+    fill_with_free_pages(relayed)
+    sizes = iter(range(relayed[2].db_size(), 0, -4096))
+    relayed[2].relay.edit_status(shrink)
+    assert defrag("run", relayed.entrance, expect=3).says("m3", "shr")
+    assert relayed.defragmented() == []
+
+
+@pytest.mark.smoke
+def test_a_cluster_over_its_quota_is_not_pushed_into_nospace(etcd, defrag):
+    cluster = etcd(3)
+    fragment(cluster, free=QUOTA)
+    for member in cluster:
+        member.flags["quota-backend-bytes"] = QUOTA
+        member.restart()
+    defrag("run", "--free-space-above=2Mi", *cluster.flags)
+    assert sorted(cluster.defragmented()) == ["m1", "m2", "m3"]
+    assert not any(member.logged("alarm raised") for member in cluster)
+    assert_writable(cluster)
