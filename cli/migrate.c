@@ -72,7 +72,8 @@ static enum verdict judge_transport(struct setting setting, struct given_flags g
 {
     size_t bare = 0;
 
-    if (setting_is(setting, true) || is_given(given, "cacert") || is_given(given, "cert"))
+    if (setting_is(setting, true) || is_given(given, "cacert") || is_given(given, "cert") ||
+        is_given(given, "preset"))
         return WORKS;
     return each_endpoint(given, count_if_bare, &bare) > 0 && bare == 0 ? WORKS : REFUSED;
 }

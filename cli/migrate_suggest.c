@@ -8,7 +8,7 @@
 /* Leaves room in the hint for the notes. */
 #define MAX_LINE 1100
 
-/* Theirs that are options of ours too. The first few are copied as they stand. */
+/* Theirs that are options of ours too. */
 static const char *const copied[] = {
     "cacert",
     "cert",
@@ -30,7 +30,7 @@ struct suggestion {
     FILE *line, *notes;
 };
 
-/* Their flags, ending in NULL. */
+/* Returns NULL past the last one. */
 static const char *their_flag_at(size_t index)
 {
     if (index < COUNT(copied))
@@ -92,13 +92,14 @@ static bool add_endpoints(struct suggestion *s)
         fputs("\nSRV records are not looked up: for HOST:PORT put any one member.", s->notes);
         return false;
     }
-    size_t count = each_endpoint(s->given, append_endpoint, &list);
+    struct setting endpoints = find_setting(s->given, "endpoints"); /* They read no ETCDCTL_*. */
+    size_t count = endpoints.value ? each_endpoint(s->given, append_endpoint, &list) : 0;
     if (count == 0)
         append_endpoint(&list, "127.0.0.1:2379", (int)strlen("127.0.0.1:2379"));
     if (strchr(list.text, '@')) {
         add_flag(s, "endpoints", "HOST:PORT");
         fputs("\nThe endpoints are left out, as they seem to hold a password.", s->notes);
-    } else if (count == 0 || list.needs_tls || find_setting(s->given, "endpoints").from_flag) {
+    } else if (count == 0 || list.needs_tls || endpoints.from_flag) {
         add_flag(s, "endpoints", list.text); /* Their default too, or we might pick a preset. */
     }
     return count <= 1;

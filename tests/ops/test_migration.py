@@ -140,7 +140,7 @@ def test_a_job_of_variables_without_cluster_keeps_to_its_endpoint(defrag, cluste
      "--endpoints=HOST:PORT --compaction=false --all"),
 ])
 def test_the_suggested_line(defrag, theirs, ours):
-    run = defrag(*theirs.split(), expect=2)
+    run = defrag(*theirs.split(), env={"ETCDCTL_ENDPOINTS": "unread:1,unread:2"}, expect=2)
     assert shlex.split(suggested_line(run)) == ["etcd-defrag", "run", *ours.split()]
     assert not run.says("s3cret")
 

@@ -7,12 +7,25 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <cmocka.h>
 
 #define assert_has(text, part) assert_non_null(strstr(text, part))
 #define assert_lacks(text, part) assert_null(strstr(text, part))
+
+static _Atomic int skipped_seconds;
+
+/* Stands in for the C library's, so that a minute can pass at once. */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int rc = (int)syscall(SYS_clock_gettime, clock, now);
+
+    now->tv_sec += skipped_seconds;
+    return rc;
+}
 
 /* One member that grew by a byte, and one that never answered. */
 static struct defrag_report *ended_run(enum defrag_code code, int64_t now)
@@ -163,6 +176,10 @@ static void test_server(void **state)
     assert_lacks(body, "outcome{etcd_namespace=\"m\"");
     assert_lacks(body, "gone");
     assert_lacks(body, "never-seen");
+    assert_int_equal(get(body, port, "/healthz"), 200);
+    skipped_seconds = 61;
+    assert_int_equal(get(body, port, "/healthz"), 503);
+    dfg_metrics_heartbeat(metrics);
     assert_int_equal(get(body, port, "/healthz"), 200);
     assert_int_equal(get(body, port, "/"), 404);
     dfg_metrics_free(second);
