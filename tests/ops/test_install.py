@@ -76,7 +76,7 @@ def test_the_packaged_program_sweeps(clone, start, cluster, tmp_path):
     [package] = clone.glob("build/etcd-defrag_*.deb")
     assert re.search(r"libcurl4.*libmicrohttpd", call("dpkg-deb", "--field", package, "Depends"))
     call("dpkg-deb", "--extract", package, tmp_path)
-    assert {"usr/share/man/man1/etcd-defrag.1.gz", "usr/share/zsh/vendor-completions/_etcd-defrag",
+    assert {"usr/share/man/man3/libdefrag.3.gz", "usr/share/zsh/vendor-completions/_etcd-defrag",
             "usr/share/doc/etcd-defrag/examples/systemd/etcd-defrag.timer"} <= files_under(tmp_path)
     start(tmp_path / "usr/bin/etcd-defrag", "run", "--all", *cluster.flags, cwd="/").wait()
     assert cluster.defragmented() == ["m2", "m3", "m1"]

@@ -34,7 +34,9 @@ def names(text):
 
 def test_the_figures_are_the_servers(defrag, cluster, file):
     before = {member: member.db_size() for member in cluster}
-    defrag("run", "--all", *cluster.flags, f"--metrics-file={file}", umask=0o077)
+    # Without the lock and the handover nothing is written, so the files keep their sizes.
+    defrag("run", "--all", "--lock=false", "--move-leader=false", *cluster.flags,
+           f"--metrics-file={file}", umask=0o077)
     found = samples(file)
     assert outcome(file) == ("Succeeded", "Complete")
     assert found['etcd_defrag_last_run_defragmented_members{etcd_cluster="main"}'] == 3
@@ -42,9 +44,8 @@ def test_the_figures_are_the_servers(defrag, cluster, file):
         def of(name):
             return found[f'etcd_defrag_member_{name}{{etcd_cluster="main",member="{member}"}}']
 
-        slack = MIB / 4  # The lock is written and deleted too.
-        assert of("db_size_bytes") == pytest.approx(member.db_size(), abs=slack)
-        assert of("reclaimed_bytes") == pytest.approx(before[member] - member.db_size(), abs=slack)
+        assert of("db_size_bytes") == member.db_size()
+        assert of("reclaimed_bytes") == before[member] - member.db_size()
         assert of("pause_seconds") >= member.defragmentations()[0].seconds - 0.003
         assert of("quota_bytes") == 2048 * MIB
     assert stat.S_IMODE(file.stat().st_mode) == 0o644
