@@ -19,19 +19,21 @@ struct look {
     Pb__RangeRequest read;
     struct dfg_call (*calls)[QUESTIONS];
     bool given_up[DFG_MAX_MEMBERS]; /* It has had its timeout in an earlier round. */
+    bool behind[DFG_MAX_MEMBERS];   /* So has a read through it. It may yet freeze. */
     bool searched;
 };
 
 #define BLAME(seen, state, ...)                                                                    \
     ((seen)->health = (state), dfg_format((seen)->problem, sizeof((seen)->problem), __VA_ARGS__))
 
-static void ask(struct look *look, const struct dfg_member *member,
-                struct dfg_call calls[QUESTIONS])
+static void ask(struct look *look, size_t index)
 {
     static const enum dfg_rpc rpcs[] = { DFG_RPC_MEMBER_LIST, DFG_RPC_STATUS, DFG_RPC_RANGE };
+    const struct dfg_member *member = &look->session->cluster->members[index];
+    struct dfg_call *calls = look->calls[index];
 
     for (int question = 0; question < QUESTIONS; question++) {
-        if (member->learner && question != STATUS)
+        if ((member->learner && question != STATUS) || (look->behind[index] && question == READ))
             continue;
         calls[question] = dfg_call_to(look->session, member->url, rpcs[question],
                                       question == READ ? &look->read : NULL);
@@ -69,9 +71,11 @@ static void read_silence(struct dfg_session *session, struct dfg_member *member,
                          const struct dfg_call calls[QUESTIONS])
 {
     const struct dfg_call *status = &calls[STATUS];
-    bool hangs = status->fault == DFG_FAULT_TIMEOUT;
+    bool hangs = status->fault == DFG_FAULT_TIMEOUT && !member->learner;
 
-    if (hangs && (calls[LIST].reply || answers_strangers(session, member))) {
+    /* --min-available excuses only a member that shows no sign of life, as a stopped process. */
+    if (calls[LIST].reply ||
+        (hangs && (calls[LIST].fault != DFG_FAULT_TIMEOUT || answers_strangers(session, member)))) {
         BLAME(&member->seen, DFG_FROZEN,
               "it lists the members but gives no status, as while it is being defragmented");
     } else {
@@ -116,12 +120,14 @@ static void read_answers(struct dfg_session *session, struct dfg_member *member,
     read_status(member, status);
     if (member->learner || member->seen.health != DFG_HEALTHY)
         return;
-    /* etcd checks permission after it has caught up, so a refusal proves as much as a reply. */
-    if (read->fault && read->fault != DFG_FAULT_FORBIDDEN)
-        BLAME(&member->seen, DFG_LAGGING, "a linearizable read through it fails: %s", read->cause);
-    else if (calls[LIST].reply && calls[STATUS].ended_at - calls[LIST].ended_at > SLOW)
+    if (calls[LIST].reply && calls[STATUS].ended_at - calls[LIST].ended_at > SLOW)
         BLAME(&member->seen, DFG_FROZEN, "its status came %s late, as after a defragmentation",
               DFG_TIME(calls[STATUS].ended_at - calls[LIST].ended_at));
+    else if (!read->url || read->fault == DFG_FAULT_TIMEOUT)
+        BLAME(&member->seen, DFG_LAGGING, "a linearizable read through it times out");
+    /* etcd checks permission after it has caught up, so a refusal proves as much as a reply. */
+    else if (read->fault && read->fault != DFG_FAULT_FORBIDDEN)
+        BLAME(&member->seen, DFG_LAGGING, "a linearizable read through it fails: %s", read->cause);
 }
 
 static void judge(struct look *look, size_t index)
@@ -144,7 +150,9 @@ static void judge(struct look *look, size_t index)
         member->quota = member->seen.health == DFG_FROZEN ? member->quota : DFG_UNKNOWN;
         session->metrics_read[index] = false;
     }
-    look->given_up[index] = !member->seen.answered || calls[READ].fault == DFG_FAULT_TIMEOUT;
+    look->given_up[index] = !member->seen.answered;
+    look->behind[index] |=
+        member->seen.health != DFG_FROZEN && calls[READ].fault == DFG_FAULT_TIMEOUT;
 }
 
 static enum defrag_code check_access(const struct look *look, struct defrag_error *err)
@@ -257,7 +265,7 @@ static enum defrag_code look_once(bool *again, struct look *look, struct defrag_
         return dfg_fail_memory(err);
     for (size_t i = 0; i < count; i++)
         if (!look->given_up[i] && session->cluster->members[i].url[0])
-            ask(look, &session->cluster->members[i], look->calls[i]);
+            ask(look, i);
     dfg_await(session, look->calls[0], count * QUESTIONS, DFG_LEAVE_NOW);
     for (size_t i = 0; i < count; i++)
         if (!look->given_up[i])
@@ -271,8 +279,7 @@ static enum defrag_code look_once(bool *again, struct look *look, struct defrag_
     free(look->calls);
 
     if (*again) {
-        memset(look->given_up, 0, sizeof(look->given_up));
-        look->searched = false;
+        *look = (struct look){ .session = session, .read = look->read };
     } else if (code == DEFRAG_OK) {
         *again = reroute(look);
         dfg_look_at_metrics(session, DFG_FOR_QUOTA);
