@@ -1,0 +1,153 @@
+/* The safety rules, judged from the model's side. */
+#include "sim.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* No client can know the present. It must know what has been so for this long. */
+#define NOTICE (5 * DFG_SECOND)
+
+static struct model *const model = &sim.model;
+
+static bool is_old_news(int64_t since)
+{
+    return since != NEVER && sim.now - since > NOTICE;
+}
+
+static void check_gate(const struct runner *runner, const struct node *target)
+{
+    int64_t needed = runner->options.min_available;
+    int others = 0;
+
+    EACH_NODE (node) {
+        others += node != target && !node->learner && !is_old_news(node->ill_since);
+        expect(!is_old_news(node->frozen_since), "nothing starts while a member is frozen");
+    }
+    expect(!is_old_news(target->ill_since), "the member itself is healthy");
+    expect(!is_old_news(model->corrupt_since), "nothing starts under CORRUPT");
+    if (model->changed_at != NEVER && !is_old_news(model->changed_at))
+        return;
+    if (needed == DFG_UNKNOWN)
+        expect(others == count_voters() - 1 && others > count_voters() / 2,
+               "all the others are healthy, and a quorum");
+    else
+        expect(others >= needed, "--min-available others are healthy");
+}
+
+static void check_order(const struct runner *runner, const struct node *target)
+{
+    bool leads = target == model->leader && count_voters() > 1;
+
+    expect(!target->learner, "learners are skipped");
+    expect(!leads || (!sim.calm && !is_old_news(model->leader_since)),
+           "the leader hands over first");
+    expect(runner->sent[target - model->nodes] == 0, "no member is sent Defragment twice");
+    expect(sim.now >= runner->rest_until, "there is a rest after a long pause");
+    expect(!runner->first_sent_at || model->changed_at < runner->first_sent_at ||
+               !is_old_news(model->changed_at),
+           "a membership change ends the sweep");
+}
+
+static void check_defragment(struct request *request)
+{
+    struct runner *runner = request->runner;
+    struct node *target = request->node;
+
+    trace("%c sends Defragment to %s", runner->name, target->name);
+    check_gate(runner, target);
+    check_order(runner, target);
+    expect(!runner->must_stop, "a failed or uncertain defragmentation ends the sweep");
+    expect(dfg_cancel_urge(&runner->cancel) == DFG_GO_ON, "no member starts after a signal");
+    expect(strcmp(model->version, "3.5.2") != 0 || runner->options.allow_unsafe_version,
+           "unsafe releases are left alone");
+
+    request->unlocked = model->inflight.writer != runner;
+    if (request->unlocked) {
+        expect(!sim.calm || (is_full() && target->size > QUOTA / 10 * 9),
+               "without a lock, only full members are touched");
+    } else {
+        expect(model->lock.writer == runner, "the lock is still ours");
+        expect(strtoull(model->inflight.value, NULL, 16) == target->id,
+               "the call goes to the member that was meant");
+    }
+    runner->sent[target - model->nodes]++;
+    runner->first_sent_at = runner->first_sent_at ? runner->first_sent_at : sim.now;
+}
+
+static void check_handover(const struct request *request)
+{
+    const struct runner *runner = request->runner;
+
+    EACH_NODE (node)
+        expect(!sim.calm || is_full() || node->learner || node == request->node ||
+                   runner->sent[node - model->nodes] ||
+                   node->size - node->in_use <= DFG_DEFAULT_FREE_SPACE,
+               "followers go first");
+}
+
+void check_sending(struct request *request)
+{
+    enum dfg_rpc rpc = request->rpc;
+    bool reads = rpc == DFG_RPC_STATUS || rpc == DFG_RPC_MEMBER_LIST || rpc == DFG_RPC_RANGE ||
+                 rpc == DFG_RPC_METRICS;
+
+    expect(reads || request->runner->report->command == DEFRAG_RUN, "status and plan only read");
+    if (rpc == DFG_RPC_DEFRAGMENT)
+        check_defragment(request);
+    if (rpc == DFG_RPC_MOVE_LEADER)
+        check_handover(request);
+    if (rpc == DFG_RPC_COMPACT && ((const Pb__CompactRequest *)request->message)->revision > 0)
+        expect(request->runner->options.compaction, "history is discarded only on request");
+    if (rpc == DFG_RPC_ALARM) {
+        expect(((const Pb__AlarmRequest *)request->message)->alarm == PB__ALARM_TYPE__NOSPACE,
+               "only NOSPACE is disarmed");
+        EACH_NODE (node)
+            expect(node->size <= QUOTA / 10 * 9 + 10,
+                   "NOSPACE is disarmed only when every member has room");
+    }
+}
+
+/* Where one of two runners could take no lock, exclusion is only best effort. */
+void check_arrival(const struct request *request)
+{
+    EACH_NODE (node)
+        if (request->rpc == DFG_RPC_DEFRAGMENT && node->freezer)
+            expect(node->freezer != request->runner && (request->unlocked || node->froze_unlocked),
+                   "one member at a time");
+}
+
+void check_reply(const struct request *request)
+{
+    const struct dfg_call *call = request->call;
+    int64_t pause = call->ended_at - call->started_at;
+
+    if (request->rpc != DFG_RPC_DEFRAGMENT)
+        return;
+    request->runner->must_stop |= call->fault != DFG_FAULT_NONE;
+    if (pause > 2 * DFG_SECOND && !is_full() && !request->unlocked)
+        request->runner->rest_until = sim.now + (pause < 30 * DFG_SECOND ? pause : 30 * DFG_SECOND);
+}
+
+void check_result(const struct runner *runner)
+{
+    const struct defrag_report *report = runner->report;
+
+    if (runner->killed)
+        return;
+    expect(report->result.message[0] && report->reason, "every result has a reason");
+    expect(!runner->must_stop || report->result.code == DEFRAG_EFAILED ||
+               report->result.code == DEFRAG_ECANCELLED,
+           "a failed member fails the run");
+    for (int i = 0; i < model->count; i++) {
+        const struct node *node = &model->nodes[i];
+        const struct dfg_member *member = dfg_cluster_find(&report->cluster, node->id);
+        enum dfg_outcome outcome = member ? member->record.outcome : DFG_SKIPPED;
+
+        expect(node->freezer != runner || outcome == DFG_FAILED || outcome == DFG_DEFRAGMENTED,
+               "a member left frozen is reported");
+        expect(runner->sent[i] ? outcome >= DFG_DEFRAGMENTED : outcome != DFG_DEFRAGMENTED,
+               "the report names the members touched");
+        if (sim.calm && outcome == DFG_DEFRAGMENTED)
+            expect(member->record.size_after == node->size, "the report has the real sizes");
+    }
+}

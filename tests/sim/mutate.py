@@ -1,0 +1,68 @@
+"""Takes one safety rule at a time out of the source, and expects the simulation to fail.
+
+Usage: mutate.py PROGRAM SEEDS -- COMPILER AND FLAGS -- OBJECTS AND LIBRARIES
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+STEP = "lib/core/step.c"
+HEALTH = "lib/core/health.c"
+DEFRAGMENT = "lib/sweep/defragment.c"
+
+# The rule, its file, the code that keeps it, and what takes that code's place.
+MUTATIONS = [
+    ("1, a member is its ID", "lib/etcd/routes.c", "route->shifting |=", "route->shifting = 0 &&",
+     "return route->proven ? route->answerer : 0;", "return route->answerer;",
+     "&& route->answerer == member;", ";", "return route && owner(", "return 1 || owner("),
+    ("2, the gate", STEP, "gate, check_target,", "check_target,"),
+    ("2, CORRUPT", "lib/etcd/look.c", "if (corrupt ||", "if (",
+     "i < status->n_errors;", "i < 0;"),
+    ("2, membership", STEP, "if (now->cluster->membership_changed)", "if (0)"),
+    ("3, quorum", HEALTH, "others <= voters / 2", "0"),
+    ("3, frozen is no excuse", "lib/etcd/look.c", "DFG_FROZEN,", "DFG_UNREACHABLE,"),
+    ("4, followers first", "lib/core/cluster.c", "member->id == leader ? 2 : 1", "1"),
+    ("5, the handover", STEP, "|| !now->options->move_leader", "|| 1"),
+    ("6, no second call", DEFRAGMENT, "call->fault != DFG_FAULT_UNSENT ||", ""),
+    ("7, the rest", STEP, "pause_ms <= REST_ABOVE", "1"),
+    ("8, the lock", STEP, "return take(DFG_STEP_LOCK);", "return undecided;"),
+    ("8, a stale gate", DEFRAGMENT, "<= LOOK_GOOD_FOR", "<= INT64_MAX"),
+    ("8, no write at the quota", "lib/core/cluster.c", "if (dfg_member_at_quota(member))",
+     "if (0)"),
+    ("9, room before disarming", STEP, "dfg_first_without_room(cluster, now->options)", "0"),
+    ("10, history", STEP, "options->compaction &&", ""),
+    ("11, versions", STEP, "!release.unsafe", "1"),
+    ("stale sizes", STEP, "dfg_sizes_in_doubt(cluster, options)", "0"),
+]
+
+
+def mutated(path: str, edits: list[str]) -> str:
+    source = Path(path).read_text()
+    for old, new in zip(edits[::2], edits[1::2]):
+        pattern = r"\s*".join(map(re.escape, old.split()))
+        source, count = re.subn(pattern, new, source, count=1)
+        if not count:
+            sys.exit(f"{path} no longer has: {old}")
+    return source
+
+
+def main() -> int:
+    program, seeds, _, *rest = sys.argv[1:]
+    compiler, libraries = rest[:rest.index("--")], rest[rest.index("--") + 1:]
+    survivors = 0
+    for rule, path, *edits in MUTATIONS:
+        # Coming first, the mutant keeps the linker from taking its original out of the archive.
+        subprocess.run([*compiler, "-o", program, "-xc", "-", "-xnone", *libraries],
+                       input=mutated(path, edits), text=True, check=True)
+        result = subprocess.run([program, seeds], capture_output=True, text=True)
+        caught = "breaks:" in result.stdout
+        survivors += not caught
+        print(f"without rule {rule}: {result.stdout.splitlines()[0] if caught else 'NOT CAUGHT'}",
+              flush=True)
+    return 1 if survivors else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

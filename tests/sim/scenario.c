@@ -1,0 +1,210 @@
+/* From a seed to a cluster, its runners and its bad luck. Afterwards all heals, and one more run
+ * must finish the job. */
+#include "sim.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static struct model *const model = &sim.model;
+
+enum ailment { FRAGMENTED, IDLE_AND_STALE, AT_QUOTA, ALARMED, FULL_OF_HISTORY, FULL_OF_DATA };
+
+static void build_node(struct node *node, int index, enum ailment ailment)
+{
+    bool stale = ailment == IDLE_AND_STALE || (ailment == ALARMED && one_in(2));
+
+    *node = (struct node){ .id = UINT64_MAX - (uint64_t)between(1, 1000) * 16 - (uint64_t)index,
+                           .ill_since = NEVER,
+                           .frozen_since = NEVER };
+    snprintf(node->name, sizeof(node->name), "m%d", (char)(index + 1));
+    snprintf(node->url, sizeof(node->url), "http://m%d:2379", (char)(index + 1));
+    node->size = ailment >= AT_QUOTA ? QUOTA : model->live + (one_in(5) ? 10 : 600) * DFG_MIB;
+    node->in_use = stale ? node->size : model->live + model->history;
+    node->commits_to_fresh = stale ? (int)between(1, 3) : 0;
+    node->alarmed = ailment >= ALARMED && (index == 0 || one_in(2));
+}
+
+static void build_cluster(enum ailment ailment)
+{
+    int voters = (int)between(1, 7);
+
+    model->live = ailment == FULL_OF_DATA ? QUOTA - DFG_MIB : between(10, 900) * DFG_MIB;
+    model->history = ailment == FULL_OF_HISTORY ? QUOTA - model->live : 0;
+    model->revision = 5000;
+    model->version = one_in(40) ? "3.5.2" : one_in(4) ? "3.4.40" : "3.6.9";
+    model->balanced = one_in(6);
+    model->corrupt_since = model->changed_at = NEVER;
+    model->count = voters + one_in(6);
+    for (int i = 0; i < model->count; i++) {
+        build_node(&model->nodes[i], i, ailment);
+        if (i == voters) {
+            model->nodes[i].learner = true;
+            model->nodes[i].size = model->nodes[i].in_use = model->live / 2;
+        }
+    }
+    elect(&model->nodes[between(0, voters - 1)]);
+    trace("%d voters and %d learners of %s, ailment %d", voters, model->count - voters,
+          model->version, ailment);
+}
+
+static struct defrag_options defaults(void)
+{
+    static struct defrag_options *pristine;
+
+    if (!pristine)
+        pristine = defrag_options_new();
+    return *pristine;
+}
+
+static void choose_options(struct defrag_options *options)
+{
+    int voters = count_voters();
+
+    *options = defaults();
+    options->endpoints = one_in(5) ? BALANCER : "m1:2379,m2:2379";
+    options->rule.all = one_in(4);
+    options->compaction = one_in(model->history ? 2 : 10);
+    options->wait = between(0, 3) * 5 * DFG_SECOND;
+    options->defrag_timeout = 100 * DFG_SECOND;
+    if (voters <= 2 ? !one_in(4) : one_in(5))
+        options->min_available = between(voters / 2, voters) * (voters - 1) / voters;
+    if (model->count == 1)
+        options->endpoints = "m1:2379";
+}
+
+void strike(const struct fault *fault)
+{
+    static const char *const names[] = {
+        "crash",     "lag",       "election",   "foreign defragmentation",
+        "backup",    "full disk", "corruption", "removal",
+        "interrupt", "kill",      "suspension"
+    };
+    struct node *node = &model->nodes[fault->victim % model->count];
+    struct runner *runner = &sim.runners[fault->victim % 4 == 0];
+
+    trace("fault: %s (%s, %c, %s)", names[fault->kind], node->name,
+          'A' + (int)(runner - sim.runners), DFG_TIME(fault->lasts));
+    switch (fault->kind) {
+    case CRASH:
+        node->down_until = sim.now + fault->lasts;
+        break;
+    case LAG:
+        node->lagging_until = sim.now + fault->lasts;
+        break;
+    case ELECTION:
+        elect(NULL);
+        break;
+    case FOREIGN_DEFRAG:
+        if (!node->learner && !is_down(node))
+            freeze(node, NULL, fault->lasts);
+        break;
+    case BACKUP:
+        EACH_NODE (frozen)
+            if (is_frozen(frozen))
+                freeze(frozen, NULL, 2 * fault->lasts);
+        break;
+    case FULL_DISK:
+        node->disk_full = true;
+        break;
+    case CORRUPTION:
+        model->corrupt_since = model->corrupt_since == NEVER ? sim.now : model->corrupt_since;
+        break;
+    case REMOVAL:
+        if (count_voters() > 3 && model->changed_at == NEVER && node != model->nodes) {
+            node->removed = true;
+            model->changed_at = sim.now;
+        }
+        break;
+    case KILL:
+        runner->killed = true;
+        defrag_cancel_request(&runner->cancel);
+        /* fall through */
+    case INTERRUPT:
+        defrag_cancel_request(&runner->cancel);
+        break;
+    default:
+        runner->suspended_until = sim.now + fault->lasts;
+    }
+}
+
+static void plan_bad_luck(void)
+{
+    int64_t span = (sim.pause + 20 * sim.latency) * model->count + 1000;
+    int count = (int)between(0, MAX_FAULTS);
+
+    sim.lose_one_in = one_in(4) ? (int)between(20, 300) : 0;
+    for (int i = 0; i < count; i++)
+        sim.faults[i] = (struct fault){ (enum fault_kind)between(0, FAULT_KINDS - 1),
+                                        sim.now + between(0, one_in(3) ? 300 : span),
+                                        one_in(3) ? between(61000, 90000) : between(50, 12000),
+                                        (int)between(0, 839) };
+    if (one_in(2)) {
+        choose_options(&sim.runners[1].options);
+        sim.runners[1].options.wait = one_in(4) ? 100 * DFG_SECOND : sim.runners[1].options.wait;
+        runner_start(&sim.runners[1], DEFRAG_RUN, sim.now + between(0, one_in(2) ? 10 : span));
+    }
+}
+
+static void heal(void)
+{
+    memset(sim.faults, 0, sizeof(sim.faults));
+    sim.lose_one_in = 0;
+    model->corrupt_since = model->changed_at = NEVER;
+    EACH_NODE (node) {
+        node->down_until = node->lagging_until = node->frozen_until = 0;
+        node->disk_full = false;
+    }
+    model_advance();
+    if (!model->leader)
+        elect(model->nodes);
+    trace("all is well again");
+}
+
+static void finish_the_job(enum ailment ailment)
+{
+    struct runner *last = &sim.runners[RUNNERS - 1];
+
+    last->options = defaults();
+    last->options.endpoints = "m1:2379";
+    last->options.allow_unsafe_version = true;
+    last->options.compaction = model->history > 0;
+    last->options.min_available = count_voters() <= 2 ? count_voters() - 1 : DFG_UNKNOWN;
+    runner_start(last, DEFRAG_RUN, ++sim.now);
+    run_until_quiet();
+    if (ailment == FULL_OF_DATA) {
+        expect(last->report->result.code == DEFRAG_ENOSPACE && has_alarm(),
+               "live data leaves NOSPACE on");
+        return;
+    }
+    expect(last->report->result.code == DEFRAG_OK && !has_alarm(),
+           "a healthy cluster ends writable");
+    expect(!model->lock.revision || model->lock.writer != last, "the lock is freed");
+    expect(!model->inflight.revision || model->lock.revision, "no inflight key is left");
+    EACH_NODE (node)
+        expect(node->learner || node->size - model->live <= DFG_DEFAULT_FREE_SPACE,
+               "a healthy cluster is finished");
+}
+
+void play(void)
+{
+    enum ailment ailment =
+        one_in(2) ? FRAGMENTED : (enum ailment)between(IDLE_AND_STALE, FULL_OF_DATA);
+
+    sim.now = 1;
+    sim.latency = one_in(3) ? 40 : 2;
+    sim.pause = one_in(25) ? 90 * DFG_SECOND : one_in(4) ? 5 * DFG_SECOND : 400;
+    sim.calm = one_in(6);
+    build_cluster(ailment);
+    choose_options(&sim.runners[0].options);
+    runner_start(&sim.runners[0],
+                 one_in(15) ? (one_in(2) ? DEFRAG_PLAN : DEFRAG_STATUS) : DEFRAG_RUN, sim.now);
+    if (!sim.calm)
+        plan_bad_luck();
+    run_until_quiet();
+    heal();
+    sim.calm = true;
+    sim.pause = 50;
+    finish_the_job(ailment);
+    for (int i = 0; i < RUNNERS; i++)
+        defrag_report_free(sim.runners[i].report);
+}

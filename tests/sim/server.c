@@ -1,0 +1,321 @@
+/* How a member of the model answers, after what real ones were seen to do. */
+#include "sim.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct model *const model = &sim.model;
+
+static Pb__Header header_of(const struct node *node)
+{
+    Pb__Header header = PB__HEADER__INIT;
+
+    header.cluster_id = 7;
+    header.member_id = node->id;
+    header.revision = model->revision;
+    return header;
+}
+
+ProtobufCMessage *copy_message(const ProtobufCMessage *message)
+{
+    uint8_t wire[4096];
+
+    return protobuf_c_message_unpack(message->descriptor, NULL,
+                                     protobuf_c_message_pack(message, wire), wire);
+}
+
+#define REPLY(request, message)                                                                    \
+    do {                                                                                           \
+        Pb__Header header = header_of((request)->node);                                            \
+        (message).header = &header;                                                                \
+        (request)->reply = copy_message(&(message).base);                                          \
+    } while (0)
+
+static void reply_done(struct request *request)
+{
+    Pb__Done done = PB__DONE__INIT;
+
+    REPLY(request, done);
+}
+
+static void list_members(struct request *request)
+{
+    Pb__Member members[MAX_NODES];
+    Pb__Member *listed[MAX_NODES];
+    char *urls[MAX_NODES][2];
+    Pb__MemberList list = PB__MEMBER_LIST__INIT;
+
+    EACH_NODE (node) {
+        size_t at = list.n_members++;
+
+        pb__member__init(listed[at] = &members[at]);
+        urls[at][0] = BALANCER;
+        urls[at][1] = node->url;
+        members[at].id = node->id;
+        members[at].name = node->name;
+        members[at].islearner = node->learner;
+        members[at].clienturls = urls[at] + !model->balanced;
+        members[at].n_clienturls = 1 + model->balanced;
+    }
+    list.members = listed;
+    REPLY(request, list);
+}
+
+static void tell_status(struct request *request)
+{
+    Pb__Status status = PB__STATUS__INIT;
+    char texts[MAX_NODES][64];
+    char *errors[MAX_NODES + 1];
+
+    for (int i = 0; i < model->count; i++) {
+        if (model->nodes[i].alarmed) {
+            snprintf(texts[i], sizeof(texts[i]), "memberID:%" PRIu64 " alarm:NOSPACE ",
+                     model->nodes[i].id);
+            errors[status.n_errors++] = texts[i];
+        }
+    }
+    if (model->corrupt_since != NEVER)
+        errors[status.n_errors++] = "memberID:1 alarm:CORRUPT ";
+    status.errors = errors;
+    status.version = (char *)model->version;
+    status.leader = model->leader ? model->leader->id : 0;
+    status.dbsize = request->node->size;
+    status.dbsizeinuse = request->node->in_use;
+    status.dbsizequota = QUOTA;
+    REPLY(request, status);
+}
+
+/* The model has no keys but ours, and cannot say what else fills it. */
+static void read_keys(struct request *request)
+{
+    const struct key *keys[] = { &model->inflight, &model->lock };
+    const char *names[] = { DFG_INFLIGHT_KEY, DFG_LOCK_KEY };
+    Pb__KeyValue pairs[2];
+    Pb__KeyValue *listed[2];
+    Pb__Range range = PB__RANGE__INIT;
+
+    if (((const Pb__RangeRequest *)request->message)->serializable) {
+        request->fault = DFG_FAULT_REFUSED;
+        return;
+    }
+    for (int i = 0; i < 2; i++) {
+        if (!keys[i]->revision)
+            continue;
+        pb__key_value__init(listed[range.n_kvs++] = &pairs[i]);
+        pairs[i].key = (ProtobufCBinaryData){ strlen(names[i]), (uint8_t *)names[i] };
+        pairs[i].value = (ProtobufCBinaryData){ strlen(keys[i]->value), (uint8_t *)keys[i]->value };
+        pairs[i].lease = keys[i]->lease;
+        pairs[i].mod_revision = keys[i]->revision;
+    }
+    range.kvs = listed;
+    REPLY(request, range);
+}
+
+static int find_lease(int64_t id)
+{
+    for (int i = 0; i < MAX_LEASES; i++)
+        if (model->leases[i].id == id)
+            return i;
+    return -1;
+}
+
+static bool refuses_writes(struct request *request)
+{
+    EACH_NODE (node) {
+        if (node->size >= QUOTA && !has_alarm()) {
+            expect(!sim.calm, "no write of ours raises NOSPACE");
+            node->alarmed = true;
+        }
+    }
+    request->fault = has_alarm() ? DFG_FAULT_NOSPACE : DFG_FAULT_NONE;
+    return request->fault;
+}
+
+static struct key *key_named(ProtobufCBinaryData name)
+{
+    return name.len == strlen(DFG_LOCK_KEY) ? &model->lock : &model->inflight;
+}
+
+static bool holds(const Pb__Compare *condition)
+{
+    const struct key *key = key_named(condition->key);
+
+    if (condition->target == PB__COMPARE_TARGET__LEASE)
+        return key->lease == condition->lease;
+    return key->revision == condition->mod_revision;
+}
+
+static void transact(struct request *request)
+{
+    const Pb__TxnRequest *txn = (const Pb__TxnRequest *)request->message;
+    const Pb__PutRequest *put = txn->success[0]->request_put;
+    Pb__Txn reply = PB__TXN__INIT;
+
+    if (put && refuses_writes(request))
+        return;
+    if (put && put->lease && find_lease(put->lease) < 0) {
+        request->fault = DFG_FAULT_NO_LEASE;
+        return;
+    }
+    reply.succeeded = true;
+    for (size_t i = 0; i < txn->n_compare; i++)
+        reply.succeeded &= holds(txn->compare[i]);
+    if (reply.succeeded) {
+        struct key *key = key_named(put ? put->key : txn->success[0]->request_delete_range->key);
+
+        model->revision++;
+        *key = (struct key){ 0 };
+        if (put) {
+            *key = (struct key){ model->revision, put->lease, "", request->runner };
+            snprintf(key->value, sizeof(key->value), "%.*s", (int)put->value.len, put->value.data);
+        }
+        trace("%c %s the %s key", request->runner->name, put ? "writes" : "deletes",
+              key == &model->lock ? "lock" : "inflight");
+        commit();
+    }
+    REPLY(request, reply);
+}
+
+static void handle_lease(struct request *request)
+{
+    const Pb__LeaseGrantRequest *grant = (const Pb__LeaseGrantRequest *)request->message;
+    bool granting = request->rpc == DFG_RPC_LEASE_GRANT;
+    int slot = find_lease(granting ? 0 : ((const Pb__LeaseRequest *)request->message)->id);
+    Pb__Lease lease = PB__LEASE__INIT;
+
+    if (granting && refuses_writes(request))
+        return;
+    if (slot < 0 && request->rpc != DFG_RPC_LEASE_RENEW) {
+        request->fault = DFG_FAULT_NO_LEASE;
+        return;
+    }
+    if (granting) {
+        model->leases[slot].id = grant->id;
+        model->leases[slot].ttl = grant->ttl * 1000;
+    }
+    if (request->rpc == DFG_RPC_LEASE_REVOKE) {
+        end_lease(slot);
+    } else if (slot >= 0) {
+        model->leases[slot].expires = sim.now + model->leases[slot].ttl;
+        lease.ttl = model->leases[slot].ttl / 1000;
+    }
+    if (request->rpc != DFG_RPC_LEASE_RENEW)
+        commit();
+    REPLY(request, lease);
+}
+
+static void compact(struct request *request)
+{
+    if (((const Pb__CompactRequest *)request->message)->revision < 0) {
+        request->fault = DFG_FAULT_COMPACTED;
+        if (strcmp(model->version, "3.5") > 0)
+            commit();
+        return;
+    }
+    trace("history is discarded");
+    model->history = 0;
+    EACH_NODE (node)
+        node->commits_to_fresh = (int)between(1, 3);
+    reply_done(request);
+}
+
+static void disarm(struct request *request)
+{
+    for (int i = 0; i < model->count; i++)
+        if (model->nodes[i].id == ((const Pb__AlarmRequest *)request->message)->memberid)
+            model->nodes[i].alarmed = false;
+    reply_done(request);
+}
+
+/* With a dead target it never returns. */
+static void move_leader(struct request *request)
+{
+    request->fault = request->node == model->leader ? DFG_FAULT_TIMEOUT : DFG_FAULT_NOT_LEADER;
+    EACH_NODE (node) {
+        if (request->fault == DFG_FAULT_TIMEOUT && !is_down(node) &&
+            node->id == ((const Pb__MoveLeaderRequest *)request->message)->targetid) {
+            request->fault = DFG_FAULT_NONE;
+            elect(node);
+            reply_done(request);
+        }
+    }
+}
+
+static void apply(struct request *request)
+{
+    if (request->rpc == DFG_RPC_TXN)
+        transact(request);
+    else if (request->rpc == DFG_RPC_COMPACT)
+        compact(request);
+    else if (request->rpc == DFG_RPC_ALARM)
+        disarm(request);
+    else
+        handle_lease(request);
+}
+
+static bool defragment(struct request *request)
+{
+    struct node *node = request->node;
+
+    if (!request->applied) {
+        request->applied = true;
+        sim.defragmentations++;
+        node->froze_unlocked = request->unlocked;
+        freeze(node, request->runner, between(sim.pause / 2, sim.pause) + 1);
+    }
+    if (is_frozen(node))
+        return false;
+    if (node->disk_full)
+        request->fault = DFG_FAULT_DISK_FULL;
+    else
+        reply_done(request);
+    return true;
+}
+
+/* A write through a frozen member is committed at once, but its reply waits. */
+static bool write_through_raft(struct request *request)
+{
+    if (!request->applied && model->leader) {
+        request->applied = true;
+        apply(request);
+    }
+    return request->applied && is_current(request->node);
+}
+
+static bool answer_if(bool able, void (*answer)(struct request *), struct request *request)
+{
+    if (able)
+        answer(request);
+    return able;
+}
+
+bool serve(struct request *request)
+{
+    struct node *node = request->node;
+
+    if (node->learner && request->rpc != DFG_RPC_STATUS) {
+        request->fault = DFG_FAULT_LEARNER;
+        return true;
+    }
+    switch (request->rpc) {
+    case DFG_RPC_MEMBER_LIST:
+        return answer_if(true, list_members, request);
+    case DFG_RPC_MOVE_LEADER:
+        return answer_if(true, move_leader, request);
+    case DFG_RPC_STATUS:
+        return answer_if(!is_frozen(node), tell_status, request);
+    case DFG_RPC_RANGE:
+        return answer_if(is_current(node), read_keys, request);
+    case DFG_RPC_LEASE_RENEW:
+        return answer_if(is_current(node) && !is_frozen(model->leader), handle_lease, request);
+    case DFG_RPC_DEFRAGMENT:
+        return defragment(request);
+    case DFG_RPC_METRICS:
+        request->fault = DFG_FAULT_REFUSED;
+        return true;
+    default:
+        return write_through_raft(request);
+    }
+}

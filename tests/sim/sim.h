@@ -1,0 +1,162 @@
+/* The real sweep loop against a model cluster, on a simulated clock. One seed fixes all. */
+#ifndef SIM_H
+#define SIM_H
+
+#include "core/event.h"
+#include "etcd/world.h"
+#include "sweep/sweep.h"
+
+#include <ucontext.h>
+
+#define MAX_NODES 8
+#define MAX_LEASES 64
+#define MAX_REQUESTS 256
+#define MAX_FAULTS 6
+#define RUNNERS 3 /* Two that may overlap, and one that comes when all is well again. */
+#define NEVER INT64_MAX
+#define QUOTA (2 * DFG_GIB)
+#define BALANCER "http://balancer:2379"
+
+struct runner;
+
+struct node {
+    uint64_t id;
+    char name[8], url[32];
+    bool learner, removed, alarmed;
+    int64_t size, in_use;
+    int commits_to_fresh; /* Until then in_use is stale. */
+    int64_t down_until, lagging_until, frozen_until;
+    int64_t ill_since;      /* NEVER while it is well. */
+    int64_t frozen_since;   /* NEVER while it is not. */
+    struct runner *freezer; /* NULL for somebody else's defragmentation. */
+    bool froze_unlocked, disk_full;
+};
+
+struct key {
+    int64_t revision, lease; /* It exists if it has a revision. */
+    char value[256];
+    const struct runner *writer;
+};
+
+struct model {
+    struct node nodes[MAX_NODES];
+    int count;
+    struct node *leader; /* NULL during an election. */
+    int64_t leader_since, election_ends;
+    int64_t revision, live, history, corrupt_since, changed_at;
+    const char *version;
+    bool balanced; /* The members advertise the balancer too. */
+    unsigned balancer_turn;
+    struct key lock, inflight;
+    struct {
+        int64_t id, ttl, expires;
+    } leases[MAX_LEASES];
+};
+
+struct request {
+    bool used, arrived, applied, reply_lost;
+    struct runner *runner;
+    struct dfg_call *call; /* NULL once its caller has stopped waiting. */
+    enum dfg_rpc rpc;
+    struct node *node;
+    ProtobufCMessage *message, *reply;
+    enum dfg_fault fault;
+    int64_t due, times_out; /* due is NEVER while the server holds it. */
+    bool answered, unlocked;
+};
+
+struct runner {
+    struct dfg_world world;
+    char name;
+    enum { IDLE, RUNNING, FINISHED } state;
+    struct defrag_options options;
+    struct defrag_cancel cancel;
+    struct defrag_report *report;
+    ucontext_t context;
+    int64_t wakes_at, suspended_until;
+    bool killed;
+
+    /* What the checks remember. */
+    int sent[MAX_NODES];
+    int64_t first_sent_at, rest_until;
+    bool must_stop;
+};
+
+enum fault_kind {
+    CRASH,
+    LAG,
+    ELECTION,
+    FOREIGN_DEFRAG,
+    BACKUP,
+    FULL_DISK,
+    CORRUPTION,
+    REMOVAL,
+    INTERRUPT,
+    KILL,
+    SUSPEND,
+    FAULT_KINDS
+};
+
+struct sim {
+    uint64_t seed, random;
+    bool tracing, failed, calm;
+    int64_t now, latency, pause;
+    int lose_one_in;
+    struct model model;
+    struct request requests[MAX_REQUESTS];
+    int request_slots;
+    struct runner runners[RUNNERS];
+    struct fault {
+        enum fault_kind kind;
+        int64_t at, lasts;
+        int victim;
+    } faults[MAX_FAULTS];
+    long defragmentations;
+};
+
+extern struct sim sim;
+
+#define EACH_NODE(each)                                                                            \
+    for (struct node * (each) = sim.model.nodes; (each) < sim.model.nodes + sim.model.count;       \
+         (each)++)                                                                                 \
+        if (!(each)->removed)
+
+/* main.c */
+int64_t between(int64_t low, int64_t high);
+bool one_in(int odds);
+void trace(const char *format, ...) DFG_PRINTF(1, 2);
+void expect(bool holds, const char *rule);
+
+/* model.c */
+bool is_down(const struct node *node);
+bool is_frozen(const struct node *node);
+bool is_current(const struct node *node);
+bool has_alarm(void);
+bool is_full(void);
+int count_voters(void);
+void elect(struct node *node);
+void freeze(struct node *node, struct runner *freezer, int64_t ms);
+void commit(void);
+void end_lease(int slot);
+void model_advance(void);
+int64_t model_next_change(void);
+
+/* server.c: returns false while the member holds the request. */
+bool serve(struct request *request);
+ProtobufCMessage *copy_message(const ProtobufCMessage *message);
+
+/* network.c */
+void runner_start(struct runner *runner, enum defrag_command command, int64_t at);
+void run_until_quiet(void);
+
+/* scenario.c */
+void play(void);
+void strike(const struct fault *fault);
+
+/* checks.c */
+void check_sending(struct request *request);
+void check_arrival(const struct request *request);
+void check_reply(const struct request *request);
+void check_result(const struct runner *runner);
+
+#endif

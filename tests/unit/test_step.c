@@ -1,0 +1,318 @@
+/* A cluster is written as one letter for each member, in the order of their names:
+ *   F, f  a follower that is due, or not     L, l  the leader, likewise     n  a learner
+ *   x  unreachable     z  frozen     g  lagging     Q  a follower at its quota, mostly free
+ *   H  at its quota, and all in use          N  a learner at its quota */
+#include "unit.h"
+
+#include "core/forecast.h"
+#include "core/health.h"
+#include "core/step.h"
+
+#define QUOTA (2 * DFG_GIB)
+#define READY .authorised = true, .refreshed = true, .announced = true
+
+static struct dfg_cluster cluster;
+
+static void add_member(char kind, uint64_t leader)
+{
+    struct dfg_member *member = &cluster.members[cluster.count++];
+    struct dfg_sighting *seen = &member->seen;
+
+    dfg_member_init(member, cluster.count);
+    member->started = true;
+    member->learner = kind == 'n' || kind == 'N';
+    seen->health = kind == 'x'   ? DFG_UNREACHABLE
+                   : kind == 'z' ? DFG_FROZEN
+                   : kind == 'g' ? DFG_LAGGING
+                                 : DFG_HEALTHY;
+    seen->answered = kind != 'x' && kind != 'z';
+    if (!seen->answered)
+        return;
+    member->quota = QUOTA;
+    seen->leader = leader;
+    seen->revision = 5000;
+    seen->db_size = strchr("QHN", kind) ? QUOTA : strchr("FLn", kind) ? DFG_GIB : 100 * DFG_MIB;
+    seen->in_use = kind == 'H' ? QUOTA : 100 * DFG_MIB;
+    strcpy(seen->version, "3.6.9");
+}
+
+static void build(const char *members)
+{
+    memset(&cluster, 0, sizeof(cluster));
+    for (const char *kind = members; *kind; kind++)
+        add_member(*kind, strcspn(members, "Ll") + 1);
+    dfg_health_settle(&cluster);
+}
+
+static const struct story {
+    const char *name, *members, *option, *value;
+    struct dfg_progress progress;
+    bool nospace;
+    enum dfg_step_kind kind;
+    int detail; /* The member of a step that has one, else the reason. */
+} stories[] = {
+    { "nothing due", "flf", NULL, NULL, { 0 }, false, DFG_STEP_DONE, 0 },
+    { "nothing due on one", "l", NULL, NULL, { 0 }, false, DFG_STEP_DONE, 0 },
+    { "rights come first", "FLF", NULL, NULL, { 0 }, false, DFG_STEP_AUTHORISE, 0 },
+    { "then the lock", "FLF", NULL, NULL, { READY }, false, DFG_STEP_LOCK, 0 },
+    { "followers first", "LfF", NULL, NULL, { READY, .lease = 1 }, false, DFG_STEP_DEFRAGMENT, 3 },
+    { "the leader hands over",
+      "fLf",
+      NULL,
+      NULL,
+      { READY, .lease = 1 },
+      false,
+      DFG_STEP_HAND_OVER,
+      2 },
+    { "unless told not to",
+      "fLf",
+      "move-leader",
+      "false",
+      { READY, .lease = 1 },
+      false,
+      DFG_STEP_DEFRAGMENT,
+      2 },
+    { "but not a fourth time",
+      "fLf",
+      NULL,
+      NULL,
+      { READY, .lease = 1, .handovers = 3 },
+      false,
+      DFG_STEP_STOP,
+      2 },
+    { "a sole member cannot",
+      "L",
+      "min-available",
+      "0",
+      { READY, .lease = 1 },
+      false,
+      DFG_STEP_DEFRAGMENT,
+      1 },
+    { "a learner is skipped", "nlff", NULL, NULL, { READY }, false, DFG_STEP_DONE, 0 },
+    { "and makes no quorum",
+      "FLn",
+      NULL,
+      NULL,
+      { READY },
+      false,
+      DFG_STEP_STOP,
+      DFG_TOO_FEW_MEMBERS },
+    { "a member down",
+      "FLx",
+      NULL,
+      NULL,
+      { READY },
+      false,
+      DFG_STEP_WAIT,
+      DFG_CLUSTER_NOT_HEALTHY },
+    { "may itself be due",
+      "flx",
+      NULL,
+      NULL,
+      { READY },
+      false,
+      DFG_STEP_WAIT,
+      DFG_CLUSTER_NOT_HEALTHY },
+    { "and can be excused",
+      "FLx",
+      "min-available",
+      "1",
+      { READY, .lease = 1 },
+      false,
+      DFG_STEP_DEFRAGMENT,
+      1 },
+    { "up to a point",
+      "FLxx",
+      "min-available",
+      "2",
+      { READY },
+      false,
+      DFG_STEP_WAIT,
+      DFG_CLUSTER_NOT_HEALTHY },
+    { "a frozen one cannot",
+      "FLz",
+      "min-available",
+      "1",
+      { READY },
+      false,
+      DFG_STEP_WAIT,
+      DFG_CLUSTER_NOT_HEALTHY },
+    { "a member behind",
+      "FLg",
+      NULL,
+      NULL,
+      { READY },
+      false,
+      DFG_STEP_WAIT,
+      DFG_CLUSTER_NOT_HEALTHY },
+    { "no leader",
+      "FFF",
+      "min-available",
+      "0",
+      { READY },
+      false,
+      DFG_STEP_WAIT,
+      DFG_CLUSTER_NOT_HEALTHY },
+    { "more than there are",
+      "FLF",
+      "min-available",
+      "3",
+      { READY },
+      false,
+      DFG_STEP_STOP,
+      DFG_TOO_FEW_MEMBERS },
+    { "--member narrows",
+      "FLF",
+      "member",
+      "3",
+      { READY, .lease = 1 },
+      false,
+      DFG_STEP_DEFRAGMENT,
+      3 },
+    { "a rest is owed", "FLF", NULL, NULL, { READY, .rest_ms = 5 }, false, DFG_STEP_REST, 0 },
+    { "too late",
+      "FLF",
+      "deadline",
+      "1s",
+      { READY, .elapsed_ms = 1000 },
+      false,
+      DFG_STEP_STOP,
+      DFG_DEADLINE_EXCEEDED },
+    { "too long", "FLF", "max-pause", "1s", { READY }, false, DFG_STEP_STOP, DFG_PAUSE_TOO_LONG },
+    { "lock lost",
+      "FLF",
+      NULL,
+      NULL,
+      { READY, .lock_lost = true },
+      false,
+      DFG_STEP_STOP,
+      DFG_LOCK_LOST },
+    { "sizes in doubt",
+      "flf",
+      "free-space-above",
+      "1Mi",
+      { .authorised = true },
+      false,
+      DFG_STEP_REFRESH,
+      0 },
+    { "compaction is locked", "flf", "compaction", "true", { READY }, false, DFG_STEP_LOCK, 0 },
+    { "no lock at the quota", "QlF", NULL, NULL, { READY }, false, DFG_STEP_LOOK_TWICE, 0 },
+    { "only the full then",
+      "FlQ",
+      NULL,
+      NULL,
+      { READY, .looked_twice = true },
+      true,
+      DFG_STEP_DEFRAGMENT,
+      3 },
+    { "a file shrank", "QlQ", NULL, NULL, { READY, .shrunk = 2 }, true, DFG_STEP_STOP, DFG_QUEUED },
+    { "room everywhere", "FlF", NULL, NULL, { READY }, true, DFG_STEP_DISARM, 0 },
+    { "but for a learner", "flfN", NULL, NULL, { READY }, true, DFG_STEP_DONE, 0 },
+    { "perhaps stale: try one",
+      "HlH",
+      NULL,
+      NULL,
+      { READY, .looked_twice = true },
+      true,
+      DFG_STEP_DEFRAGMENT,
+      1 },
+    { "surely in use", "HlH", NULL, NULL, { READY, .sizes_fresh = true }, true, DFG_STEP_DONE, 0 },
+};
+
+static struct dfg_step decide(const struct story *story)
+{
+    struct defrag_options *options = defrag_options_new();
+    struct dfg_progress progress = story->progress;
+    struct defrag_error why;
+
+    build(story->members);
+    if (story->nospace)
+        dfg_cluster_add_alarm(&cluster, 1, false);
+    if (story->option)
+        assert_int_equal(defrag_options_set(options, story->option, story->value, &why), DEFRAG_OK);
+    dfg_assess(&cluster, &progress, options);
+
+    struct dfg_step step = dfg_next_step(&cluster, &progress, options, &why);
+    defrag_options_free(options);
+    return step;
+}
+
+TEST(each_story_has_its_next_step)
+{
+    EACH_CASE (story, stories) {
+        struct dfg_step step = decide(story);
+        int detail = step.member ? (int)step.member->id : (int)step.reason;
+
+        if (step.kind != story->kind || detail != story->detail)
+            fail_msg("%s: step %d with %d", story->name, step.kind, detail);
+    }
+}
+
+TEST(the_successor_is_one_already_defragmented)
+{
+    struct defrag_options *options = defrag_options_new();
+    struct dfg_progress progress = { READY, .lease = 1 };
+    struct defrag_error why;
+
+    build("fLf");
+    cluster.members[2].record.outcome = DFG_DEFRAGMENTED;
+    cluster.members[2].record.turn = 1;
+    dfg_assess(&cluster, &progress, options);
+    assert_int_equal(dfg_next_step(&cluster, &progress, options, &why).successor->id, 3);
+    defrag_options_free(options);
+}
+
+TEST(the_rest_is_as_long_as_a_long_pause)
+{
+    static const int64_t rows[][3] = {
+        { 2000, false, 0 }, { 2001, false, 2001 }, { 45000, false, 30000 }, { 9000, true, 0 }
+    };
+    struct defrag_options *options = defrag_options_new();
+
+    EACH_CASE (row, rows) {
+        build("FLF");
+        if ((*row)[1])
+            dfg_cluster_add_alarm(&cluster, 1, false);
+        assert_int_equal(dfg_rest_after((*row)[0], &cluster, options), (*row)[2]);
+    }
+    defrag_options_free(options);
+}
+
+TEST(the_forecast_takes_the_best_basis_there_is)
+{
+    static const struct {
+        int64_t own_past, peer_past, peer_now;
+        enum dfg_basis basis;
+        int64_t pause;
+    } rows[] = {
+        { -1, -1, -1, DFG_DEFAULT_RATE, 1020 }, { -1, 700, -1, DFG_PEER_PAST, 700 },
+        { 500, 700, -1, DFG_OWN_PAST, 500 },    { 500, 700, 900, DFG_PEER_NOW, 900 },
+        { 3, 4, -1, DFG_DEFAULT_RATE, 1020 }, /* Those were measured on less data. */
+    };
+
+    EACH_CASE (row, rows) {
+        build("FLF");
+        cluster.members[0].past_pause_ms = row->own_past;
+        cluster.members[1].past_pause_ms = row->peer_past;
+        cluster.members[2].record.outcome = DFG_DEFRAGMENTED;
+        cluster.members[2].record.pause_ms = row->peer_now;
+
+        struct dfg_forecast forecast = dfg_forecast_for(&cluster, &cluster.members[0]);
+        assert_int_equal(forecast.basis, row->basis);
+        assert_int_equal(forecast.pause_ms, row->pause);
+        assert_in_range(forecast.pause_ms, forecast.low_ms, forecast.high_ms);
+        assert_in_range(forecast.disk_needed, 110 * DFG_MIB, 130 * DFG_MIB);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_story_has_its_next_step),
+        cmocka_unit_test(the_successor_is_one_already_defragmented),
+        cmocka_unit_test(the_rest_is_as_long_as_a_long_pause),
+        cmocka_unit_test(the_forecast_takes_the_best_basis_there_is),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
