@@ -2,12 +2,12 @@
 #include "progress.h"
 #include "show.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -75,39 +75,46 @@ static enum defrag_code ask_for_password(struct defrag_options *options, struct 
     return code;
 }
 
-static bool streams_are_one(void)
+/* Returns the first error that stdout has had, or 0. */
+static int flush_stdout(void)
 {
-    struct stat out;
-    struct stat err;
+    static int error;
 
-    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
-           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !error)
+        error = errno ? errno : EIO;
+    return error;
 }
 
-/* The conclusion stands under its table. Trouble also goes to stderr, unless that would repeat it.
- */
+static bool print_document(const struct defrag_report *report, enum defrag_format format)
+{
+    char *document = defrag_report_render(report, format);
+
+    if (!document)
+        return false;
+    printf("%s%s", document, *document && document[strlen(document) - 1] == '\n' ? "" : "\n");
+    free(document);
+    return true;
+}
+
+/* What status and plan find is their result, however bad. Any other trouble goes to stderr. */
 static bool print_report(const struct defrag_report *report, enum defrag_command command,
                          const char *format, const struct defrag_error *result)
 {
-    bool on_stdout = false;
+    bool as_table = strcmp(format, "table") == 0;
+    bool finding = as_table && show_tables(stdout, report, command) && command != DEFRAG_RUN &&
+                   (result->code == DEFRAG_EDEFERRED || result->code == DEFRAG_ENOSPACE);
+    bool printed =
+        as_table || print_document(report, strcmp(format, "json") == 0 ? DEFRAG_JSON : DEFRAG_YAML);
+    int64_t attention = 0;
 
-    if (strcmp(format, "table") == 0) {
-        on_stdout = show_tables(stdout, report, command) || result->code == DEFRAG_OK;
-        if (on_stdout)
-            show_conclusion(stdout, result);
-    } else {
-        char *document =
-            defrag_report_render(report, strcmp(format, "json") == 0 ? DEFRAG_JSON : DEFRAG_YAML);
-
-        if (!document)
-            return false;
-        printf("%s%s", document, *document && document[strlen(document) - 1] == '\n' ? "" : "\n");
-        free(document);
+    defrag_report_number(&attention, report, DEFRAG_SUMMARY, 0, "attention");
+    if (finding || (as_table && result->code == DEFRAG_OK)) {
+        show_conclusion(stdout, result, command == DEFRAG_STATUS && attention);
+    } else if (result->code != DEFRAG_OK) {
+        flush_stdout();
+        show_conclusion(stderr, result, false);
     }
-    fflush(stdout);
-    if (result->code != DEFRAG_OK && !(on_stdout && streams_are_one()))
-        show_conclusion(stderr, result);
-    return true;
+    return printed;
 }
 
 static int exit_status(enum defrag_code code, bool attention)
@@ -145,7 +152,7 @@ static int carry_out(enum defrag_command command, struct defrag_options *options
     if (report && !print_report(report, command, defrag_options_get(options, "output"), &result))
         result.code = DEFRAG_ENOMEM;
     if (!report && result.code != DEFRAG_OK)
-        show_conclusion(stderr, &result);
+        show_conclusion(stderr, &result, false);
     if (report && is_on(options, "detailed-exitcode"))
         defrag_report_number(&attention, report, DEFRAG_SUMMARY, 0, "attention");
     defrag_report_free(report);
@@ -163,14 +170,14 @@ int main(int argc, char **argv)
     cancel = defrag_cancel_new();
     if (!options || !cancel || parse_arguments(&command, options, argc, argv, &err) != DEFRAG_OK ||
         (command && ask_for_password(options, &err) != DEFRAG_OK)) {
-        show_conclusion(stderr, &err);
+        show_conclusion(stderr, &err, false);
         status = exit_status(err.code, false);
     } else if (command) {
         status = carry_out(command, options);
     }
     defrag_options_free(options);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        fprintf(stderr, "Error: the result could not be written to stdout\n");
+    if (flush_stdout()) {
+        fprintf(stderr, "Error: cannot write the result to stdout: %s\n", strerror(flush_stdout()));
         status = status == EXIT_SUCCESS || status == EXIT_ATTENTION ? EXIT_FAILURE : status;
     }
     return status;

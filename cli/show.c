@@ -3,6 +3,7 @@
 #include "table.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define BAR_WIDTH 10
@@ -80,7 +81,7 @@ static void add_quota_bar(struct table *table, struct row row)
               percent >= 90  ? RED
               : percent > 80 ? YELLOW
                              : GREEN,
-              "[%s] %3.0f%% of %s", bar, percent, defrag_size_words(quota).text);
+              "[%s] %3.0f%% of %s", bar, floor(percent), defrag_size_words(quota).text);
 }
 
 static bool is_well(struct row row)
@@ -251,7 +252,7 @@ static void show_cluster(FILE *out, const struct defrag_report *report)
     if (number(&value, summary, "revision"))
         fprintf(out, " at revision %" PRId64, value);
     if (number(&value, summary, "kept_revisions"))
-        fprintf(out, ", with %" PRId64 " of history", value);
+        fprintf(out, ", keeping %" PRId64 " older revision%s", value, value == 1 ? "" : "s");
     fputc('\n', out);
     EACH_ROW (row, report, DEFRAG_ALARMS) {
         snprintf(line, sizeof(line), "%s on %s", text(row, "type"), text(row, "member"));
@@ -288,20 +289,17 @@ bool show_tables(FILE *out, const struct defrag_report *report, enum defrag_comm
     return true;
 }
 
-void show_conclusion(FILE *out, const struct defrag_error *result)
+void show_conclusion(FILE *out, const struct defrag_error *result, bool attention)
 {
-    enum defrag_code code = result->code;
-    bool mild = code == DEFRAG_EDEFERRED || code == DEFRAG_ECANCELLED;
-
-    print_labelled(out,
-                   code == DEFRAG_OK ? GREEN
-                   : mild            ? YELLOW
-                                     : RED,
-                   code == DEFRAG_OK           ? "OK: "
-                   : code == DEFRAG_ECANCELLED ? "Stopped: "
-                   : mild                      ? "Not now: "
-                                               : "Error: ",
-                   result->message);
+    if (result->code == DEFRAG_OK)
+        print_labelled(out, attention ? YELLOW : GREEN,
+                       attention ? "Attention: " : "OK: ", result->message);
+    else if (result->code == DEFRAG_EDEFERRED)
+        print_labelled(out, YELLOW, "Not now: ", result->message);
+    else if (result->code == DEFRAG_ECANCELLED)
+        print_labelled(out, YELLOW, "Stopped: ", result->message);
+    else
+        print_labelled(out, RED, "Error: ", result->message);
     /* Lines of a hint are never broken, so that a command can be copied. */
     if (result->hint[0])
         fprintf(out, "%s\n", result->hint);

@@ -9,6 +9,6 @@
 bool show_tables(FILE *out, const struct defrag_report *report, enum defrag_command command);
 
 /* What came of it, and what to do next. */
-void show_conclusion(FILE *out, const struct defrag_error *result);
+void show_conclusion(FILE *out, const struct defrag_error *result, bool attention);
 
 #endif

@@ -39,7 +39,7 @@ static int64_t mean_pause(const struct dfg_cluster *cluster, bool this_run, int6
 static struct dfg_forecast around(enum dfg_basis basis, int64_t pause, int low_percent,
                                   int high_percent)
 {
-    return (struct dfg_forecast){ basis, pause, pause * low_percent / 100,
+    return (struct dfg_forecast){ basis, pause, pause > 1 ? pause * low_percent / 100 : pause,
                                   pause * high_percent / 100 + FIXED_COST_MS, 0 };
 }
 

@@ -25,6 +25,18 @@ static void check_allegiance(const struct dfg_cluster *cluster, struct dfg_sight
         dfg_format(seen->problem, sizeof(seen->problem), "it knows of no leader");
 }
 
+static void check_corruption(const struct dfg_cluster *cluster, struct dfg_member *member)
+{
+    for (size_t i = 0; i < cluster->alarm_count; i++) {
+        if (cluster->alarms[i].corrupt && cluster->alarms[i].member == member->id &&
+            member->seen.answered) {
+            member->seen.health = DFG_FAULTY;
+            dfg_format(member->seen.problem, sizeof(member->seen.problem),
+                       "its data differs from its peers'");
+        }
+    }
+}
+
 void dfg_health_settle(struct dfg_cluster *cluster)
 {
     size_t most = 0;
@@ -41,8 +53,10 @@ void dfg_health_settle(struct dfg_cluster *cluster)
         if (member->seen.revision > cluster->revision)
             cluster->revision = member->seen.revision;
     }
-    DFG_EACH_MEMBER (member, cluster)
+    DFG_EACH_MEMBER (member, cluster) {
+        check_corruption(cluster, member);
         check_allegiance(cluster, &member->seen);
+    }
 }
 
 enum dfg_reason dfg_check_alarms(const struct dfg_cluster *cluster, struct defrag_error *why)

@@ -64,7 +64,8 @@ static const char *parse_number(int64_t *out, enum dfg_option_type type, const c
     case DFG_OPTION_SIZE:
         return dfg_parse_size(out, text) && *out > 0
                    ? NULL
-                   : "a size above zero, such as 200Mi, 200MB or 1.5Gi (m alone means thousandths)";
+                   : "a size above zero and not too large for 63 bits, such as 200Mi, 200MB or "
+                     "1.5Gi (m alone means thousandths)";
     case DFG_OPTION_PERCENT:
         return dfg_parse_percent(out, text) ? NULL : "a whole percentage from 1% to 100%";
     case DFG_OPTION_COUNT:

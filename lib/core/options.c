@@ -206,19 +206,30 @@ bool dfg_options_name_a_cluster(const struct defrag_options *options)
     return false;
 }
 
+static enum defrag_code refuse_for_command(const struct defrag_option_info *info,
+                                           struct defrag_error *err)
+{
+    static const char *const names[] = { "status", "plan", "run", "reconcile" };
+    const char *comma = "";
+
+    dfg_fail(err, DEFRAG_EINVAL, "--%s does not apply to this command, but only to", info->name);
+    for (size_t i = 0; i < DFG_COUNT(names); i++) {
+        if (info->commands & 1U << i) {
+            dfg_append(err->message, sizeof(err->message), "%s %s", comma, names[i]);
+            comma = ",";
+        }
+    }
+    return DEFRAG_EINVAL;
+}
+
 enum defrag_code dfg_options_check(const struct defrag_options *options,
                                    enum defrag_command command, struct defrag_error *err)
 {
-    const char *name = command == DEFRAG_STATUS ? "status"
-                       : command == DEFRAG_PLAN ? "plan"
-                       : command == DEFRAG_RUN  ? "run"
-                                                : "reconcile";
     const struct dfg_rule *rule = &options->rule;
 
     for (size_t i = 0; i < dfg_option_count; i++)
         if (options->source[i] == DFG_FROM_FLAG && !(dfg_option_table[i].info.commands & command))
-            return dfg_fail(err, DEFRAG_EINVAL, "--%s does not apply to %s",
-                            dfg_option_table[i].info.name, name);
+            return refuse_for_command(&dfg_option_table[i].info, err);
     if (options->filename && (rule->all || rule->expression || rule->free_space_above ||
                               rule->quota_usage_above || rule->min_reclaim))
         return dfg_fail(err, DEFRAG_EINVAL,

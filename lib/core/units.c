@@ -130,8 +130,10 @@ bool dfg_parse_size(int64_t *bytes, const char *text)
     char quantity[MAX_TEXT];
     size_t length = strspn(text, "+-.0123456789");
     const char *unit = text + length + strspn(text + length, " ");
+    bool two_numbers = strspn(unit, "+-.0123456789") > 0;
+    bool fraction = *unit && !unit[1] && strchr("num", *unit);
 
-    if (strlen(text) >= sizeof(quantity) || (*unit && !unit[1] && strchr("num", *unit)))
+    if (strlen(text) >= sizeof(quantity) || two_numbers || fraction)
         return false;
     snprintf(quantity, sizeof(quantity), "%.*s%s", (int)length, text, quantity_suffix(unit));
     return dfg_parse_quantity(bytes, quantity);

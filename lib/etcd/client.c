@@ -33,6 +33,7 @@ struct exchange {
     enum dfg_transport transport;
     bool tried_both;
     int logins;
+    char http_answer[128]; /* What the first transport was told, if it got as far as a status. */
 };
 
 struct client {
@@ -192,9 +193,15 @@ static void after_strange_reply(struct client *client, struct exchange *exchange
 
     if (may_switch(client, link) && !exchange->tried_both) {
         exchange->tried_both = true;
+        if (!hung_up)
+            dfg_format(exchange->http_answer, sizeof(exchange->http_answer), "%s", call->cause);
         exchange->transport = exchange->transport == DFG_GRPC ? DFG_GATEWAY : DFG_GRPC;
         send_stage(client, exchange, exchange->stage, link);
         return;
+    }
+    if (hung_up && exchange->http_answer[0]) {
+        hung_up = false;
+        dfg_format(call->cause, sizeof(call->cause), "%s", exchange->http_answer);
     }
     call->fault = DFG_FAULT_UNSENT;
     if (!call->remedy && !may_switch(client, link))

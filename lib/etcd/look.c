@@ -84,6 +84,13 @@ static void read_silence(struct dfg_session *session, struct dfg_member *member,
     }
 }
 
+/* The two known alarms and the lack of a leader concern the whole cluster, and are read apart. */
+static bool is_fault(const char *error)
+{
+    return !strstr(error, "alarm:NOSPACE") && !strstr(error, "alarm:CORRUPT") &&
+           !strstr(error, "no leader");
+}
+
 static void read_status(struct dfg_member *member, const Pb__Status *status)
 {
     struct dfg_sighting *seen = &member->seen;
@@ -99,7 +106,7 @@ static void read_status(struct dfg_member *member, const Pb__Status *status)
     if (status->dbsizequota != 0)
         member->quota = status->dbsizequota < 0 ? DFG_NO_QUOTA : status->dbsizequota;
     for (size_t i = 0; i < status->n_errors; i++)
-        if (!strstr(status->errors[i], "alarm:NOSPACE") && !strstr(status->errors[i], "no leader"))
+        if (is_fault(status->errors[i]))
             BLAME(seen, DFG_FAULTY, "it reports: %s", status->errors[i]);
 }
 
@@ -215,8 +222,8 @@ static const Pb__MemberList *read_cluster(const struct look *look)
     const Pb__Range *newest = NULL;
     int best = -1;
 
-    dfg_health_settle(cluster);
     gather_alarms(look);
+    dfg_health_settle(cluster);
     for (size_t i = 0; i < cluster->count; i++) {
         const struct dfg_member *member = &cluster->members[i];
         const struct dfg_call *calls = look->calls[i];

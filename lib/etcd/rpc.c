@@ -15,6 +15,8 @@
 #define MAX_REPLY (4 * DFG_MIB)
 #define MAX_PAGE (32 * DFG_MIB) /* Of keys, or of metrics. */
 
+enum { CANCELLED = 1, DEADLINE = 4, UNIMPLEMENTED = 12, INTERNAL = 13, UNAVAILABLE = 14 };
+
 #define GRPC(path) "/etcdserverpb." path
 #define REPLY(type) &pb__##type##__descriptor
 
@@ -112,7 +114,6 @@ struct dfg_transfer *dfg_rpc_send(struct dfg_http *http, struct dfg_http_request
 /* The codes differ between releases and transports, but the words do not. */
 static void read_error(struct dfg_call *out, int64_t code, const char *message)
 {
-    enum { CANCELLED = 1, DEADLINE = 4, UNIMPLEMENTED = 12, INTERNAL = 13, UNAVAILABLE = 14 };
     static const struct {
         const char *words;
         enum dfg_fault fault;
@@ -174,14 +175,19 @@ static void read_gateway_error(struct dfg_call *out, const cJSON *error)
     const char *message = dfg_json_string(error, "message");
     double number = cJSON_IsNumber(code) ? code->valuedouble : 0;
 
-    if (strstr(message, "connection error") && strstr(message, "tls:")) {
+    /* The gateway is a client of its own server. Which error it gets there is a matter of timing.
+     */
+    if (number == UNAVAILABLE && !strstr(message, "etcdserver:") &&
+        (strstr(message, "tls:") || strstr(message, "connection") || strstr(message, " tcp "))) {
         BLAME(out, DFG_FAULT_OTHER_PROTOCOL,
-              "its gateway cannot reach it, as its certificate lacks the clientAuth usage");
+              "its gateway cannot reach it, as when its certificate lacks the clientAuth usage "
+              "(%.200s)",
+              message);
         out->remedy = "Use --transport=grpc.";
         return;
     }
     /* Without a code we cannot tell that the call has ended. */
-    read_error(out, number >= 1 && number <= 16 ? (int64_t)number : 1, message);
+    read_error(out, number >= 1 && number <= 16 ? (int64_t)number : CANCELLED, message);
 }
 
 void dfg_rpc_read_gateway(struct dfg_call *out, enum dfg_rpc rpc, long http_status,

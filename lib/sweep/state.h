@@ -21,6 +21,7 @@ struct dfg_state {
     bool may_retake_lock; /* Our own pause has just ended, and nobody came between. */
     int unsent;           /* Defragment calls that never reached the next member. */
     int64_t compacting_to;
+    bool warned_of_mix;
     unsigned witness; /* Picks the member that we ask for the leader during a pause. */
 };
 

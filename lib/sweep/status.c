@@ -97,7 +97,10 @@ static void advise_on_nospace(struct dfg_state *state, const struct dfg_rehearsa
                  ? "and a defragmentation may make room, as it was just compacted"
                  : "and a defragmentation will make room");
     state->reason = DFG_STILL_NOSPACE;
-    state_the_cost(state);
+    if (play->progress.turns > 0)
+        state_the_cost(state);
+    else
+        dfg_hint(state->why, "This does it:");
     dfg_suggest_run(state, state->options->auto_disalarm ? "" : " --auto-disalarm");
 }
 

@@ -34,21 +34,24 @@ static void warn_of_rule(struct dfg_state *state)
 void dfg_warn_of_cluster(struct dfg_state *state)
 {
     const char *version = NULL;
-    bool mixed = false;
+    const char *other = NULL;
     bool quota_unknown = false;
 
     warn_of_rule(state);
     DFG_EACH_MEMBER (member, state->cluster) {
         if (!member->seen.answered)
             continue;
-        mixed |= version && strcmp(version, member->seen.version) != 0;
-        version = member->seen.version;
+        version = version ? version : member->seen.version;
+        other = strcmp(version, member->seen.version) != 0 ? member->seen.version : other;
         quota_unknown |= member->quota == DFG_UNKNOWN;
-        warn_of_version(state, version);
+        warn_of_version(state, member->seen.version);
     }
-    if (mixed)
+    if (other && !state->warned_of_mix)
         WARN(state,
-             "the members run mixed versions of etcd; if an upgrade is under way, finish it first");
+             "the members run mixed versions of etcd, such as %s and %s; if an upgrade is under "
+             "way, finish it first",
+             version, other);
+    state->warned_of_mix |= other != NULL;
     if (quota_unknown)
         WARN(state, "the quota is unknown, as neither Status nor /metrics tells it, so nothing is "
                     "judged by it; "
