@@ -1,0 +1,70 @@
+/* Whether a policy creates a run now. Times are Unix seconds, and lengths of time are seconds. */
+#ifndef DFG_SCHEDULE_H
+#define DFG_SCHEDULE_H
+
+#include "core/cluster.h"
+#include "core/cron.h"
+
+#define DFG_DEFAULT_MIN_INTERVAL 3600
+/* Even under Allow, a cluster that stays unhealthy must not collect runs without end. */
+#define DFG_MAX_ACTIVE_RUNS 10
+
+struct dfg_policy {
+    bool scheduled;
+    struct dfg_cron cron;
+    int64_t free_space_above, quota_usage_above; /* The fields of "when", or 0. */
+    int64_t min_interval;
+    int64_t starting_deadline; /* May be DFG_UNKNOWN. */
+    bool suspend, allow_concurrent;
+};
+
+/* All but created_at may be DFG_UNKNOWN. */
+struct dfg_policy_past {
+    int64_t created_at;
+    int64_t last_tick;  /* The last that was dealt with, with a run or without. */
+    int64_t not_before; /* Earlier ticks belong to an older schedule or to a suspension. */
+    int64_t last_run;   /* The tick of the last run. */
+    int64_t fruitless;  /* Runs in a row that reclaimed nothing. */
+    int64_t active;     /* Runs that have not finished. */
+};
+
+enum dfg_firing {
+    DFG_POLICY_SUSPENDED,
+    DFG_POLICY_NOT_YET,
+    DFG_POLICY_MISSED,
+    DFG_POLICY_BUSY,
+    DFG_POLICY_MUST_LOOK, /* Ask again with the cluster. */
+    DFG_POLICY_NO_QUOTA,  /* Not met, but it asks about a quota that is unknown. */
+    DFG_POLICY_NOT_MET,
+    DFG_POLICY_RESTING, /* Met, but too soon after the last run. */
+    DFG_POLICY_FIRES,
+};
+
+/* Such as "MissedSchedule". */
+const char *dfg_firing_reason(enum dfg_firing firing);
+/* Why there is no run, in a few words. */
+const char *dfg_firing_phrase(enum dfg_firing firing);
+
+struct dfg_policy_verdict {
+    enum dfg_firing firing;
+    int64_t tick; /* The tick that this deals with, or DFG_UNKNOWN. */
+    int64_t next; /* The first tick that is left then, or DFG_UNKNOWN. */
+};
+
+bool dfg_policy_has_when(const struct dfg_policy *policy);
+
+/* seen is a look at the cluster, or NULL. */
+struct dfg_policy_verdict dfg_policy_decide(const struct dfg_policy *policy,
+                                            const struct dfg_policy_past *past,
+                                            const struct dfg_cluster *seen, int64_t now);
+
+/* Until when a policy with "when" creates no run. */
+int64_t dfg_policy_rest_ends(const struct dfg_policy *policy, const struct dfg_policy_past *past,
+                             bool nospace);
+/* How often "when" alone looks at its cluster. */
+int64_t dfg_policy_look_interval(const struct dfg_policy *policy);
+
+/* base, doubled so many times, but no longer than limit unless base is. */
+int64_t dfg_back_off(int64_t base, int64_t times, int64_t limit);
+
+#endif
