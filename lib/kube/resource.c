@@ -96,32 +96,45 @@ struct dfg_message dfg_message_of(const struct defrag_error *err)
     return message;
 }
 
-const cJSON *dfg_find_condition(const cJSON *object, const char *type)
+void dfg_resource_add_owner(cJSON *object, const char *kind, const char *name, const char *uid)
 {
-    const cJSON *conditions = dfg_get(object, "status.conditions"), *condition = NULL;
+    cJSON *owner = dfg_resource_new(kind);
 
-    cJSON_ArrayForEach (condition, conditions)
-        if (dfg_has_string(condition, "type", type))
-            return condition;
-    return NULL;
+    dfg_put_string(owner, "name", name);
+    dfg_put_string(owner, "uid", uid);
+    dfg_put(owner, "controller", cJSON_CreateTrue());
+    dfg_push(object, "metadata.ownerReferences", owner);
 }
 
-void dfg_put_condition(cJSON *status, const struct dfg_condition *condition, const cJSON *earlier,
-                       int64_t now)
+struct dfg_condition dfg_condition_of(const cJSON *status, const char *type)
 {
-    const cJSON *old = dfg_find_condition(earlier, condition->type);
-    const char *verdict = condition->holds ? "True" : "False";
-    int64_t since = dfg_get_time(old, "lastTransitionTime");
+    const cJSON *conditions = dfg_get(status, "conditions"), *entry = NULL;
+
+    cJSON_ArrayForEach (entry, conditions)
+        if (dfg_has_string(entry, "type", type))
+            break;
+    return (struct dfg_condition){
+        .holds = dfg_has_string(entry, "status", "True"),
+        .reason = dfg_get_string(entry, "reason"),
+        .message = dfg_get_string(entry, "message"),
+        .since = dfg_get_time(entry, "lastTransitionTime"),
+        .generation = dfg_get_integer(entry, "observedGeneration"),
+    };
+}
+
+void dfg_put_condition(cJSON *status, const char *type, struct dfg_condition condition,
+                       const struct dfg_condition *stored)
+{
     cJSON *entry = cJSON_CreateObject();
 
-    if (since == DFG_UNKNOWN || !dfg_has_string(old, "status", verdict))
-        since = now;
-    dfg_put_string(entry, "type", condition->type);
-    dfg_put_string(entry, "status", verdict);
-    dfg_put_string(entry, "reason", condition->reason);
-    dfg_put_string(entry, "message", condition->message);
-    dfg_put_time(entry, "lastTransitionTime", since);
-    dfg_put_integer(entry, "observedGeneration", dfg_get_integer(earlier, "metadata.generation"));
+    if (stored && stored->since != DFG_UNKNOWN && stored->holds == condition.holds)
+        condition.since = stored->since;
+    dfg_put_string(entry, "type", type);
+    dfg_put_string(entry, "status", condition.holds ? "True" : "False");
+    dfg_put_string(entry, "reason", condition.reason);
+    dfg_put_string(entry, "message", condition.message);
+    dfg_put_time(entry, "lastTransitionTime", condition.since);
+    dfg_put_integer(entry, "observedGeneration", condition.generation);
     dfg_put(status, "conditions", cJSON_CreateArray());
     dfg_push(status, "conditions", entry);
 }
@@ -157,10 +170,11 @@ cJSON *dfg_resource_status(const struct defrag_report *report)
         dfg_push(status, "warnings", cJSON_CreateString(report->warnings[i]));
     if (report->completed_at != DFG_UNKNOWN) {
         struct dfg_message message = dfg_message_of(&report->result);
-        struct dfg_condition condition = { DFG_RUN_CONDITION, report->result.code == DEFRAG_OK,
-                                           dfg_reason_name(report->reason), message.text };
+        struct dfg_condition condition = { report->result.code == DEFRAG_OK,
+                                           dfg_reason_name(report->reason), message.text,
+                                           report->completed_at, DFG_UNKNOWN };
 
-        dfg_put_condition(status, &condition, NULL, report->completed_at);
+        dfg_put_condition(status, DFG_RUN_CONDITION, condition, NULL);
     }
     return status;
 }
@@ -180,20 +194,29 @@ static cJSON *document_of(const struct defrag_report *report)
     return object;
 }
 
+/* cJSON lays out with tabs, which YAML readers refuse. Those within strings are escaped. */
+static char *json_with_spaces(const cJSON *document)
+{
+    char *tabbed = cJSON_Print(document);
+    char *text = tabbed ? malloc(2 * strlen(tabbed) + 2) : NULL, *end = text;
+
+    for (const char *at = tabbed; text && *at; at++) {
+        if (*at == '\t')
+            end = stpcpy(end, at[-1] == ':' ? " " : "  ");
+        else
+            *end++ = *at;
+    }
+    if (text)
+        memcpy(end, "\n", 2);
+    free(tabbed);
+    return text;
+}
+
 char *defrag_report_render(const struct defrag_report *report, enum defrag_format format)
 {
     cJSON *document = document_of(report);
-    char *text = NULL;
+    char *text = format == DEFRAG_YAML ? dfg_yaml_write(document) : json_with_spaces(document);
 
-    if (format == DEFRAG_YAML) {
-        text = dfg_yaml_write(document);
-    } else {
-        char *json = cJSON_Print(document);
-
-        if (json && asprintf(&text, "%s\n", json) < 0)
-            text = NULL;
-        free(json);
-    }
     cJSON_Delete(document);
     return text;
 }

@@ -12,18 +12,19 @@ cJSON *dfg_resource_new(const char *kind);
 void dfg_resource_put_spec(cJSON *object, const struct defrag_report *report);
 cJSON *dfg_resource_status(const struct defrag_report *report);
 
+void dfg_resource_add_owner(cJSON *object, const char *kind, const char *name, const char *uid);
+
 struct dfg_condition {
-    const char *type;
     bool holds;
     const char *reason, *message;
+    int64_t since, generation; /* May be DFG_UNKNOWN. */
 };
 
-/* Makes this the only condition in status. earlier is the object as stored, or NULL: it gives the
- * generation, and the time of the transition unless there is a new one. */
-void dfg_put_condition(cJSON *status, const struct dfg_condition *condition, const cJSON *earlier,
-                       int64_t now);
-/* Returns NULL if the object has no such condition. */
-const cJSON *dfg_find_condition(const cJSON *object, const char *type);
+/* Borrows from the status. The reason is empty if there is no condition of this type. */
+struct dfg_condition dfg_condition_of(const cJSON *status, const char *type);
+/* Makes this the only condition. The time of stored, which may be NULL, stays if it holds alike. */
+void dfg_put_condition(cJSON *status, const char *type, struct dfg_condition condition,
+                       const struct dfg_condition *stored);
 
 struct dfg_message {
     char text[sizeof(struct defrag_error)];

@@ -1,0 +1,233 @@
+/* One attempt to carry out an EtcdDefrag. It never waits: a deferred run is tried again later. */
+#include "kube/announce.h"
+#include "kube/progress.h"
+#include "sweep/sweep.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* The sweep does not renew its lock while it is in a hook. */
+#define HOOK_TIME_MS (15 * DFG_SECOND)
+
+struct attempt {
+    struct dfg_task *task;
+    struct dfg_progress progress;
+    struct dfg_target target;
+    bool halted;  /* By us, so the report's "cancelled" is not the whole story. */
+    bool scaling; /* That is why. */
+};
+
+static bool is_running(const struct attempt *attempt)
+{
+    return strcmp(dfg_progress_condition(&attempt->progress).reason, "Running") == 0;
+}
+
+static bool write_running(struct attempt *attempt)
+{
+    return dfg_progress_write(&attempt->progress,
+                              dfg_progress_status(&attempt->progress, "Running", true, "Running",
+                                                  "defragmenting one member at a time"));
+}
+
+static bool already_done(void *context, const char *member_name)
+{
+    const struct attempt *attempt = context;
+
+    return dfg_progress_has_done(&attempt->progress, member_name);
+}
+
+static int64_t wanted_members(const struct attempt *attempt)
+{
+    return dfg_get_integer(attempt->target.cluster, "status.observed.replicas");
+}
+
+static bool may_go_on(void *context, const struct defrag_report *report)
+{
+    struct attempt *attempt = context;
+    struct dfg_task *task = attempt->task;
+    bool nospace = dfg_cluster_nospace(&report->cluster);
+
+    attempt->scaling = !nospace && wanted_members(attempt) > 0 &&
+                       wanted_members(attempt) != (int64_t)dfg_cluster_voters(&report->cluster);
+    attempt->halted = attempt->scaling || dfg_lease_standing(&task->shared->lease) == DFG_STANDBY;
+    if (attempt->halted)
+        return false;
+    task->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
+    bool ours = dfg_progress_refresh(&attempt->progress) &&
+                dfg_progress_claim(&attempt->progress, &attempt->target) &&
+                ((is_running(attempt) && !task->unwritten) || write_running(attempt));
+    task->api.give_up_at = 0;
+    /* The API server may be failing because this very cluster is its etcd. */
+    attempt->halted = !ours && !(nospace && task->result.code != DEFRAG_OK);
+    return !attempt->halted;
+}
+
+static void member_done(void *context, const struct defrag_report *report)
+{
+    struct attempt *attempt = context;
+
+    (void)report;
+    attempt->task->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
+    write_running(attempt);
+    attempt->task->api.give_up_at = 0;
+}
+
+static void finish(struct attempt *attempt, const char *reason, const struct defrag_error *result)
+{
+    struct dfg_task *task = attempt->task;
+    bool good = result->code == DEFRAG_OK;
+
+    dfg_tell(&task->options, good ? DEFRAG_EVENT_STEP : DEFRAG_EVENT_WARNING, result);
+    if (dfg_progress_write(&attempt->progress,
+                           dfg_progress_status(&attempt->progress, good ? "Complete" : "Failed",
+                                               good, reason, dfg_message_of(result).text)))
+        task->result = *result;
+}
+
+static bool is_overdue(const struct attempt *attempt)
+{
+    return (dfg_now() - attempt->progress.started_at) * DFG_SECOND >=
+           attempt->task->shared->options.deadline;
+}
+
+static void give_up(struct attempt *attempt, const char *reason, const char *message)
+{
+    struct defrag_error result;
+
+    dfg_fail(&result, DEFRAG_EFAILED,
+             "gave up after the deadline of %s; the last reason was %s: %.*s",
+             DFG_TIME(attempt->task->shared->options.deadline), reason, (int)strcspn(message, "\n"),
+             message);
+    finish(attempt, dfg_reason_name(DFG_DEADLINE_EXCEEDED), &result);
+}
+
+static void defer(struct attempt *attempt, enum dfg_reason why, const struct defrag_error *cause)
+{
+    struct dfg_task *task = attempt->task;
+    const char *reason = dfg_reason_name(why);
+    /* The message may differ each time, in how long something took. That is no news. */
+    bool news = strcmp(dfg_progress_condition(&attempt->progress).reason, reason) != 0 ||
+                !dfg_get(task->object, "status.startedAt") || task->unwritten;
+
+    if (is_overdue(attempt)) {
+        give_up(attempt, reason, cause->message);
+        return;
+    }
+    if (news)
+        dfg_tell(&task->options, DEFRAG_EVENT_WARNING, cause);
+    if (!news || dfg_progress_write(&attempt->progress,
+                                    dfg_progress_status(&attempt->progress, NULL, false, reason,
+                                                        dfg_message_of(cause).text))) {
+        task->result = *cause;
+        task->result.code = DEFRAG_EDEFERRED;
+    }
+}
+
+static bool may_pass(const struct defrag_report *report)
+{
+    bool untouched = dfg_report_count(report, DFG_FAILED) == 0;
+
+    return report->result.code == DEFRAG_EDEFERRED ||
+           (untouched &&
+            (report->reason == DFG_UNREACHABLE_CLUSTER || report->reason == DFG_ACCESS_DENIED));
+}
+
+static void conclude(struct attempt *attempt)
+{
+    struct dfg_task *task = attempt->task;
+    struct defrag_report *report = task->report;
+
+    if (attempt->scaling) {
+        dfg_fail(&report->result, DEFRAG_EDEFERRED,
+                 "the cluster has %zu voting members, but its EtcdCluster wants %" PRId64,
+                 dfg_cluster_voters(&report->cluster), wanted_members(attempt));
+        report->reason = DFG_CLUSTER_NOT_HEALTHY;
+    } else if (attempt->halted || report->result.code == DEFRAG_ECANCELLED) {
+        if (attempt->halted && task->result.code == DEFRAG_OK)
+            dfg_emit(&task->options, DEFRAG_EVENT_STEP, NULL,
+                     "stopped, because the run was deleted or has been taken over");
+        return;
+    }
+    dfg_task_count(task);
+    if (may_pass(report))
+        defer(attempt, report->reason, &report->result);
+    else
+        finish(attempt, dfg_reason_name(report->reason), &report->result);
+}
+
+static void sweep(struct attempt *attempt)
+{
+    struct dfg_sweep_hooks hooks = { attempt, already_done, may_go_on, member_done };
+    struct dfg_task *task = attempt->task;
+    bool found = dfg_task_connect(&attempt->target, task, DEFRAG_RUN);
+
+    if (!task->report ||
+        (!dfg_progress_claim(&attempt->progress, &attempt->target) && !attempt->progress.api_full))
+        return;
+    if (found)
+        dfg_sweep(task->report, &task->options, &attempt->target.connection, &hooks);
+    conclude(attempt);
+}
+
+static bool belongs_to_rival(struct attempt *attempt)
+{
+    struct dfg_task *task = attempt->task;
+    const char *runner = attempt->progress.runner;
+    enum dfg_liveness rival = dfg_lease_rival(&task->shared->lease, &task->api, runner);
+    int64_t since = dfg_get_time(task->object, "metadata.creationTimestamp");
+    bool stale = (dfg_now() - since) * DFG_SECOND >= task->options.deadline;
+
+    if (rival == DFG_GONE || (rival == DFG_CANNOT_TELL && stale))
+        return false;
+    if (!task->is_retry)
+        dfg_emit(&task->options, DEFRAG_EVENT_STEP, NULL, "left to the reconciler %s", runner);
+    return true;
+}
+
+static void begin(struct attempt *attempt, const cJSON *run)
+{
+    struct dfg_task *task = attempt->task;
+    struct dfg_condition condition = dfg_progress_condition(&attempt->progress);
+    /* One that was Running has not been waiting. Its runner has been away. */
+    bool waiting = dfg_get(run, "status.startedAt") && !is_running(attempt);
+    struct defrag_error err;
+    struct dfg_spec spec;
+
+    if (dfg_spec_read(&spec, run, false, NULL, &err) != DEFRAG_OK) {
+        finish(attempt, dfg_reason_name(DFG_INVALID_INPUT), &err);
+    } else if (waiting && is_overdue(attempt)) {
+        give_up(attempt, condition.reason, condition.message);
+    } else if (strcmp(spec.cluster, task->cluster) == 0) {
+        dfg_spec_apply(&task->options, &spec);
+        if (waiting)
+            task->options.deadline -= (dfg_now() - attempt->progress.started_at) * DFG_SECOND;
+        sweep(attempt);
+    }
+}
+
+void dfg_attempt_run(struct dfg_task *task)
+{
+    struct attempt attempt = { .task = task };
+
+    if (dfg_task_fetch(task) && !dfg_status_is_final(dfg_get(task->object, "status"))) {
+        /* The options borrow from the spec, and task->object is replaced by every write. */
+        cJSON *run = cJSON_Duplicate(task->object, true);
+
+        dfg_progress_init(&attempt.progress, task);
+        if (!run || (dfg_get(run, "status") && !attempt.progress.earlier))
+            dfg_fail_memory(&task->result);
+        else if (belongs_to_rival(&attempt))
+            task->result.code = DEFRAG_OK;
+        else if (task->unwritten)
+            dfg_progress_write(&attempt.progress, cJSON_Duplicate(task->unwritten, true));
+        else
+            begin(&attempt, run);
+        dfg_target_release(&attempt.target);
+        dfg_progress_release(&attempt.progress);
+        cJSON_Delete(run);
+    }
+    /* finish() and defer() have already told what they wrote. */
+    if (task->result.code != DEFRAG_OK && task->result.code != DEFRAG_EDEFERRED &&
+        !dfg_status_is_final(dfg_get(task->object, "status")))
+        dfg_tell(&task->options, DEFRAG_EVENT_WARNING, &task->result);
+}

@@ -1,0 +1,70 @@
+/* Deleting finished runs. */
+#include "kube/reconciler.h"
+
+#include <stdlib.h>
+
+struct dfg_object *dfg_policy_of(const struct dfg_reconciler *reconciler,
+                                 const struct dfg_object *run)
+{
+    struct dfg_ref owner = { &dfg_policies, run->ref.namespace_name, run->run.policy_name,
+                             run->run.policy_uid };
+
+    return owner.name ? dfg_table_find(&reconciler->policies.table, &owner) : NULL;
+}
+
+static bool is_history(struct dfg_reconciler *reconciler, struct dfg_object *run)
+{
+    return run->run.finished && !run->memo.in_task && dfg_serves(reconciler, run);
+}
+
+static void discard(struct dfg_reconciler *reconciler, struct dfg_object *run)
+{
+    struct dfg_object *policy = dfg_policy_of(reconciler, run);
+    struct defrag_error err;
+
+    /* The policy's status has yet to take in how the run ended. */
+    if (policy && dfg_serves(reconciler, policy) &&
+        (dfg_policy_lists(policy, run) ||
+         (run->run.complete && run->run.completed_at > policy->policy->last_success)))
+        return;
+    if (dfg_may_write(reconciler, run) &&
+        dfg_wrote(reconciler, run, dfg_api_delete(&reconciler->api, &run->ref, &err), &err))
+        run->keeper = DFG_GOING;
+}
+
+static void trim(struct dfg_reconciler *reconciler, const struct dfg_object *policy, size_t limit)
+{
+    size_t count = 0;
+
+    for (struct dfg_object *run = policy->runs; run; run = run->next)
+        count += is_history(reconciler, run);
+
+    struct dfg_object **runs = count > limit ? calloc(count, sizeof(struct dfg_object *)) : NULL;
+    if (!runs)
+        return;
+    count = 0;
+    for (struct dfg_object *run = policy->runs; run; run = run->next)
+        if (is_history(reconciler, run))
+            runs[count++] = run;
+    qsort(runs, count, sizeof(struct dfg_object *), dfg_newest_first);
+    for (size_t i = limit; i < count; i++)
+        discard(reconciler, runs[i]);
+    free(runs);
+}
+
+void dfg_prune_runs(struct dfg_reconciler *reconciler)
+{
+    const struct dfg_table *policies = &reconciler->policies.table, *runs = &reconciler->runs.table;
+    int64_t now = dfg_now();
+
+    for (size_t i = 0; i < runs->count; i++)
+        if (dfg_run_expired(runs->objects[i], runs->objects[i]->run.ttl, now) &&
+            is_history(reconciler, runs->objects[i]))
+            discard(reconciler, runs->objects[i]);
+    for (size_t i = 0; i < policies->count; i++) {
+        struct dfg_object *policy = policies->objects[i];
+
+        if (policy->policy->history_limit >= 0 && dfg_serves(reconciler, policy))
+            trim(reconciler, policy, (size_t)policy->policy->history_limit);
+    }
+}

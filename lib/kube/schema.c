@@ -1,0 +1,118 @@
+#include "kube/schema.h"
+
+#include "core/units.h"
+#include "kube/yaml.h"
+
+#include <string.h>
+
+enum defrag_code dfg_schema_refuse(const struct dfg_schema_reader *reader, const cJSON *node,
+                                   const char *path, const char *format, ...)
+{
+    char problem[sizeof(reader->err->message)];
+    va_list args;
+
+    va_start(args, format);
+    dfg_vformat(problem, sizeof(problem), format, args);
+    va_end(args);
+    if (!reader->file)
+        return dfg_fail(reader->err, DEFRAG_EINVAL, "%s: %s", path, problem);
+    return dfg_fail(reader->err, DEFRAG_EINVAL, "%s:%d: %s: %s", reader->file, dfg_yaml_line(node),
+                    path, problem);
+}
+
+/* Returns what is accepted if the node is not that, or else NULL. */
+static const char *read_value(void *out, const cJSON *node, enum dfg_field_type type)
+{
+    int64_t *number = type >= DFG_FIELD_COUNT ? out : NULL;
+    const char *text = dfg_as_string(node);
+
+    switch (type) {
+    case DFG_FIELD_IGNORED:
+        return NULL;
+    case DFG_FIELD_OBJECT:
+        return cJSON_IsObject(node) ? NULL : "a mapping";
+    case DFG_FIELD_TEXT:
+        *(const char **)out = text;
+        return cJSON_IsString(node) ? NULL : "a string; put it in quotes";
+    case DFG_FIELD_BOOLEAN:
+        *(bool *)out = cJSON_IsTrue(node);
+        return cJSON_IsBool(node) ? NULL : "true or false, without quotes";
+    case DFG_FIELD_COUNT:
+        if (dfg_as_integer(number, node) && *number >= 0 && *number <= INT32_MAX)
+            return NULL;
+        return "a whole number from 0 to 2147483647, without quotes";
+    case DFG_FIELD_QUANTITY:
+        if ((dfg_as_integer(number, node) || dfg_parse_quantity(number, text)) && *number > 0 &&
+            *number < INT64_MAX)
+            return NULL;
+        return "a size above zero and below 8Ei, such as 200Mi or 209715200";
+    case DFG_FIELD_PERCENT:
+        return dfg_parse_percent(number, text) ? NULL : "a share from 1% to 100%";
+    case DFG_FIELD_DURATION:
+        if (!dfg_parse_duration(number, text) || *number < DFG_SECOND)
+            return "a duration from 1s to 87600h, such as 1h30m";
+        *number /= DFG_SECOND;
+    }
+    return NULL;
+}
+
+static const struct dfg_field *settle(const struct dfg_field *field)
+{
+    while (field && !field->name)
+        field = field->fields;
+    return field;
+}
+
+static const struct dfg_field *find_field(const struct dfg_field *fields, const char *name)
+{
+    for (fields = settle(fields); fields; fields = settle(fields + 1))
+        if (strcmp(fields->name, name) == 0)
+            break;
+    return fields;
+}
+
+static enum defrag_code refuse_unknown(const struct dfg_schema_reader *reader, const cJSON *node,
+                                       const char *path, const struct dfg_field *fields)
+{
+    char known[512] = "";
+
+    for (fields = settle(fields); fields; fields = settle(fields + 1))
+        dfg_append(known, sizeof(known), "%s%s", *known ? ", " : "", fields->name);
+    dfg_schema_refuse(reader, node, path, "unknown field");
+    return dfg_hint(reader->err, "The fields at this level are %s.", known);
+}
+
+static enum defrag_code read_field(const struct dfg_schema_reader *reader, const cJSON *node,
+                                   const char *path, const struct dfg_field *field)
+{
+    const char *wanted = read_value((char *)reader->out + field->offset, node, field->type);
+
+    if (wanted && cJSON_IsString(node))
+        return dfg_schema_refuse(reader, node, path, "\"%.80s\" is not %s", node->valuestring,
+                                 wanted);
+    if (wanted && cJSON_IsRaw(node))
+        return dfg_schema_refuse(reader, node, path, "%s is not %s", node->valuestring, wanted);
+    if (wanted)
+        return dfg_schema_refuse(reader, node, path, "must be %s", wanted);
+    return field->fields ? dfg_schema_read(reader, node, path, field->fields) : DEFRAG_OK;
+}
+
+enum defrag_code dfg_schema_read(const struct dfg_schema_reader *reader, const cJSON *object,
+                                 const char *path, const struct dfg_field *fields)
+{
+    for (const cJSON *node = object->child; node; node = node->next) {
+        const struct dfg_field *field = find_field(fields, node->string);
+        const cJSON *first = cJSON_GetObjectItemCaseSensitive(object, node->string);
+        char below[160];
+
+        dfg_format(below, sizeof(below), "%s%s%s", path, *path ? "." : "", node->string);
+        if (reader->file && !field)
+            return refuse_unknown(reader, node, below, fields);
+        if (reader->file && first != node)
+            return dfg_schema_refuse(reader, node, below, "already given in line %d",
+                                     dfg_yaml_line(first));
+        if (field && !cJSON_IsNull(node) && read_field(reader, node, below, field) != DEFRAG_OK)
+            return reader->err->code;
+    }
+    return DEFRAG_OK;
+}
