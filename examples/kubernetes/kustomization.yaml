@@ -1,0 +1,18 @@
+# Every example at once, after the CRDs. Take out what you do not need.
+#
+#   kubectl apply -k examples/kubernetes/crds
+#   kubectl apply -k examples/kubernetes
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - rbac.yaml
+  - cluster.yaml
+  - cronjob-kubeadm.yaml
+  - cronjob-service.yaml
+  - deployment.yaml
+  - run.yaml
+  - policies.yaml
+images:
+  # Build it from examples/Containerfile, push it, and put its name here as newName.
+  - name: etcd-defrag
+    newTag: 0.1.0
