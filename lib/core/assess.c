@@ -176,7 +176,7 @@ static bool is_in_doubt(const struct dfg_member *member, const struct defrag_opt
 
     if (record->turn > 0)
         return false;
-    if (record->reason == DFG_BELOW_THRESHOLD)
+    if (record->reason == DFG_BELOW_THRESHOLD || record->reason == DFG_QUOTA_UNKNOWN)
         return dfg_rule_could_turn(&options->rule, member->seen.db_size, member->quota);
     if (record->reason == DFG_DUE_NOSPACE &&
         dfg_member_in_use(member) > dfg_room_limit(member, options))

@@ -125,9 +125,16 @@ static void explain(const struct dfg_cluster *cluster, const struct defrag_optio
 {
     const struct dfg_sighting *seen = &member->seen;
     size_t available = dfg_count_available(cluster);
+    size_t voters = dfg_cluster_voters(cluster);
+    size_t answering = 0;
 
+    DFG_EACH_MEMBER (voter, cluster)
+        answering += !voter->learner && voter->seen.health >= DFG_FROZEN;
     dfg_fail(why, DEFRAG_EDEFERRED, "%s is %s: %s", member->name, dfg_health_name(seen->health),
              seen->problem);
+    if (available == 0 && answering <= voters / 2 && voters > 1)
+        dfg_fail(why, DEFRAG_EDEFERRED, "only %zu of %zu voters answer, which is no quorum; %s",
+                 answering, voters, why->message);
     if (seen->health == DFG_FROZEN) {
         dfg_hint(why,
                  "Let that end, then try again. A running backup can hold a defragmentation open.");
@@ -142,9 +149,11 @@ static void explain(const struct dfg_cluster *cluster, const struct defrag_optio
     else
         dfg_hint(why, "Look into the log of %s, and try again once it has caught up.",
                  member->name);
-    if (options->min_available == DFG_UNKNOWN && available > dfg_cluster_voters(cluster) / 2)
-        dfg_hint(why, "To go on without it, and with less to spare, add --min-available=%zu.",
-                 available - 1);
+    if (options->min_available == DFG_UNKNOWN && available > voters / 2)
+        dfg_hint(why,
+                 "Or add --min-available=%zu: only %zu of %zu members would then serve clients "
+                 "during a pause.",
+                 available - 1, available - 1, voters);
 }
 
 enum dfg_reason dfg_check_health(const struct dfg_cluster *cluster,

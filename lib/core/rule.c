@@ -80,10 +80,12 @@ enum dfg_reason dfg_rule_judge(const struct dfg_rule *rule, int64_t db_size, int
         return DFG_DUE_ALL;
     if (reclaimable > free_space_above(rule))
         return DFG_DUE_FREE_SPACE;
-    if (rule->quota_usage_above && quota != DFG_UNKNOWN &&
-        above_share(db_size, quota, rule->quota_usage_above) && reclaimable >= min_reclaim(rule))
-        return DFG_DUE_QUOTA_USAGE;
-    return DFG_BELOW_THRESHOLD;
+    if (!rule->quota_usage_above || reclaimable < min_reclaim(rule))
+        return DFG_BELOW_THRESHOLD;
+    if (quota == DFG_UNKNOWN)
+        return DFG_QUOTA_UNKNOWN;
+    return above_share(db_size, quota, rule->quota_usage_above) ? DFG_DUE_QUOTA_USAGE
+                                                                : DFG_BELOW_THRESHOLD;
 }
 
 bool dfg_rule_could_turn(const struct dfg_rule *rule, int64_t db_size, int64_t quota)

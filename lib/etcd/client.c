@@ -184,34 +184,46 @@ static void client_abandon(struct dfg_world *world, struct dfg_call *call)
     forget_exchanges((struct client *)world, call);
 }
 
+static void explain_strange_reply(const struct client *client, const struct exchange *exchange)
+{
+    const struct dfg_server *server = &exchange->link->server;
+    struct dfg_call *call = exchange->call;
+    bool hung_up = exchange->transfer->fault == DFG_HTTP_BROKEN;
+
+    call->fault = DFG_FAULT_UNSENT;
+    if (hung_up && exchange->http_answer[0]) {
+        dfg_format(call->cause, sizeof(call->cause), "%s", exchange->http_answer);
+    } else if (hung_up && server->presented.asked_for_ours) {
+        /* Under TLS 1.3, the alert that would have said so can be lost to the reset. */
+        dfg_format(call->cause, sizeof(call->cause),
+                   "it asked for a client certificate, and hung up");
+        call->remedy = !server->tls->cert || may_switch(client, exchange->link)
+                           ? "Give --cert and --key for a client certificate from its CA."
+                           : "Check that --cert is from its CA, or try --transport=auto.";
+    }
+    if (!call->remedy)
+        call->remedy = may_switch(client, exchange->link)
+                           ? "Give the client URL of an etcd member, usually on port 2379."
+                           : "It may speak only the other transport: try --transport=auto.";
+}
+
 /* Only a link that has never answered gets here, and we send such links nothing but reads. */
 static void after_strange_reply(struct client *client, struct exchange *exchange)
 {
     struct link *link = exchange->link;
-    struct dfg_call *call = exchange->call;
-    bool hung_up = exchange->transfer->fault == DFG_HTTP_BROKEN;
 
     if (may_switch(client, link) && !exchange->tried_both) {
         exchange->tried_both = true;
-        if (!hung_up)
-            dfg_format(exchange->http_answer, sizeof(exchange->http_answer), "%s", call->cause);
+        if (exchange->transfer->fault != DFG_HTTP_BROKEN)
+            dfg_format(exchange->http_answer, sizeof(exchange->http_answer), "%s",
+                       exchange->call->cause);
         exchange->transport = exchange->transport == DFG_GRPC ? DFG_GATEWAY : DFG_GRPC;
         send_stage(client, exchange, exchange->stage, link);
         return;
     }
-    if (hung_up && exchange->http_answer[0]) {
-        hung_up = false;
-        dfg_format(call->cause, sizeof(call->cause), "%s", exchange->http_answer);
-    }
-    call->fault = DFG_FAULT_UNSENT;
-    if (!call->remedy && !may_switch(client, link))
-        call->remedy = "It may speak only the other transport: try --transport=auto.";
-    else if (!call->remedy && hung_up && link->server.endpoint.tls)
-        call->remedy = "It may want a client certificate from its own CA: check --cert and --key.";
-    else if (!call->remedy)
-        call->remedy = "Give the client URL of an etcd member, usually on port 2379.";
+    explain_strange_reply(client, exchange);
     if (link->server.endpoint.tls)
-        end_call(client, call);
+        end_call(client, exchange->call);
     else
         send_stage(client, exchange, TRYING_TLS, link);
 }

@@ -135,9 +135,17 @@ static int verify_and_describe(X509_STORE_CTX *store, void *context)
     return verified;
 }
 
+static int note_request(SSL *connection, void *context)
+{
+    (void)connection;
+    ((struct dfg_certificate *)context)->asked_for_ours = true;
+    return 1;
+}
+
 void dfg_tls_watch(void *ssl_context, struct dfg_certificate *out)
 {
     SSL_CTX_set_cert_verify_callback(ssl_context, verify_and_describe, out);
+    SSL_CTX_set_cert_cb(ssl_context, note_request, out);
 }
 
 const char *dfg_tls_explain(char *out, size_t size, const struct dfg_certificate *certificate,

@@ -26,6 +26,7 @@ enum defrag_code dfg_tls_check(const struct dfg_tls *tls, const struct dfg_tls_o
 
 struct dfg_certificate {
     bool seen;
+    bool asked_for_ours;
     int verdict; /* OpenSSL's X509_V_* */
     char names[256], issuer[128];
     int64_t not_before, not_after;

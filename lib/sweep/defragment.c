@@ -39,6 +39,10 @@ static enum dfg_verdict fail(struct dfg_state *state, struct dfg_member *member,
                  call->cause);
     if (timed_out)
         dfg_hint(why, "A backup that is reading from it keeps it frozen until the backup ends.");
+    else if (call->fault == DFG_FAULT_UNCERTAIN && !left)
+        dfg_hint(why,
+                 "If it has crashed, look into its log, and for a full disk: it needed %s free.",
+                 DFG_SIZE(member->record.forecast.disk_needed));
     if (call->fault == DFG_FAULT_DISK_FULL) {
         dfg_hint(why,
                  "Its disk is full, and it needs %s free. Remove any db.tmp.* left in member/snap,",

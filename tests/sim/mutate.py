@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 STEP = "lib/core/step.c"
+OBSTACLES = "lib/core/obstacles.c"
 HEALTH = "lib/core/health.c"
 DEFRAGMENT = "lib/sweep/defragment.c"
 
@@ -17,22 +18,22 @@ MUTATIONS = [
     ("1, a member is its ID", "lib/etcd/routes.c", "route->shifting |=", "route->shifting = 0 &&",
      "return route->proven ? route->answerer : 0;", "return route->answerer;",
      "&& route->answerer == member;", ";", "return route && owner(", "return 1 || owner("),
-    ("2, the gate", STEP, "gate, check_target,", "check_target,"),
+    ("2, the gate", STEP, "dfg_unless_unhealthy,", ""),
     ("2, CORRUPT", STEP, "if (dfg_check_alarms(cluster, why))", "if (0)"),
-    ("2, membership", STEP, "if (now->cluster->membership_changed)", "if (0)"),
+    ("2, membership", OBSTACLES, "if (now->cluster->membership_changed)", "if (0)"),
     ("3, quorum", HEALTH, "others <= voters / 2", "0"),
     ("3, frozen is no excuse", "lib/etcd/look.c", "DFG_FROZEN,", "DFG_UNREACHABLE,"),
     ("4, followers first", "lib/core/cluster.c", "member->id == leader ? 2 : 1", "1"),
     ("5, the handover", STEP, "|| !now->options->move_leader", "|| 1"),
     ("6, no second call", DEFRAGMENT, "call->fault != DFG_FAULT_UNSENT ||", ""),
     ("7, the rest", STEP, "pause_ms <= REST_ABOVE", "1"),
-    ("8, the lock", STEP, "return take(DFG_STEP_LOCK);", "return undecided;"),
+    ("8, the lock", STEP, "return take(DFG_STEP_LOCK);", "return DFG_UNDECIDED;"),
     ("8, a stale gate", DEFRAGMENT, "<= LOOK_GOOD_FOR", "<= INT64_MAX"),
     ("8, no write at the quota", "lib/core/cluster.c", "if (dfg_member_at_quota(member))",
      "if (0)"),
     ("9, room before disarming", STEP, "dfg_first_without_room(cluster, now->options)", "0"),
     ("10, history", STEP, "options->compaction &&", ""),
-    ("11, versions", STEP, "!release.unsafe", "1"),
+    ("11, versions", OBSTACLES, "!release.unsafe", "1"),
     ("stale sizes", STEP, "dfg_sizes_in_doubt(cluster, options)", "0"),
 ]
 

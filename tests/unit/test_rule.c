@@ -71,7 +71,7 @@ TEST(the_rule_is_exact_at_its_edges)
           MI(81),
           1,
           DFG_UNKNOWN,
-          DFG_BELOW_THRESHOLD,
+          DFG_QUOTA_UNKNOWN,
           false },
         { "no quota",
           { .quota_usage_above = 100 },

@@ -1,0 +1,192 @@
+#include "core/obstacles.h"
+
+#include "core/forecast.h"
+#include "core/health.h"
+#include "core/release.h"
+
+static struct dfg_step stop_for(enum dfg_reason reason)
+{
+    return reason ? (struct dfg_step){ .kind = DFG_STEP_STOP, .reason = reason } : DFG_UNDECIDED;
+}
+
+static struct dfg_step wait_for(enum dfg_reason reason)
+{
+    return reason ? (struct dfg_step){ .kind = DFG_STEP_WAIT, .reason = reason } : DFG_UNDECIDED;
+}
+
+const struct dfg_member *dfg_first_with(const struct dfg_cluster *cluster, enum dfg_reason reason)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (member->record.reason == reason)
+            return member;
+    return NULL;
+}
+
+struct dfg_step dfg_unless_rule_is_moot(const struct dfg_situation *now)
+{
+    const struct dfg_member *unknown = dfg_first_with(now->cluster, DFG_QUOTA_UNKNOWN);
+    const struct dfg_member *failed = dfg_first_with(now->cluster, DFG_RULE_FAILED);
+
+    if (now->next || dfg_cluster_full(now->cluster))
+        return DFG_UNDECIDED;
+    if (unknown) {
+        dfg_fail(now->why, DEFRAG_EDEFERRED,
+                 "the rule needs the quota, which is unknown: %s does not tell it", unknown->name);
+        dfg_hint(now->why, "Give it with --etcd-storage-quota-bytes. etcd's default is 2Gi.");
+        return stop_for(DFG_QUOTA_UNKNOWN);
+    }
+    if (failed) {
+        dfg_fail(now->why, DEFRAG_EFAILED, "--defrag-rule divides by zero with the sizes of %s",
+                 failed->name);
+        return stop_for(DFG_RULE_FAILED);
+    }
+    return DFG_UNDECIDED;
+}
+
+struct dfg_step dfg_unless_disturbed(const struct dfg_situation *now)
+{
+    const struct dfg_member *shrunk = dfg_cluster_find(now->cluster, now->progress->shrunk);
+    enum dfg_reason reason = DFG_QUEUED;
+
+    if (now->cluster->membership_changed) {
+        reason = DFG_MEMBERSHIP_CHANGED;
+        dfg_fail(now->why, DEFRAG_EDEFERRED, "the membership changed during the sweep");
+    } else if (now->progress->lock_lost) {
+        reason = DFG_LOCK_LOST;
+        dfg_fail(now->why, DEFRAG_EDEFERRED, "we lost the lock%s%s",
+                 now->cluster->lock.present ? " to " : "", now->cluster->lock.holder);
+    } else if (shrunk) {
+        dfg_fail(now->why, DEFRAG_EDEFERRED,
+                 "the file of %s shrank while we watched, so another runner is at work",
+                 shrunk->name);
+    } else {
+        return DFG_UNDECIDED;
+    }
+    dfg_hint(now->why, "Once things have settled, finish with:");
+    dfg_suggest(now->why, now->options, "run");
+    return stop_for(reason);
+}
+
+struct dfg_step dfg_unless_local_and_full(const struct dfg_situation *now)
+{
+    if (!now->options->local || !now->options->lock || !dfg_cluster_full(now->cluster))
+        return DFG_UNDECIDED;
+    dfg_fail(now->why, dfg_cluster_nospace(now->cluster) ? DEFRAG_ENOSPACE : DEFRAG_EDEFERRED,
+             "the cluster is full (NOSPACE), so --local cannot take the lock that keeps the nodes "
+             "apart");
+    dfg_hint(now->why, "Run this by hand on one node at a time. Each disarms its own alarm:");
+    dfg_suggest(now->why, now->options, "run --lock=false");
+    return stop_for(DFG_STILL_NOSPACE);
+}
+
+/* No history is discarded for a sweep that could not follow. */
+struct dfg_step dfg_unless_unsafe_release(const struct dfg_situation *now)
+{
+    if (!now->next && !now->to_compact)
+        return DFG_UNDECIDED;
+    DFG_EACH_MEMBER (member, now->cluster) {
+        struct dfg_release release = dfg_release_of(member->seen.version);
+
+        if (!release.unsafe || now->options->allow_unsafe_version || !member->seen.answered ||
+            !(now->to_compact || dfg_member_is_due(member)))
+            continue;
+        dfg_fail(now->why, DEFRAG_EDEFERRED, "%s runs etcd %s, which %s", member->name,
+                 member->seen.version, release.bug);
+        dfg_hint(now->why, "Upgrade to %s or later. Or take a snapshot, and accept the risk with:",
+                 release.fixed_in);
+        dfg_suggest(now->why, now->options, "run --allow-unsafe-version");
+        return stop_for(DFG_UNSAFE_VERSION);
+    }
+    return DFG_UNDECIDED;
+}
+
+struct dfg_step dfg_unless_too_few(const struct dfg_situation *now)
+{
+    bool needs_a_spare = now->next || now->to_compact;
+    enum dfg_reason reason =
+        needs_a_spare ? dfg_check_numbers(now->cluster, now->options, now->why) : DFG_NO_REASON;
+
+    return stop_for(reason);
+}
+
+bool dfg_is_locked_out(const struct dfg_situation *now)
+{
+    const struct dfg_marker *lock = &now->cluster->lock;
+
+    return lock->present && (!lock->lease || lock->lease != now->progress->lease);
+}
+
+struct dfg_step dfg_unless_locked_out(const struct dfg_situation *now)
+{
+    const struct dfg_marker *lock = &now->cluster->lock;
+
+    if (!dfg_is_locked_out(now))
+        return DFG_UNDECIDED;
+    dfg_fail(now->why, DEFRAG_EDEFERRED, "another runner holds the lock: %s", lock->holder);
+    if (lock->lease)
+        dfg_hint(now->why, "Let it finish. If it has died, its lock lapses within 60s.");
+    else
+        dfg_hint(now->why, "This lock never lapses. If it is stale: etcdctl del " DFG_LOCK_KEY);
+    return wait_for(DFG_QUEUED);
+}
+
+struct dfg_step dfg_unless_in_flight(const struct dfg_situation *now)
+{
+    const struct dfg_marker *inflight = &now->cluster->inflight;
+    const struct dfg_member *member = dfg_cluster_find(now->cluster, inflight->member);
+
+    if (!inflight->present)
+        return DFG_UNDECIDED;
+    dfg_fail(now->why, DEFRAG_EDEFERRED,
+             "a defragmentation of %s may still be in flight, started by %s",
+             member ? member->name : "some member", inflight->holder);
+    if (member && member->remote)
+        dfg_hint(now->why, "The next run on the node of %s settles that.", member->name);
+    else
+        dfg_hint(now->why, "Try again once it is healthy. A running backup can hold it frozen.");
+    return wait_for(DFG_QUEUED);
+}
+
+struct dfg_step dfg_unless_unhealthy(const struct dfg_situation *now)
+{
+    return wait_for(dfg_check_health(now->cluster, now->options, now->why));
+}
+
+/* The gate can pass with --min-available although the very member that we were sent for is ill. */
+struct dfg_step dfg_unless_target_is_ill(const struct dfg_situation *now)
+{
+    DFG_EACH_MEMBER (member, now->cluster) {
+        if (member->record.outcome == DFG_PENDING && member->record.reason == DFG_UNHEALTHY) {
+            dfg_fail(now->why, DEFRAG_EDEFERRED, "%s is %s: %s", member->name,
+                     dfg_health_name(member->seen.health), member->seen.problem);
+            dfg_hint(now->why, "Try again once it is healthy.");
+            return wait_for(DFG_CLUSTER_NOT_HEALTHY);
+        }
+    }
+    return DFG_UNDECIDED;
+}
+
+struct dfg_step dfg_unless_too_late(const struct dfg_situation *now)
+{
+    if (now->progress->elapsed_ms < now->options->deadline || !(now->next || now->to_compact))
+        return DFG_UNDECIDED;
+    dfg_fail(now->why, DEFRAG_EDEFERRED, "--deadline (%s) has passed with work left",
+             DFG_TIME(now->options->deadline));
+    dfg_hint(now->why, "Finish with:");
+    dfg_suggest(now->why, now->options, "run");
+    return stop_for(DFG_DEADLINE_EXCEEDED);
+}
+
+struct dfg_step dfg_unless_pause_too_long(const struct dfg_situation *now)
+{
+    const struct dfg_forecast *forecast = &now->next->record.forecast;
+
+    if (now->options->max_pause == DFG_UNKNOWN || forecast->pause_ms <= now->options->max_pause)
+        return DFG_UNDECIDED;
+    dfg_fail(now->why, DEFRAG_EDEFERRED,
+             "%s would be frozen for about %s, going by %s, and --max-pause is %s", now->next->name,
+             DFG_TIME(forecast->pause_ms), dfg_basis_words(forecast->basis),
+             DFG_TIME(now->options->max_pause));
+    dfg_hint(now->why, "Raise --max-pause at a quiet time, or shrink the live data first.");
+    return stop_for(DFG_PAUSE_TOO_LONG);
+}
