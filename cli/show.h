@@ -2,11 +2,17 @@
 #ifndef SHOW_H
 #define SHOW_H
 
+#include "table.h"
+
 #include <defrag.h>
-#include <stdio.h>
 
 /* Returns false if there was nothing to put into a table. */
 bool show_tables(FILE *out, const struct defrag_report *report, enum defrag_command command);
+
+/* The table is only room to work in. */
+void show_status(FILE *out, struct table *table, const struct defrag_report *report);
+void show_plan(FILE *out, struct table *table, const struct defrag_report *report);
+void show_run(FILE *out, struct table *table, const struct defrag_report *report);
 
 /* What came of it, and what to do next. */
 void show_conclusion(FILE *out, const struct defrag_error *result, bool attention);

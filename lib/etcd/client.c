@@ -1,57 +1,12 @@
 #include "etcd/client.h"
 
-#include "core/event.h"
-#include "etcd/rpc.h"
+#include "etcd/exchange.h"
 #include "http/file.h"
 
 #include <openssl/rand.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-#define MAX_LOGINS 3
-
-/* One URL. */
-struct link {
-    struct link *next;
-    struct dfg_server server;
-    struct dfg_server over_tls; /* The same port, to find out whether it wanted TLS. */
-    bool answered;
-    enum dfg_transport transport;
-};
-
-enum stage { CALLING, LOGGING_IN, TRYING_TLS };
-
-/* One call, through the several transfers that it can take. */
-struct exchange {
-    struct exchange *next;
-    struct dfg_call *call;
-    struct link *link;
-    struct link *via; /* Where the present transfer goes. */
-    struct dfg_transfer *transfer;
-    enum stage stage;
-    enum dfg_transport transport;
-    bool tried_both;
-    int logins;
-    char http_answer[128]; /* What the first transport was told, if it got as far as a status. */
-};
-
-struct client {
-    struct dfg_world world;
-    const struct dfg_connection *connection;
-    const struct defrag_options *options;
-    struct dfg_http *http;
-    struct link *links;
-    struct exchange *exchanges;
-    char *token;
-    struct link *issuer; /* Where the token came from. */
-    bool auth_off;
-};
-
-static bool may_switch(const struct client *client, const struct link *link)
-{
-    return !link->answered && strcmp(client->options->transport, "auto") == 0;
-}
 
 /* Over TLS, gRPC works wherever the gateway does. In cleartext it costs a connection per call. */
 static enum dfg_transport first_choice(const struct client *client, bool tls)
@@ -84,60 +39,6 @@ static struct link *find_link(struct client *client, const char *url)
     return client->links = link;
 }
 
-static void end_call(struct client *client, struct dfg_call *call)
-{
-    call->done = true;
-    call->ended_at = dfg_clock_ms();
-    dfg_emit(client->options, DEFRAG_EVENT_DETAIL, NULL, "%s %s: %s (%s)", dfg_rpc_name(call->rpc),
-             call->url, call->fault ? call->cause : "ok",
-             DFG_TIME(call->ended_at - call->started_at));
-}
-
-static void fail_call(struct client *client, struct dfg_call *call, enum dfg_fault fault,
-                      const char *cause, const char *remedy)
-{
-    call->fault = fault;
-    call->remedy = remedy;
-    dfg_format(call->cause, sizeof(call->cause), "%s", cause);
-    end_call(client, call);
-}
-
-static void send_stage(struct client *client, struct exchange *exchange, enum stage stage,
-                       struct link *via)
-{
-    const struct dfg_call *call = exchange->call;
-    int64_t left = call->started_at + call->timeout_ms - dfg_clock_ms();
-    Pb__LoginRequest login = PB__LOGIN_REQUEST__INIT;
-    struct dfg_http_request request = {
-        .server = stage == TRYING_TLS ? &via->over_tls : &via->server,
-        .own_connection = stage == TRYING_TLS || (stage == CALLING && call->own_connection),
-        .dial_timeout_ms = client->options->dial_timeout,
-        .timeout_ms = stage != CALLING ? client->options->command_timeout
-                      : left > 0       ? left
-                                       : 1,
-    };
-
-    login.name = client->connection->user;
-    login.password = client->connection->password;
-    if (via->answered)
-        exchange->transport = via->transport;
-    exchange->stage = stage;
-    exchange->via = via;
-    exchange->logins += stage == LOGGING_IN;
-    dfg_transfer_free(exchange->transfer);
-    if (stage == LOGGING_IN)
-        exchange->transfer = dfg_rpc_send(client->http, request, exchange->transport, DFG_RPC_LOGIN,
-                                          &login.base, NULL);
-    else if (stage == CALLING)
-        exchange->transfer = dfg_rpc_send(client->http, request, exchange->transport, call->rpc,
-                                          call->request, call->anonymous ? NULL : client->token);
-    else
-        exchange->transfer =
-            dfg_rpc_send(client->http, request, DFG_GATEWAY, DFG_RPC_STATUS, NULL, NULL);
-    if (!exchange->transfer)
-        fail_call(client, exchange->call, DFG_FAULT_UNSENT, "out of memory", NULL);
-}
-
 static void forget_exchanges(struct client *client, const struct dfg_call *abandoned)
 {
     for (struct exchange **at = &client->exchanges; *at;) {
@@ -153,11 +54,6 @@ static void forget_exchanges(struct client *client, const struct dfg_call *aband
     }
 }
 
-static bool can_log_in(const struct client *client, const struct dfg_call *call)
-{
-    return client->connection->user && !call->anonymous && call->rpc != DFG_RPC_METRICS;
-}
-
 static void client_start(struct dfg_world *world, struct dfg_call *call)
 {
     struct client *client = (struct client *)world;
@@ -166,160 +62,20 @@ static void client_start(struct dfg_world *world, struct dfg_call *call)
     struct exchange **last = &client->exchanges;
 
     if (!exchange) {
-        fail_call(client, call, DFG_FAULT_UNSENT, "out of memory", NULL);
+        dfg_client_fail(client, call, "out of memory", NULL);
         return;
     }
     *exchange = (struct exchange){ .call = call, .link = link, .transport = link->transport };
     while (*last)
         last = &(*last)->next;
     *last = exchange;
-
-    bool log_in = can_log_in(client, call) && !client->token && !client->auth_off;
-    send_stage(client, exchange, log_in ? LOGGING_IN : CALLING, link);
+    dfg_exchange_begin(client, exchange);
     forget_exchanges(client, NULL);
 }
 
 static void client_abandon(struct dfg_world *world, struct dfg_call *call)
 {
     forget_exchanges((struct client *)world, call);
-}
-
-static void explain_strange_reply(const struct client *client, const struct exchange *exchange)
-{
-    const struct dfg_server *server = &exchange->link->server;
-    struct dfg_call *call = exchange->call;
-    bool hung_up = exchange->transfer->fault == DFG_HTTP_BROKEN;
-
-    call->fault = DFG_FAULT_UNSENT;
-    if (hung_up && exchange->http_answer[0]) {
-        dfg_format(call->cause, sizeof(call->cause), "%s", exchange->http_answer);
-    } else if (hung_up && server->presented.asked_for_ours) {
-        /* Under TLS 1.3, the alert that would have said so can be lost to the reset. */
-        dfg_format(call->cause, sizeof(call->cause),
-                   "it asked for a client certificate, and hung up");
-        call->remedy = !server->tls->cert || may_switch(client, exchange->link)
-                           ? "Give --cert and --key for a client certificate from its CA."
-                           : "Check that --cert is from its CA, or try --transport=auto.";
-    }
-    if (!call->remedy)
-        call->remedy = may_switch(client, exchange->link)
-                           ? "Give the client URL of an etcd member, usually on port 2379."
-                           : "It may speak only the other transport: try --transport=auto.";
-}
-
-/* Only a link that has never answered gets here, and we send such links nothing but reads. */
-static void after_strange_reply(struct client *client, struct exchange *exchange)
-{
-    struct link *link = exchange->link;
-
-    if (may_switch(client, link) && !exchange->tried_both) {
-        exchange->tried_both = true;
-        if (exchange->transfer->fault != DFG_HTTP_BROKEN)
-            dfg_format(exchange->http_answer, sizeof(exchange->http_answer), "%s",
-                       exchange->call->cause);
-        exchange->transport = exchange->transport == DFG_GRPC ? DFG_GATEWAY : DFG_GRPC;
-        send_stage(client, exchange, exchange->stage, link);
-        return;
-    }
-    explain_strange_reply(client, exchange);
-    if (link->server.endpoint.tls)
-        end_call(client, exchange->call);
-    else
-        send_stage(client, exchange, TRYING_TLS, link);
-}
-
-static void after_tls_trial(struct client *client, struct exchange *exchange)
-{
-    if (exchange->link->over_tls.presented.seen)
-        fail_call(client, exchange->call, DFG_FAULT_UNSENT, "it speaks TLS, not plain HTTP",
-                  "Use https:// with --cacert, and --cert and --key if it asks for them.");
-    else
-        end_call(client, exchange->call);
-}
-
-static void after_login(struct client *client, struct exchange *exchange)
-{
-    struct dfg_call *call = exchange->call;
-    Pb__Login *login = call->reply;
-
-    if (login || call->fault == DFG_FAULT_AUTH_OFF) {
-        dfg_free_secret(client->token);
-        client->token = login && *login->token ? strdup(login->token) : NULL;
-        client->auth_off = !login;
-        client->issuer = exchange->via;
-        protobuf_c_message_free_unpacked(call->reply, NULL);
-        call->reply = NULL;
-        exchange->transport = exchange->link->transport;
-        send_stage(client, exchange, CALLING, exchange->link);
-    } else if (call->fault == DFG_FAULT_LEARNER && client->issuer &&
-               client->issuer != exchange->via) {
-        send_stage(client, exchange, LOGGING_IN, client->issuer);
-    } else {
-        /* The call itself has not been carried out, whatever became of the login. */
-        if (call->fault == DFG_FAULT_UNCERTAIN ||
-            (call->fault == DFG_FAULT_TIMEOUT && call->rpc == DFG_RPC_DEFRAGMENT))
-            call->fault = DFG_FAULT_UNSENT;
-        end_call(client, call);
-    }
-}
-
-/* etcd checks the token before it starts on a call, so sending it again repeats nothing. */
-static void after_call(struct client *client, struct exchange *exchange)
-{
-    struct dfg_call *call = exchange->call;
-    bool wants_login = call->fault == DFG_FAULT_STALE_TOKEN || call->fault == DFG_FAULT_BAD_LOGIN;
-
-    if (wants_login && can_log_in(client, call) && exchange->logins < MAX_LOGINS) {
-        send_stage(client, exchange, LOGGING_IN, exchange->link);
-        return;
-    }
-    if (call->fault == DFG_FAULT_OTHER_PROTOCOL)
-        call->fault = DFG_FAULT_UNCERTAIN;
-    else if (call->fault > DFG_FAULT_FORBIDDEN)
-        call->fault = DFG_FAULT_REFUSED;
-    end_call(client, call);
-}
-
-/* libcurl would dial a dead host once more for each call that hoped to share the connection. */
-static void fail_those_behind(struct client *client, const struct exchange *failed)
-{
-    for (struct exchange *other = client->exchanges; other; other = other->next)
-        if (other != failed && other->via == failed->via && !other->call->done &&
-            !other->transfer->sent && other->stage != TRYING_TLS)
-            fail_call(client, other->call, DFG_FAULT_UNSENT, failed->call->cause,
-                      failed->call->remedy);
-}
-
-static void advance(struct client *client, struct exchange *exchange)
-{
-    struct dfg_call *call = exchange->call;
-    enum dfg_http_fault fault = exchange->transfer->fault;
-
-    if (exchange->stage == TRYING_TLS) {
-        after_tls_trial(client, exchange);
-        return;
-    }
-    dfg_rpc_receive(call, exchange->transfer, exchange->transport,
-                    exchange->stage == LOGGING_IN ? DFG_RPC_LOGIN : call->rpc);
-    if (fault == DFG_HTTP_UNREACHED)
-        fail_those_behind(client, exchange);
-
-    bool strange = call->fault == DFG_FAULT_OTHER_PROTOCOL || fault == DFG_HTTP_BROKEN;
-    bool from_etcd = !strange && (call->reply || call->fault >= DFG_FAULT_REFUSED);
-    if (from_etcd && !exchange->via->answered && call->rpc != DFG_RPC_METRICS) {
-        exchange->via->answered = true;
-        exchange->via->transport = exchange->transport;
-        dfg_emit(client->options, DEFRAG_EVENT_DETAIL, NULL, "%s speaks %s", call->url,
-                 exchange->transport == DFG_GRPC ? "gRPC" : "through the JSON gateway");
-    }
-    if (strange && exchange->via->answered && exchange->transport != exchange->via->transport)
-        send_stage(client, exchange, exchange->stage, exchange->via); /* Another call found out. */
-    else if (strange && !exchange->via->answered)
-        after_strange_reply(client, exchange);
-    else if (exchange->stage == LOGGING_IN)
-        after_login(client, exchange);
-    else
-        after_call(client, exchange);
 }
 
 static void client_wait(struct dfg_world *world, int64_t deadline)
@@ -329,7 +85,7 @@ static void client_wait(struct dfg_world *world, int64_t deadline)
     dfg_http_wait(client->http, deadline - dfg_clock_ms());
     for (struct exchange *exchange = client->exchanges; exchange; exchange = exchange->next)
         while (!exchange->call->done && exchange->transfer->done)
-            advance(client, exchange);
+            dfg_exchange_advance(client, exchange);
     forget_exchanges(client, NULL);
 }
 

@@ -85,6 +85,10 @@ static void explain(struct dfg_job *job, CURLcode result)
         BLAME(job, DFG_HTTP_TIMEOUT, "no answer within %s", DFG_TIME(waited));
     } else if (result == CURLE_PEER_FAILED_VERIFICATION && job->server->presented.seen) {
         explain_certificate(job);
+    } else if (result == CURLE_SSL_CACERT_BADFILE) {
+        BLAME(job, DFG_HTTP_TLS,
+              "its certificate is from an unknown CA, as none could be loaded (%s)", detail);
+        job->transfer.remedy = "Give the CA that signed the server's certificate with --cacert.";
     } else if (result == CURLE_OUT_OF_MEMORY || result == CURLE_BAD_FUNCTION_ARGUMENT) {
         BLAME(job, DFG_HTTP_LOCAL, "the request could not be made (%s)", detail);
     } else {

@@ -22,7 +22,7 @@ MUTATIONS = [
     ("2, CORRUPT", STEP, "if (dfg_check_alarms(cluster, why))", "if (0)"),
     ("2, membership", OBSTACLES, "if (now->cluster->membership_changed)", "if (0)"),
     ("3, quorum", HEALTH, "others <= voters / 2", "0"),
-    ("3, frozen is no excuse", "lib/etcd/look.c", "DFG_FROZEN,", "DFG_UNREACHABLE,"),
+    ("3, frozen is no excuse", "lib/etcd/sighting.c", "DFG_FROZEN,", "DFG_UNREACHABLE,"),
     ("4, followers first", "lib/core/cluster.c", "member->id == leader ? 2 : 1", "1"),
     ("5, the handover", STEP, "|| !now->options->move_leader", "|| 1"),
     ("6, no second call", DEFRAGMENT, "call->fault != DFG_FAULT_UNSENT ||", ""),

@@ -1,0 +1,202 @@
+#include "flags.h"
+
+#include <argp.h>
+#include <ctype.h>
+#include <stdarg.h>
+#include <string.h>
+
+#define MAX_FLAGS 128
+#define FIRST_KEY 256
+
+static const char usage[] = "status|plan|run|reconcile";
+static const char about[] =
+    "Give an etcd cluster its disk space back without hurting it.\n\n"
+    "  status      Show members, sizes and alarms, and what to do next\n"
+    "  plan        Show what run would do now, and what it would cost\n"
+    "  run         Defragment what is due: one member at a time, the leader last\n"
+    "  reconcile   Carry out EtcdDefrag and EtcdDefragPolicy objects\n"
+    "  completion  Print the completions for bash, zsh or fish"
+    "\v"
+    "Each flag has a variable: ETCD_DEFRAG_FREE_SPACE_ABOVE for --free-space-above. The connection "
+    "flags also read ETCDCTL_*. A boolean is switched off as --lock=false.\n\n"
+    "Exit status: 0 done or nothing due, 1 failed, 2 bad input, 3 deferred, 4 still read-only, "
+    "5 see --detailed-exitcode. The manual is etcd-defrag(1).";
+
+struct parser {
+    struct argp_option table[MAX_FLAGS];
+    char help[MAX_FLAGS][200];
+    size_t rows;
+    struct command_line *line;
+};
+
+/* What a user typed may hold anything, and the library is not here to make it harmless. */
+enum defrag_code bad_usage(struct defrag_error *err, const char *hint, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(err->message, sizeof(err->message), format, args);
+    va_end(args);
+    for (char *at = err->message; *at; at++)
+        if (!isprint((unsigned char)*at))
+            *at = '?';
+    snprintf(err->hint, sizeof(err->hint), "%s", hint);
+    return err->code = DEFRAG_EINVAL;
+}
+
+static void add_row(struct parser *parser, const char *name, char letter, const char *argument,
+                    int flags, const char *help)
+{
+    size_t row = parser->rows++;
+
+    parser->table[row] = (struct argp_option){
+        .name = name,
+        .key = !name    ? 0
+               : letter ? letter
+                        : FIRST_KEY + (int)row,
+        .arg = argument,
+        .flags = flags,
+        .doc = help,
+    };
+}
+
+/* Help shows a boolean bare, and parsing lets it take "=false". */
+static void add_option(struct parser *parser, const struct defrag_option_info *info, bool for_help)
+{
+    char *help = parser->help[parser->rows];
+    bool boolean = !info->argument;
+    bool long_choice = !boolean && strlen(info->argument) > 20;
+    int length = snprintf(help, sizeof(parser->help[0]), "%s%s%s", info->help,
+                          long_choice ? ": " : "", long_choice ? info->argument : "");
+
+    for (char *bar = help; (bar = strchr(bar, '|'));)
+        *bar = ' ';
+    if (info->fallback && strcmp(info->fallback, "false") != 0)
+        snprintf(help + length, sizeof(parser->help[0]) - (size_t)length, " (%s)", info->fallback);
+    if (boolean && !for_help)
+        add_row(parser, info->name, info->letter, "BOOL", OPTION_ARG_OPTIONAL, help);
+    else
+        add_row(parser, info->name, info->letter, long_choice ? "NAME" : info->argument, 0, help);
+}
+
+static void build_table(struct parser *parser, bool for_help)
+{
+    const struct defrag_option_info *info = NULL;
+    const struct foreign_flag *foreign = NULL;
+    const char *group = "";
+
+    for (size_t i = 0; (info = defrag_option_at(i)); i++) {
+        if (for_help && strcmp(group, info->group) != 0)
+            add_row(parser, NULL, 0, NULL, 0, group = info->group);
+        add_option(parser, info, for_help);
+    }
+    for (size_t i = 0; !for_help && (foreign = foreign_flag_at(i)); i++)
+        add_row(parser, foreign->name, foreign->letter, "VALUE",
+                foreign->takes_value ? 0 : OPTION_ARG_OPTIONAL, NULL);
+    if (for_help)
+        add_row(parser, NULL, 0, NULL, 0, "About");
+    add_row(parser, "help", 'h', NULL, 0, "Show this help");
+    add_row(parser, "version", 0, NULL, 0, "Show our version and libcurl's");
+}
+
+static const struct argp_option *find_row(const struct parser *parser, int key, const char *name,
+                                          size_t length)
+{
+    for (const struct argp_option *row = parser->table; row->name; row++)
+        if (name ? strlen(row->name) == length && strncmp(row->name, name, length) == 0
+                 : row->key == key)
+            return row;
+    return NULL;
+}
+
+static enum defrag_code refuse_unknown(const struct parser *parser, const char *name, int length,
+                                       struct defrag_error *err)
+{
+    char hint[128] = "See etcd-defrag --help.";
+
+    for (const struct argp_option *row = parser->table; row->name; row++) {
+        if (strncmp(row->name, name, (size_t)length) == 0 && row->doc) {
+            snprintf(hint, sizeof(hint), "Flags are spelled out in full, such as --%s.", row->name);
+            break;
+        }
+    }
+    return bad_usage(err, hint, "unknown flag --%.*s", length, name);
+}
+
+/* argp would take an abbreviation, and echo the value of a misspelled --password. */
+static enum defrag_code check_spelling(const struct parser *parser, int argc, char **argv,
+                                       struct defrag_error *err)
+{
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+        const char *word = argv[i];
+
+        if (word[0] != '-' || !word[1])
+            continue;
+
+        bool is_long = word[1] == '-';
+        size_t length = is_long ? strcspn(word + 2, "=: ") : 0;
+        const char *rest = word + 2 + length;
+        const struct argp_option *row =
+            find_row(parser, word[1], is_long ? word + 2 : NULL, length);
+        if (!is_long && find_row(parser, 0, word + 1, strcspn(word + 1, "=")))
+            return bad_usage(err, "", "write -%.*s with two dashes", (int)strcspn(word, "="), word);
+        if (!row || (is_long && *rest && *rest != '='))
+            return is_long ? refuse_unknown(parser, word + 2, (int)length, err)
+                           : bad_usage(err, "See etcd-defrag --help.", "unknown flag -%c", word[1]);
+
+        bool needs_value = row->arg && !(row->flags & OPTION_ARG_OPTIONAL);
+        if (*rest && (!row->arg || (!needs_value && *rest != '=')))
+            return bad_usage(err, "Give each flag as a word of its own.",
+                             "--%s takes no value here", row->name);
+        if (needs_value && !*rest && ++i == argc)
+            return bad_usage(err, "", "--%s needs a value", row->name);
+    }
+    return DEFRAG_OK;
+}
+
+static error_t on_argument(int key, char *value, struct argp_state *state)
+{
+    const struct parser *parser = state->input;
+    struct command_line *line = parser->line;
+    const struct argp_option *row = key == ARGP_KEY_ARG ? NULL : find_row(parser, key, NULL, 0);
+
+    if (key == ARGP_KEY_ARG) {
+        if (line->word_count < MAX_WORDS)
+            line->words[line->word_count] = value;
+        line->word_count++;
+    } else if (!row) {
+        return ARGP_ERR_UNKNOWN;
+    } else if (!row->arg) {
+        *(row->key == 'h' ? &line->wants_help : &line->wants_version) = true;
+    } else {
+        /* -o=json, as kubectl takes it. */
+        bool short_equals = value && *value == '=' && value == state->argv[state->next - 1] + 2;
+
+        line->given[line->given_count++] =
+            (struct given_flag){ row->name, value ? value + short_equals : "true" };
+    }
+    return 0;
+}
+
+void print_help(FILE *out)
+{
+    struct parser parser = { 0 };
+    const struct argp argp = { .options = parser.table, .args_doc = usage, .doc = about };
+
+    build_table(&parser, true);
+    argp_help(&argp, out, ARGP_HELP_SHORT_USAGE | ARGP_HELP_LONG | ARGP_HELP_DOC, "etcd-defrag");
+}
+
+enum defrag_code read_command_line(struct command_line *line, int argc, char **argv,
+                                   struct defrag_error *err)
+{
+    struct parser parser = { .line = line };
+    const struct argp argp = { .options = parser.table, .parser = on_argument };
+
+    build_table(&parser, false);
+    if (check_spelling(&parser, argc, argv, err) != DEFRAG_OK)
+        return err->code;
+    if (argp_parse(&argp, argc, argv, ARGP_SILENT | ARGP_IN_ORDER, NULL, &parser) != 0)
+        return bad_usage(err, "See etcd-defrag --help.", "the command line cannot be read");
+    return DEFRAG_OK;
+}
