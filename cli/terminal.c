@@ -1,5 +1,6 @@
 #include "terminal.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,6 +67,15 @@ size_t bytes_within(const char *text, int columns)
     return measure(&used, text, columns);
 }
 
+/* The last space that fits and does not part a number from its unit, or else the first. */
+static const char *break_before(const char *text, size_t fits)
+{
+    for (size_t at = fits; at > 0; at--)
+        if (text[at] == ' ' && !isdigit((unsigned char)text[at - 1]))
+            return text + at;
+    return strchr(text, ' ');
+}
+
 void print_labelled(FILE *stream, enum colour colour, const char *label, const char *text)
 {
     int width = terminal_width(stream) < LINE_WIDTH ? terminal_width(stream) : LINE_WIDTH;
@@ -77,10 +87,8 @@ void print_labelled(FILE *stream, enum colour colour, const char *label, const c
     set_colour(stream, PLAIN);
     for (;;) {
         size_t fits = wraps ? bytes_within(text, width - indent) : strlen(text);
-        const char *space = text[fits] ? memrchr(text, ' ', fits + 1) : NULL;
+        const char *space = text[fits] ? break_before(text, fits) : NULL;
 
-        if (text[fits] && !space)
-            space = strchr(text, ' ');
         if (!space)
             break;
         fprintf(stream, "%.*s\n%*s", (int)(space - text), text, indent, "");
