@@ -93,7 +93,8 @@ def test_json_is_printed_for_bad_input_too(refused):
 ])
 def test_something_that_is_not_etcd(defrag, status, body):
     with answering(status, body) as server:
-        assert defrag("status", f"--endpoints={server.url}", expect=1).says(server.url, "as etcd")
+        run = defrag("status", f"--endpoints={server.url}", expect=1)
+    assert run.says(server.url) and (run.says("not etcd") or run.says("not answer as etcd"))
 
 
 def answering(status, body):

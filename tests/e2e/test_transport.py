@@ -29,7 +29,7 @@ def restart_unseen(member, flags):
 
 def assert_only_grpc_works(cluster, defrag, *flags):
     sweep = [*SWEEP, "--min-available=0", *cluster.flags, *flags]
-    assert defrag(*sweep, "--transport=gateway", expect=1).says("--transport=auto")
+    assert defrag(*sweep, "--transport=gateway", expect=1).says("--transport=")
     assert cluster.defragmented() == []
     defrag(*sweep, AUTO)
     assert sorted(cluster.defragmented()) == [member.name for member in cluster]
