@@ -1,11 +1,9 @@
 """A member is its ID, whatever URL leads to it."""
 
-import socket
-
 import pytest
 
 from e2e.common import BRIEFLY, IN_ORDER, SWEEP
-from harness import ETCD, Forwarder, free_port, spawn, wait_for
+from harness import ETCD, Client, Forwarder, free_port, spawn, wait_for
 
 
 @pytest.fixture
@@ -88,14 +86,13 @@ def test_endpoints_of_two_clusters_are_refused(etcd, defrag):
 @pytest.mark.one_transport
 def test_a_grpc_proxy_is_named_and_refused(cluster, defrag, cleanup):
     port = free_port()
-    with (cluster.folder / "proxy.log").open("w") as log:
-        proxy = spawn([ETCD, "grpc-proxy", "start", *cluster.flags, f"--data-dir={cluster.folder}",
-                       f"--listen-addr=127.0.0.1:{port}"], stdout=log, stderr=log)
+    address = f"127.0.0.1:{port}"
+    proxy = spawn([ETCD, "grpc-proxy", "start", *cluster.flags, f"--data-dir={cluster.folder}",
+                   f"--listen-addr={address}", f"--advertise-client-url={address}"])
     cleanup.callback(proxy.wait)
     cleanup.callback(proxy.kill)
-    wait_for(lambda: socket.create_connection(("127.0.0.1", port)), "the proxy",
-             ignoring=(OSError,)).close()
-    run = defrag(*SWEEP, "--min-available=0", "--transport=auto", f"--endpoints=127.0.0.1:{port}",
+    wait_for(lambda: Client(port).metric("go_goroutines"), "the proxy", ignoring=(OSError,))
+    run = defrag(*SWEEP, "--min-available=0", "--transport=auto", f"--endpoints={address}",
                  expect=1)
     assert run.says("grpc-proxy")
     assert cluster.defragmented() == []

@@ -55,8 +55,9 @@ def test_a_member_lost_in_mid_sweep_stops_it(cluster, pause_on, fault):
 def test_a_cluster_without_quorum_is_left_alone(cluster, defrag):
     cluster[1].kill()
     cluster[2].kill()
-    defrag(*SWEEP, *BRIEFLY, "--min-available=0", "--lock=false", *cluster.flags, expect=3)
+    run = defrag(*SWEEP, *BRIEFLY, "--min-available=0", "--lock=false", *cluster.flags, expect=3)
     assert cluster.defragmented() == []
+    assert run.says("quorum")
 
 
 def test_a_member_that_answers_but_cannot_catch_up_defers(etcd, defrag, cleanup):

@@ -8,6 +8,13 @@ from e2e.common import (BRIEFLY, IN_ORDER, LOCK, QUOTA, STRANGER, assert_writabl
                         fill_with_free_pages, leftovers, take_lock, untouched)
 from harness import MIB, etcd_version, fill, fill_until_nospace, fragment
 
+# A file that has just been filled is about a tenth free pages, which is right at the default.
+STRICT = "--disalarm-threshold=0.7"
+
+
+def suggested(run, flag):
+    return next(command for command in commands(run) if flag in command)
+
 
 @pytest.mark.smoke
 def test_free_pages_are_rescued_by_the_command_that_status_prints(small, defrag):
@@ -31,12 +38,12 @@ def test_free_pages_are_rescued_by_the_command_that_status_prints(small, defrag)
 @pytest.mark.smoke
 def test_history_is_discarded_only_by_the_command_that_status_prints(small, defrag):
     fill_until_nospace(small, history=True)
-    status = defrag("status", *small.flags, expect=4)
-    run = defrag("run", *small.flags, expect=4)
+    status = defrag("status", STRICT, *small.flags, expect=4)
+    run = defrag("run", STRICT, *small.flags, expect=4)
     assert small.client.get("/live/000000", revision=2), "history is intact"
     assert small.client.alarms() and run.says("--compaction")
 
-    defrag(*next(command for command in commands(status) if "--compaction" in command))
+    defrag(*suggested(status, "--compaction"))
     assert_writable(small)
     assert small.client.get("/junk/000000") and small.client.get("/live/000000")
 
@@ -53,14 +60,24 @@ def test_sizes_left_stale_by_a_compaction_by_hand_do_not_mislead(small, defrag):
 @pytest.mark.smoke
 def test_live_data_stays_read_only_and_the_ways_out_work(small, defrag):
     fill_until_nospace(small, "/hog/")
-    run = defrag("run", "--compaction", "--disalarm-threshold=0.8", *small.flags, expect=4)
+    run = defrag("run", "--compaction", STRICT, *small.flags, expect=4)
     assert small.client.alarms()
     # 3.4 cannot refresh its sizes under NOSPACE, so one follower is tried.
     assert small.defragmented() == (["m2"] if etcd_version() < (3, 5) else [])
     assert run.says("del", "--compaction", "--disalarm-threshold", "--quota-backend-bytes")
 
+    assert defrag(*suggested(run, "--prefixes"), expect=4).says("/hog/")
     small.client.delete_prefix("/hog/")
-    defrag(*next(command for command in commands(run) if "--compaction" in command))
+    defrag(*commands(run)[-1])
+    assert_writable(small)
+
+
+def test_the_higher_threshold_that_is_suggested_is_enough(small, defrag):
+    fill(small, 12 * MIB, "/hog/")
+    fill_with_free_pages(small, refresh=False)
+    run = defrag("run", STRICT, *small.flags, expect=4)
+    defrag(*next(command for command in commands(run)
+                 if STRICT not in command and "--disalarm-threshold" in str(command)))
     assert_writable(small)
 
 
@@ -75,7 +92,7 @@ def test_a_raised_quota_is_disarmed_without_a_pause(small, defrag):
 
 
 def test_the_threshold_and_auto_disalarm_decide_about_the_alarm(small, defrag):
-    fill(small, 6 * MIB)
+    fill(small, 5 * MIB)
     fill_with_free_pages(small)
     run = defrag("run", "--disalarm-threshold=0.25", "-ojson", *small.flags, expect=4)
     assert run.reason == "StillNoSpace" and small.client.alarms()

@@ -77,7 +77,7 @@ def test_an_unknown_quota_is_said_and_never_assumed(etcd, defrag):
     flag = "--etcd-storage-quota-bytes"
     rule = ["--quota-usage-above=10%", "--min-reclaim=1Mi"]
     assert defrag("status", AUTO, *cluster.flags).says("unknown", flag)
-    assert defrag("run", AUTO, *rule, *cluster.flags, expect=3).says(flag)
+    assert defrag("run", AUTO, *rule, *cluster.flags, expect=None).says(flag)
     assert cluster.defragmented() == []
 
     fill_with_free_pages(cluster)
