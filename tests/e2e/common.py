@@ -50,8 +50,8 @@ def expire_lock(client):
 
 def commands(run):
     """The arguments of each etcd-defrag command that the output suggests."""
-    lines = re.findall(r"^\s*etcd-defrag (.*)$", run.stdout or run.stderr, re.MULTILINE)
-    return [shlex.split(line) for line in lines]
+    lines = re.findall(r"^\s*etcd-defrag (.*)$", run.output, re.MULTILINE)
+    return [shlex.split(line) for line in dict.fromkeys(lines)]
 
 
 def outcomes(run):

@@ -79,6 +79,13 @@ def test_a_member_that_answers_but_cannot_catch_up_defers(etcd, defrag, cleanup)
     assert run.reason == "ClusterNotHealthy" and run.says("m3")
 
 
+def test_a_member_that_disagrees_or_reports_an_error_defers(relayed, defrag):
+    for claim in {"leader": str(relayed[1].id)}, {"errors": ["the disk is on fire"]}:
+        relayed[2].relay.edit_status(lambda status: status.update(claim))
+        assert defrag(*SWEEP, "--wait=0", relayed.entrance, expect=3).says("m3")
+        assert relayed.defragmented() == []
+
+
 def test_a_voter_that_has_not_started_defers(cluster, defrag):
     newcomer = cluster.add_member(start=False)
     run = defrag(*SWEEP, *BRIEFLY, f"--endpoints={cluster[0].url}", expect=3)

@@ -81,8 +81,8 @@ def test_every_member_has_finished_compacting_before_the_first_pause(etcd, defra
 
 def test_status_warns_of_a_cluster_that_nobody_compacts(small, defrag):
     for _ in range(10):
-        fill(small, MIB, value_size=8 * KIB)
-    assert defrag("status", *small.flags).says("compact")
+        fill(small, MIB, value_size=32 * KIB)
+    assert defrag("status", *small.flags).says("nobody", "compact")
     compact(small)
     assert not defrag("status", *small.flags).says("nobody")
 
@@ -107,6 +107,7 @@ def test_prefixes_are_summed_in_pages_from_a_follower(etcd, defrag):
         run = defrag("status", "--prefixes", *cluster.flags)
     assert sent(cluster[0]) < MIB < sent(cluster[1]) + sent(cluster[2])
     assert sum(member.calls("Range") for member in cluster) - reads > 10
+    assert "reading" in run.stderr
     events, secrets = (next(line for line in run.stdout.splitlines() if f"/registry/{kind}" in line)
                        for kind in ("events", "secrets"))
     assert run.stdout.index(events) < run.stdout.index(secrets)

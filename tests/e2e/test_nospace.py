@@ -73,8 +73,7 @@ def test_live_data_stays_read_only_and_the_ways_out_work(small, defrag):
 
 
 def test_the_higher_threshold_that_is_suggested_is_enough(small, defrag):
-    fill(small, 12 * MIB, "/hog/")
-    fill_with_free_pages(small, refresh=False)
+    fill_until_nospace(small)
     run = defrag("run", STRICT, *small.flags, expect=4)
     defrag(*next(command for command in commands(run)
                  if STRICT not in command and "--disalarm-threshold" in str(command)))
@@ -141,6 +140,16 @@ def test_the_alarm_of_a_removed_member_is_disarmed(cluster, defrag):
     defrag("run", f"--endpoints={cluster[0].url}")
     assert cluster.defragmented() == []
     assert_writable(cluster)
+
+
+def test_an_alarm_that_comes_back_is_noticed(relayed, defrag):
+    fill_with_free_pages(relayed)
+    relayed[2].relay.edit_status(lambda status: status.update(dbSize="4096", dbSizeInUse="4096"))
+    relayed[2].flags["quota-backend-bytes"] = QUOTA // 2
+    relayed[2].restart()
+    defrag("run", relayed.entrance, expect=4)
+    assert sorted(relayed.defragmented()) == ["m1", "m2"]
+    assert relayed.client.alarms() == {(relayed[2].id, "NOSPACE")}
 
 
 def test_member_is_never_widened(small, defrag):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from e2e.common import IN_ORDER, PATIENTLY, QUOTA, SWEEP, leftovers, outcomes, untouched
-from harness import MIB, fill, fragment
+from harness import MIB, fill, fragment, wait_for
 
 
 @pytest.mark.smoke
@@ -100,6 +100,15 @@ def test_members_are_chosen_by_name_or_id(cluster, defrag):
     assert run.code in (1, 2) and run.says("m9")
     defrag(*SWEEP, "--member=m1", f"--member={cluster[2].hex_id}", *cluster.flags)
     assert cluster.defragmented() == ["m3", "m1"]
+
+
+def test_members_of_one_name_go_by_their_ids(cluster, defrag):
+    cluster[2].flags["name"] = "m2"
+    cluster[2].restart()
+    wait_for(lambda: "m3" not in str(cluster.client.call("cluster/member/list")), "its new name")
+    run = defrag(*SWEEP, *cluster.flags)
+    assert sorted(cluster.defragmented()) == ["m1", "m2", "m3"]
+    assert set(run.members) == {"m1", cluster[1].hex_id, cluster[2].hex_id}
 
 
 @pytest.mark.smoke
