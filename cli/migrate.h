@@ -4,7 +4,7 @@
 
 #include <defrag.h>
 
-/* A flag of theirs that is no option of ours. */
+/* A flag of theirs, or of etcdctl's, that is no option of ours. */
 struct foreign_flag {
     const char *name;
     char letter;
@@ -28,12 +28,12 @@ struct given_flags {
 /* Whether --dry-run or its variable turns `run`, or no command, into `plan`. */
 enum defrag_code migrate_is_dry_run(bool *out, struct given_flags given, struct defrag_error *err);
 
-/* Judges their flags and variables for a command of ours. Each works, or fails with our equivalent.
- */
+/* Judges their flags and variables for a command of ours. Each works, gets a note on stderr that it
+ * has no effect, or fails with our equivalent. */
 enum defrag_code migrate_check(struct given_flags given, struct defrag_error *err);
 
 /* For flags or variables without a command: fails with the `run` line that does what theirs did.
- * Returns DEFRAG_OK if none was given. */
+ * Returns DEFRAG_OK if none was given, or one that only we have. */
 enum defrag_code migrate_suggest_run(struct given_flags given, struct defrag_error *err);
 
 #endif
