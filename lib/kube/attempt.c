@@ -1,4 +1,4 @@
-/* One attempt to carry out an EtcdDefrag. It never waits: a deferred run is tried again later. */
+/* One attempt to carry out an EtcdDefrag. A deferred run is tried again later, not waited for. */
 #include "kube/announce.h"
 #include "kube/progress.h"
 #include "sweep/sweep.h"
@@ -8,6 +8,7 @@
 
 /* The sweep does not renew its lock while it is in a hook. */
 #define HOOK_TIME_MS (15 * DFG_SECOND)
+#define CATCH_UP_MS (10 * DFG_SECOND)
 
 struct attempt {
     struct dfg_task *task;
@@ -65,8 +66,11 @@ static bool may_go_on(void *context, const struct defrag_report *report)
 static void member_done(void *context, const struct defrag_report *report)
 {
     struct attempt *attempt = context;
+    int64_t wait = attempt->task->shared->options.wait;
 
     (void)report;
+    /* The member may need a moment to catch up, and that is no reason to give up the job. */
+    attempt->task->options.wait = wait < CATCH_UP_MS ? wait : CATCH_UP_MS;
     attempt->task->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
     write_running(attempt);
     attempt->task->api.give_up_at = 0;

@@ -178,6 +178,22 @@ static struct dfg_policy_verdict decide(const struct dfg_reconciler *reconciler,
     return dfg_policy_decide(&rules, &past, seen, reconciler->now);
 }
 
+/* If the policy fires, the trouble stands until the run exists, so a retry is no transition. */
+static void review_trouble(struct dfg_object *policy, const struct dfg_policy_verdict *verdict,
+                           bool looked)
+{
+    struct defrag_error err;
+
+    if (verdict->firing == DFG_POLICY_NO_QUOTA) {
+        dfg_fail(&err, DEFRAG_EFAILED, "spec.when asks about the quota, which etcd does not tell");
+        dfg_hint(&err, "Use when.freeSpaceAbove, or give reconcile --etcd-storage-quota-bytes.");
+        set_trouble(policy, dfg_reason_name(DFG_QUOTA_UNKNOWN), &err);
+    } else if (verdict->firing == DFG_POLICY_BUSY ||
+               (looked && verdict->firing != DFG_POLICY_FIRES)) {
+        set_trouble(policy, NULL, NULL);
+    }
+}
+
 void dfg_tend_policy(struct dfg_reconciler *reconciler, struct dfg_object *policy,
                      const struct dfg_cluster *seen)
 {
@@ -189,13 +205,7 @@ void dfg_tend_policy(struct dfg_reconciler *reconciler, struct dfg_object *polic
     struct dfg_policy_verdict verdict = decide(reconciler, policy, status.past, seen);
 
     status.next = verdict.next;
-    if (seen && verdict.firing == DFG_POLICY_NO_QUOTA) {
-        struct defrag_error err;
-
-        dfg_fail(&err, DEFRAG_EFAILED, "spec.when asks about the quota, which etcd does not tell");
-        dfg_hint(&err, "Use when.freeSpaceAbove, or give reconcile --etcd-storage-quota-bytes.");
-        set_trouble(policy, dfg_reason_name(DFG_QUOTA_UNKNOWN), &err);
-    }
+    review_trouble(policy, &verdict, seen);
     if (verdict.firing == DFG_POLICY_FIRES) {
         fire_or_rescue(reconciler, policy, &status, &verdict, seen);
         return;
@@ -234,7 +244,6 @@ void dfg_look_ended(struct dfg_reconciler *reconciler, struct dfg_object *policy
     }
     memo->failed_looks = 0;
     memo->look_at = dfg_later(reconciler, DFG_SECOND * interval);
-    set_trouble(policy, NULL, NULL);
     dfg_tend_policy(reconciler, policy, &report->cluster);
     /* The tick has been dealt with, and the schedule says when to look again. */
     if (policy->policy->policy.scheduled && policy->policy->past.last_tick != last_tick)

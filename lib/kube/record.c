@@ -114,11 +114,12 @@ enum defrag_code dfg_record_write(struct dfg_api *api, cJSON *run, const char *m
         .run = run,
         .status = dfg_resource_status(report),
     };
+    bool still_full = dfg_cluster_nospace(&report->cluster) && !report->disarmed;
 
     dfg_put_key(run, "metadata.labels", DFG_RECORD_LABEL, cJSON_CreateString(mark));
 
     enum defrag_code rc = cJSON_IsObject(run) && record.status
-                              ? take_steps(&record, report->result.code == DEFRAG_ENOSPACE, err)
+                              ? take_steps(&record, still_full, err)
                               : dfg_fail_memory(err);
     if (rc == DEFRAG_OK) {
         dfg_emit(api->options, DEFRAG_EVENT_STEP, NULL, "recorded as EtcdDefrag %s/%s",

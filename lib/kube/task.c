@@ -36,7 +36,8 @@ static void set_options(struct dfg_task *task)
     options->object = task->label;
     options->namespace_name = task->namespace_name;
     options->cluster_name = task->cluster;
-    options->wait = 0;
+    if (task->kind != DFG_RESCUE)
+        options->wait = 0;
     /* reconcile refuses these as flags, but a variable could still set them. */
     options->filename = options->members = NULL;
     options->local = options->prefixes = options->compaction = false;
@@ -134,7 +135,6 @@ static void record_rescue(struct dfg_task *task)
     cJSON *run = dfg_run_of_policy(task->object);
     struct defrag_error err;
 
-    task->options.wait = task->shared->options.wait;
     dfg_put_string(run, "metadata.name", dfg_fresh_name(task->name).text);
     if (dfg_record_write(&task->api, run, "rescue", task->report, &err) != DEFRAG_OK)
         dfg_emit(&task->options, DEFRAG_EVENT_WARNING, NULL, "the sweep was not recorded: %s",
@@ -157,7 +157,8 @@ static void rescue(struct dfg_task *task)
     if (dfg_task_connect(&target, task, DEFRAG_RUN))
         dfg_sweep(task->report, &task->options, &target.connection, &hooks);
     dfg_target_release(&target);
-    if (!task->report)
+    if (!task->report || (task->report->result.code == DEFRAG_ECANCELLED &&
+                          dfg_report_count(task->report, DFG_DEFRAGMENTED) == 0))
         return;
     task->result = task->report->result;
     dfg_tell(&task->options, task->result.code ? DEFRAG_EVENT_WARNING : DEFRAG_EVENT_STEP,
