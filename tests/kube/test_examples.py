@@ -1,0 +1,90 @@
+"""Every example is applied, and each container's arguments are run as its service account."""
+
+import shutil
+
+import pytest
+import yaml
+
+from harness import claim_port, free_port, fragment, wait_for
+
+from .apiserver import EXAMPLES
+from .pod import Pod
+from .space import POLICIES, RUNS, Space, condition, state
+
+pytestmark = pytest.mark.xdist_group("kube-examples")
+
+
+@pytest.fixture(scope="module")
+def server(start_server):
+    """Of its own, because the Deployment serves every namespace."""
+    with start_server() as started:
+        started.install().kubectl("apply", "-k", EXAMPLES)
+        yield started
+
+
+def workload(server, namespace, kind):
+    [item] = yaml.safe_load(server.kubectl("-n", namespace, "get", kind, "-o", "yaml"))["items"]
+    return item["spec"]
+
+
+def pod_of(server, namespace, spec):
+    [container] = spec["containers"]
+    assert "--defrag-timeout=5m" in container["args"]
+    assert spec["terminationGracePeriodSeconds"] > 300
+    token = server.token(namespace, spec["serviceAccountName"])
+    return container["args"], Pod(server, namespace, token).options
+
+
+def job_of(server, namespace):
+    spec = workload(server, namespace, "cronjobs")
+    assert spec["concurrencyPolicy"] == "Forbid"
+    assert spec["jobTemplate"]["spec"]["backoffLimit"] == 0
+    return spec["jobTemplate"]["spec"]["template"]["spec"]
+
+
+def records(space):
+    return [state(run) for run in space.all(RUNS)
+            if "etcd-defrag/record" in run["metadata"].get("labels", {})]
+
+
+@pytest.fixture
+def home(server, cluster):
+    space = Space(server, "etcd-defrag")
+    space.patch("secrets", "main", stringData={"endpoints": cluster[0].url})
+    return space
+
+
+def test_the_kustomization_joins_every_file():
+    listed = yaml.safe_load((EXAMPLES / "kustomization.yaml").read_text())["resources"]
+    assert {*listed, "kustomization.yaml"} == {path.name for path in EXAMPLES.glob("*.yaml")}
+
+
+def test_the_cronjob_for_a_service(defrag, server, home):
+    arguments, options = pod_of(server, home.name, job_of(server, home.name))
+    assert not defrag(*arguments, **options).says("warning: cannot")
+    assert records(home) == [("Complete", "Complete")]
+
+
+def test_the_cronjob_for_kubeadm(defrag, server, etcd, pki, cleanup, tmp_path):
+    if not cleanup.enter_context(claim_port(2379)):
+        pytest.skip("something listens on port 2379, where kubeadm has its etcd")
+    fragment(etcd(3, tls=pki, mutual=True, port=2379))
+    spec = job_of(server, "kube-system")
+    files = {"ca": pki.ca, "cert": pki.client.cert, "key": pki.client.key}
+    for mount in spec["containers"][0]["volumeMounts"]:
+        path = tmp_path / mount["mountPath"].lstrip("/")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(files[mount["name"]], path)
+    arguments, options = pod_of(server, "kube-system", spec)
+    defrag(*arguments, f"--host-root={tmp_path}", **options)
+    assert records(Space(server, "kube-system")) == [("Complete", "Complete")]
+
+
+def test_the_deployment_serves_the_run_and_the_policies(defrag, server, home):
+    spec = workload(server, home.name, "deployments")["template"]["spec"]
+    arguments, options = pod_of(server, home.name, spec)
+    run = defrag.start(*arguments, f"--metrics-listen=127.0.0.1:{free_port()}", **options)
+    home.wait("main-once", "Complete")
+    wait_for(lambda: [condition(policy).get("reason") for policy in home.all(POLICIES)]
+             == ["Scheduled", "Watching", "Scheduled"], "the policies")
+    assert not run.says("cannot")

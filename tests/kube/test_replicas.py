@@ -1,0 +1,119 @@
+"""Election, and runs whose reconciler went away."""
+
+import signal
+
+import pytest
+
+from harness import wait_for
+
+from .space import ALL, RUNS, outcomes, state
+
+pytestmark = pytest.mark.xdist_group("kube")
+
+
+def holder(space):
+    return space.get("leases", "etcd-defrag")["spec"].get("holderIdentity")
+
+
+def hurry(space):
+    """Lets the Lease of a reconciler that has stopped lapse after a second."""
+    space.patch("leases", "etcd-defrag", spec={"leaseDurationSeconds": 1})
+
+
+def test_one_replica_works_and_hands_over_when_stopped(defrag, space, idle):
+    first = defrag.start(*space.reconcile("--watch"))
+    first.wait_until_it_says("elected")
+    second = defrag.start(*space.reconcile("--watch"))
+    second.wait_until_it_says("waiting", holder(space))
+    space.run("before")
+    space.wait("before", "Complete")
+    first.signal(signal.SIGTERM)
+    assert not first.wait(128 + signal.SIGTERM).says("error")
+    space.run("after")
+    space.wait("after", "Complete")
+    assert second.says("/after") and not second.says("/before")
+
+
+def test_a_single_pass_defers_to_a_live_holder(defrag, space, single):
+    cluster = single()
+    space.run("once", rule=ALL, minAvailable=0)
+    with cluster[0].hold():
+        first = defrag.start(*space.reconcile())
+        cluster[0].wait_until_frozen()
+        assert defrag(*space.reconcile(), expect=3).says("another reconciler holds the Lease")
+    first.wait()
+    assert cluster.defragmented() == ["m1"] and not holder(space)
+
+
+def test_scopes_that_overlap_do_not_share_a_run(defrag, space, single):
+    cluster = single()
+    space.run("once", rule=ALL, minAvailable=0)
+    with cluster[0].hold():
+        first = defrag.start(*space.reconcile())
+        cluster[0].wait_until_frozen()
+        assert defrag(*space.reconcile("-l", "!absent")).says("left to the reconciler")
+    first.wait()
+    assert cluster.defragmented() == ["m1"] and len(space.names("leases")) == 2
+
+
+def test_a_claim_that_loses_the_race_touches_nothing(defrag, space, idle, proxy):
+    def overtake(request):
+        if request.method == "PATCH" and RUNS in request.path:
+            space.patch(RUNS, "once", metadata={"annotations": {"etcd-defrag/runner": "a/b/c"}})
+
+    space.run("once", rule=ALL)
+    proxy.intercept = overtake
+    defrag(*space.reconcile(server=proxy.url))
+    assert "status" not in space.get(RUNS, "once")
+
+
+def test_a_killed_run_is_resumed_without_the_members_that_are_done(defrag, space, main):
+    space.run("once", rule=ALL)
+    with main[2].hold():
+        killed = defrag.start(*space.reconcile("--watch"))
+        main[2].wait_until_frozen()
+        before = space.get(RUNS, "once")["status"]
+        killed.signal(signal.SIGKILL)
+    hurry(space)
+    defrag.start(*space.reconcile("--watch"))
+    space.wait("once", "Running", "Queued")
+    main.client.call("lease/revoke", ID=main.client.entry("/etcd-defrag/lock")["lease"])
+    after = space.wait("once", "Complete")["status"]
+    assert main.defragmented() == ["m2", "m3", "m3", "m1"]
+    assert after["members"][0] == before["members"][0] and after["startedAt"] == before["startedAt"]
+    assert after["defragmented"] == 3
+
+
+def test_a_signal_finishes_the_member_and_the_next_pass_the_run(defrag, space, main):
+    space.run("once", rule=ALL)
+    with main[1].hold():
+        stopped = defrag.start(*space.reconcile("--watch"))
+        main[1].wait_until_frozen()
+        stopped.signal(signal.SIGTERM)
+    stopped.wait(128 + signal.SIGTERM)
+    run = space.get(RUNS, "once")
+    assert state(run) == ("Running", "Running") and outcomes(run)["m2"] == "Defragmented"
+    defrag(*space.reconcile())
+    assert main.defragmented() == ["m2", "m3", "m1"]
+
+
+def test_a_reconciler_that_was_replaced_starts_no_other_member(defrag, space, main):
+    space.run("once", rule=ALL)
+    with main[1].hold():
+        old = defrag.start(*space.reconcile("--watch"))
+        main[1].wait_until_frozen()
+        space.patch("leases", "etcd-defrag",
+                    spec={"holderIdentity": "successor", "leaseDurationSeconds": 600})
+        old.wait_until_it_says("successor holds")
+    old.wait_until_it_says("taken over")
+    wait_for(lambda: not main.client.keys("/etcd-defrag/"), "the lock to be freed")
+    assert main.defragmented() == ["m2"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--watch"]])
+def test_a_missing_permission_for_the_lease_is_named(defrag, space, idle, flags):
+    space.token("weak")
+    space.grant("weak", "etcd-defrag-reconcile")
+    space.run("once")
+    run = defrag("reconcile", f"--kubeconfig={space.kubeconfig('weak')}", *flags, expect=1)
+    assert run.says("verb get on leases") and "status" not in space.get(RUNS, "once")
