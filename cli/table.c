@@ -8,10 +8,13 @@
 
 void table_start(struct table *table, const char *const *headings)
 {
-    table->rows = table->filled = table->columns = 0;
-    while (headings[table->columns])
-        table->columns++;
-    for (int column = 0; column < table->columns; column++) {
+    int columns = 0;
+
+    while (headings[columns])
+        columns++;
+    table->rows = table->filled = 0;
+    table->columns = columns;
+    for (int column = 0; column < columns; column++) {
         table->right[column] = headings[column][0] == '>';
         table_add(table, DIM, "%s", headings[column] + table->right[column]);
     }

@@ -166,7 +166,7 @@ void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,
             record->reason = judge(cluster, progress, member, options);
         record->outcome = stays_pending(member, options) ? DFG_PENDING : DFG_SKIPPED;
         record->forecast = dfg_member_is_due(member) ? dfg_forecast_for(cluster, member)
-                                                     : (struct dfg_forecast){ DFG_NO_FORECAST };
+                                                     : (struct dfg_forecast){ 0 };
     }
 }
 

@@ -180,6 +180,14 @@ enum dfg_reason dfg_check_health(const struct dfg_cluster *cluster,
     return DFG_CLUSTER_NOT_HEALTHY;
 }
 
+static enum dfg_reason accept_with(size_t others, enum dfg_reason reason,
+                                   const struct defrag_options *options, struct defrag_error *why)
+{
+    dfg_hint(why, "To accept that:");
+    dfg_suggest(why, options, "run --min-available=%zu", others);
+    return reason;
+}
+
 enum dfg_reason dfg_check_numbers(const struct dfg_cluster *cluster,
                                   const struct defrag_options *options, struct defrag_error *why)
 {
@@ -191,25 +199,23 @@ enum dfg_reason dfg_check_numbers(const struct dfg_cluster *cluster,
                  "--min-available is %lld, but each member has only %zu others",
                  (long long)options->min_available, others);
         dfg_hint(why, "Lower --min-available, or add members.");
-    } else if (options->min_available != DFG_UNKNOWN) {
+        return DFG_TOO_FEW_MEMBERS;
+    }
+    if (options->min_available != DFG_UNKNOWN)
         return DFG_NO_REASON;
-    } else if (others <= voters / 2) {
+    if (others <= voters / 2) {
         dfg_fail(why, DEFRAG_EDEFERRED, "%s",
                  voters == 1 ? "this cluster has one voting member, so every client stalls while "
                                "it is defragmented"
                              : "this cluster has two voting members, so one alone is no quorum "
                                "while the other is frozen");
-        dfg_hint(why, "To accept that:");
-        dfg_suggest(why, options, "run --min-available=%zu", others);
-    } else if (cluster->peers_unknown) {
+        return accept_with(others, DFG_TOO_FEW_MEMBERS, options, why);
+    }
+    if (cluster->peers_unknown) {
         dfg_fail(why, DEFRAG_EDEFERRED,
                  "--local finds no metrics at this endpoint, so it cannot tell whether the peers "
                  "are up");
-        dfg_hint(why, "To go on unseeing:");
-        dfg_suggest(why, options, "run --min-available=%zu", others);
-        return DFG_CLUSTER_NOT_HEALTHY;
-    } else {
-        return DFG_NO_REASON;
+        return accept_with(others, DFG_CLUSTER_NOT_HEALTHY, options, why);
     }
-    return DFG_TOO_FEW_MEMBERS;
+    return DFG_NO_REASON;
 }

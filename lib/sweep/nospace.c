@@ -117,7 +117,7 @@ static void explain_unknown_quota(struct dfg_state *state, const struct dfg_memb
     dfg_hint(state->why, "Give its --quota-backend-bytes, 2Gi by default. Going by the largest "
                          "file, that is about:");
     dfg_format(flags, sizeof(flags), " --etcd-storage-quota-bytes=%lldMi",
-               (long long)(largest / DFG_MIB + (largest < DFG_MIB)));
+               largest < DFG_MIB ? 1LL : (long long)largest / DFG_MIB);
     dfg_suggest_run(state, flags);
 }
 
