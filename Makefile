@@ -12,9 +12,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))$(PACKAGE_CFLAGS)
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
 
-CLI_CPPFLAGS = -D_GNU_SOURCE -Ilib/include $(CPPFLAGS)
-LIB_CPPFLAGS = $(CLI_CPPFLAGS) -Ilib -isystem $(BUILD)/gen $(PACKAGE_CFLAGS) \
-	-DDFG_VERSION='"$(VERSION)"'
+CLI_CPPFLAGS = -D_GNU_SOURCE -Ilib/include $(PACKAGE_CFLAGS) $(CPPFLAGS)
+LIB_CPPFLAGS = $(CLI_CPPFLAGS) -Ilib -isystem $(BUILD)/gen -DDFG_VERSION='"$(VERSION)"'
 ALL_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -fstack-protector-strong \
 	-fstack-clash-protection $(WARNINGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(CFLAGS) $(LDFLAGS)

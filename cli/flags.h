@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define MAX_WORDS 2
 
 struct command_line {

@@ -1,10 +1,12 @@
 #include "arguments.h"
+#include "flags.h"
 #include "progress.h"
 #include "show.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
+#include <openssl/evp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,15 +65,16 @@ static bool is_on(const struct defrag_options *options, const char *name)
 
 static enum defrag_code ask_for_password(struct defrag_options *options, struct defrag_error *err)
 {
-    char *password = defrag_options_need_password(options) && isatty(STDIN_FILENO)
-                         ? getpass("Password: ")
-                         : NULL;
+    char password[1024] = "";
 
-    if (!password)
+    if (!defrag_options_need_password(options) || !isatty(STDIN_FILENO))
         return DEFRAG_OK;
+    /* Unlike getpass(), this can be interrupted, and then puts the terminal right. */
+    if (EVP_read_pw_string(password, sizeof(password) - 1, "Password: ", 0) != 0)
+        return bad_usage(err, "", "no password was entered");
 
     enum defrag_code code = defrag_options_set(options, "password", password, err);
-    explicit_bzero(password, strlen(password));
+    explicit_bzero(password, sizeof(password));
     return code;
 }
 

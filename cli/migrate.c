@@ -129,7 +129,7 @@ static enum defrag_code check_boolean(bool *out, struct setting setting, struct 
     *out = false;
     if (!setting.value || read_boolean(out, setting.value))
         return DEFRAG_OK;
-    return refuse(err, setting.source, " takes true or false", "");
+    return bad_usage(err, "", "%s takes true or false", setting.source);
 }
 
 enum defrag_code migrate_is_dry_run(bool *out, struct given_flags given, struct defrag_error *err)
@@ -151,8 +151,8 @@ static enum defrag_code check_one(const struct foreign *foreign, struct given_fl
         return err->code;
     enum verdict verdict = foreign->judge ? foreign->judge(setting, given) : WORKS;
     if (verdict == REFUSED)
-        return refuse(err, setting.source, on ? " is not supported" : "=false is not supported",
-                      foreign->equivalent);
+        return bad_usage(err, foreign->equivalent, "%s%s is not supported", setting.source,
+                         on ? "" : "=false");
     if (verdict == NOTED)
         fprintf(stderr, "etcd-defrag: %s has no effect. %s\n", setting.source, foreign->equivalent);
     return DEFRAG_OK;
@@ -164,7 +164,7 @@ enum defrag_code migrate_check(struct given_flags given, struct defrag_error *er
     struct setting version = find_setting(given, "version");
 
     if (setting_is(version, true))
-        return refuse(err, version.source, " is not supported", "Use --version.");
+        return bad_usage(err, "Use --version.", "%s is not supported", version.source);
     for (size_t i = 0; i < COUNT(foreigners); i++) {
         if (check_one(&foreigners[i], given, err) != DEFRAG_OK)
             return err->code;

@@ -118,11 +118,3 @@ void write_shell_word(FILE *out, const char *word)
     }
     fputc('\'', out);
 }
-
-enum defrag_code refuse(struct defrag_error *err, const char *subject, const char *complaint,
-                        const char *hint)
-{
-    snprintf(err->message, sizeof(err->message), "%s%s", subject, complaint);
-    snprintf(err->hint, sizeof(err->hint), "%s", hint);
-    return err->code = DEFRAG_EINVAL;
-}

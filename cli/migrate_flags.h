@@ -2,11 +2,7 @@
 #ifndef MIGRATE_FLAGS_H
 #define MIGRATE_FLAGS_H
 
-#include "migrate.h"
-
-#include <stdio.h>
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#include "flags.h"
 
 struct setting {
     const char *value; /* NULL when it was not given. */
@@ -31,9 +27,5 @@ size_t each_endpoint(struct given_flags given, endpoint_visitor *visit, void *co
 
 /* Writes a word so that a shell reads it back unchanged, and a terminal only shows it. */
 void write_shell_word(FILE *out, const char *word);
-
-/* Returns DEFRAG_EINVAL. The message is subject followed by complaint. */
-enum defrag_code refuse(struct defrag_error *err, const char *subject, const char *complaint,
-                        const char *hint);
 
 #endif

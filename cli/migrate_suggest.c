@@ -218,5 +218,5 @@ enum defrag_code migrate_suggest_run(struct given_flags given, struct defrag_err
              whole ? "this does what it did:\n  etcd-defrag run"
                    : "put `run` first, and --all unless it has a rule.",
              whole ? line : "", whole ? notes : "");
-    return refuse(err, "no command was given", ", so nothing was touched", hint);
+    return bad_usage(err, hint, "no command was given, so nothing was touched");
 }

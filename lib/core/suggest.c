@@ -3,12 +3,14 @@
 
 #include <string.h>
 
+#define ROOM_FOR_MORE 512
+
 static void append_flag(char *out, size_t size, const struct defrag_options *options,
                         const struct dfg_option *option)
 {
     const char *value = options->given[option - dfg_option_table];
     size_t length = option->type == DFG_OPTION_SECRET ? strcspn(value, ":") : strlen(value);
-    char word[1024];
+    char word[sizeof(((struct defrag_error *)0)->hint)];
 
     dfg_format(word, sizeof(word), "--%s", option->info.name);
     if (option->type != DFG_OPTION_BOOLEAN ||
@@ -58,5 +60,9 @@ void dfg_suggest(struct defrag_error *err, const struct defrag_options *options,
     dfg_vformat(command, sizeof(command), format, args);
     va_end(args);
     dfg_options_command_line(line, sizeof(line), options, command);
-    dfg_hint(err, "  %s", line);
+    /* A command that was cut short would do something else. */
+    if (strlen(err->hint) + strlen(line) < sizeof(err->hint) - ROOM_FOR_MORE)
+        dfg_hint(err, "  %s", line);
+    else
+        dfg_hint(err, "  etcd-defrag %s (and the flags that you gave)", command);
 }

@@ -35,7 +35,7 @@ enum defrag_code {
 struct defrag_error {
     enum defrag_code code;
     char message[1024]; /* What failed, and why. */
-    char hint[2048];    /* What to do next, or empty. */
+    char hint[4096];    /* What to do next, or empty. */
 };
 
 /* Options. Their names and values are those of the flags in etcd-defrag(1). */
