@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* An EtcdDefrag must have a name and a cluster. */
+#define UNNAMED "etcd"
+
 struct command {
     enum defrag_command kind;
     struct defrag_options options; /* The caller's, with what the manifest adds. */
@@ -102,14 +105,18 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
 static cJSON *identity_of(const struct command *command)
 {
     const struct defrag_options *options = &command->options;
-    const char *cluster = options->cluster_name ? options->cluster_name : "etcd";
     const char *name = dfg_get_string(command->manifest.object, "metadata.name");
     cJSON *run = dfg_resource_new(DFG_RUN_KIND);
+    char cluster[254];
 
+    dfg_format(cluster, sizeof(cluster), "%s",
+               options->cluster_name ? options->cluster_name : UNNAMED);
     if (*command->record_name.text)
         name = command->record_name.text;
-    dfg_put_string(run, "metadata.name", *name ? name : cluster);
-    if (options->namespace_name)
+    if (!dfg_is_object_name(name))
+        name = dfg_is_object_name(cluster) ? cluster : UNNAMED;
+    dfg_put_string(run, "metadata.name", name);
+    if (options->namespace_name && dfg_is_object_name(options->namespace_name))
         dfg_put_string(run, "metadata.namespace", options->namespace_name);
     dfg_put_string(run, "spec.clusterRef.name", cluster);
     if (options->ttl != DFG_UNKNOWN)

@@ -113,7 +113,8 @@ enum defrag_code dfg_feed_open(struct dfg_feed *feed, const struct dfg_collectio
     *feed = (struct dfg_feed){
         .options = *options,
         .stop = { .parent = options->cancel },
-        .listing = { .ref = { of, options->all_namespaces ? NULL : options->namespace_name },
+        .listing = { .ref = { of, options->all_namespaces ? NULL : options->namespace_name, NULL,
+                              NULL },
                      .selector = of == &dfg_clusters ? NULL : options->selector,
                      .visit = post_change,
                      .context = feed },

@@ -73,6 +73,12 @@ enum defrag_code dfg_manifest_parse(struct dfg_manifest *out, const char *text, 
     if (strcmp(dfg_as_string(version), DFG_API_VERSION) != 0)
         return dfg_schema_refuse(&reader, version ? version : out->object, "apiVersion",
                                  "\"%.80s\" is not %s", dfg_as_string(version), DFG_API_VERSION);
+
+    const cJSON *own_name = dfg_get(out->object, "metadata.name");
+    if (*dfg_as_string(own_name) && !dfg_is_object_name(own_name->valuestring))
+        return dfg_schema_refuse(&reader, own_name, "metadata.name",
+                                 "\"%.80s\" is not lower-case letters, digits, hyphens and dots",
+                                 own_name->valuestring);
     return dfg_spec_read(&out->spec, out->object,
                          dfg_has_string(out->object, "kind", DFG_POLICY_KIND), name, err);
 }

@@ -42,6 +42,7 @@ struct dfg_memo {
     bool checked;          /* So trouble is known, and the stored condition no longer counts. */
     const char *trouble;   /* The reason why a policy cannot work, or NULL. Static text. */
     char *trouble_message; /* Owned. */
+    bool rescuing;
     int64_t rescue_tick, rescue_fruitless; /* What a rescue could not store. */
 };
 

@@ -109,6 +109,7 @@ static void rescue(struct dfg_reconciler *reconciler, struct dfg_object *policy,
 
     if (task && reconciler->options.watch && !dfg_cluster_is_busy(reconciler, policy) &&
         dfg_task_start(task, DFG_RESCUE, policy, &reconciler->shared)) {
+        policy->memo.rescuing = true;
         policy->memo.rescue_tick = tick;
         policy->memo.rescue_fruitless = past->fruitless + 1;
     }
@@ -197,8 +198,8 @@ static void review_trouble(struct dfg_object *policy, const struct dfg_policy_ve
 void dfg_tend_policy(struct dfg_reconciler *reconciler, struct dfg_object *policy,
                      const struct dfg_cluster *seen)
 {
-    /* Its new run is not linked to it until the next turn. */
-    if (policy->memo.fired_in == reconciler->turn)
+    /* Its new run is not linked to it until the next turn, and a rescue has no outcome yet. */
+    if (policy->memo.fired_in == reconciler->turn || policy->memo.rescuing)
         return;
 
     struct dfg_policy_status status = dfg_policy_tally(policy);

@@ -5,6 +5,7 @@
 #include "kube/record.h"
 #include "sweep/sweep.h"
 
+#include <float.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -102,6 +103,9 @@ static void look(struct dfg_task *task)
     /* It would repeat the same warnings every minute. */
     if (!task->options.verbose)
         task->options.observer = NULL;
+    /* With no member too full and nothing to disarm, a plan does not scan a full cluster's keys. */
+    task->options.disalarm_threshold = DBL_MAX;
+    task->options.auto_disalarm = false;
     if (dfg_task_connect(&target, task, DEFRAG_PLAN))
         dfg_sweep(task->report, &task->options, &target.connection, NULL);
     dfg_target_release(&target);

@@ -70,7 +70,7 @@ static void collect(struct dfg_reconciler *reconciler, struct dfg_task *task)
 
     dfg_note_outcome(reconciler, task->label, &task->result);
     if (object)
-        object->memo.in_task = false;
+        object->memo.in_task = object->memo.rescuing = false;
     if (object && kind == DFG_ATTEMPT)
         dfg_attempt_ended(reconciler, object, task);
     if (object && kind == DFG_RESCUE && report && report->disarmed)

@@ -58,10 +58,10 @@ def server(start_server):
         yield started.install([crd(plural) for plural in SCHEMAS])
 
 
-def etcd_cluster(space, replicas=3, auth=False, **spec):
+def etcd_cluster(space, replicas=3, **spec):
     made = space.create(CLUSTERS, "main", spec={"version": "3.6.0", **spec})
     observed = {"replicas": replicas, "version": "3.6.0", "storage": {"size": "1Gi"}}
-    space.set_status(CLUSTERS, "main", manager="operator", authEnabled=auth, observed=observed)
+    space.set_status(CLUSTERS, "main", "operator", authEnabled="auth" in spec, observed=observed)
     return made
 
 
@@ -131,8 +131,8 @@ def test_an_etcdcluster_leads_to_its_service(defrag, space, etcd, pki, service, 
     space.secret(client, {"tls.crt": operator.cert.read_text(),
                           "tls.key": operator.key.read_text()}, labelled=False)
     space.secret("root", {"password": "secret"}, labelled=False)
-    owner = etcd_cluster(space, auth=True, tls={"client": tls})
-    space.patch(CLUSTERS, "main", spec={"auth": {"rootCredentialsSecretRef": {"name": "root"}}})
+    owner = etcd_cluster(space, tls={"client": tls},
+                         auth={"enabled": True, "rootCredentialsSecretRef": {"name": "root"}})
     space.run("once", rule=ALL)
     asked = set()
     defrag(*space.reconcile("--cozystack"), env=service(cluster[0], asked))

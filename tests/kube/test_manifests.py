@@ -51,6 +51,12 @@ def test_yaml_keeps_a_string_a_string(defrag, name):
     assert yaml.safe_load(run.stdout)["spec"]["clusterRef"]["name"] == name
 
 
+@pytest.mark.parametrize("form", ["yaml", "json"])
+def test_a_name_cannot_spoil_the_document(defrag, form):
+    run = defrag("plan", "--cluster-name=caf\udce9\x1b[2J", "-o", form, expect=2)
+    assert yaml.safe_load(run.stdout)["spec"]["clusterRef"]["name"] == "caf??[2J"
+
+
 def test_a_bad_manifest_is_reported_as_an_object_too(defrag, tmp_path):
     (tmp_path / "run.yaml").write_text(RUN.replace("1Mi", "1MB"))
     run = defrag("run", "-f", tmp_path / "run.yaml", "-o", "json", expect=2)

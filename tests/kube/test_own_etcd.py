@@ -46,6 +46,7 @@ def test_the_last_elected_sweeps_first_and_records_afterwards(defrag, space, ser
     wait_for(lambda: "lastSuccessfulTime" in space.get(POLICIES, "care").get("status", {}), "a run")
     [record] = space.all(RUNS)
     assert state(record) == ("Complete", "Complete") and record["status"]["alarmDisarmed"]
+    assert space.get(POLICIES, "care")["status"]["fruitlessRuns"] == 0
     assert record["metadata"]["ownerReferences"][0]["name"] == "care"
     assert len(server.etcd.defragmented()) == before + 3 and not standby.says("sweeping")
 

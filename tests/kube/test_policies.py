@@ -1,5 +1,6 @@
 """reconcile creates runs from EtcdDefragPolicy objects."""
 
+import threading
 import time
 
 import pytest
@@ -133,6 +134,21 @@ def test_a_tick_outlives_a_failed_creation(defrag, space, idle, proxy, fault):
     assert reason(space) == "RunNotCreated"
     defrag(*space.reconcile())
     assert space.names(RUNS) == [f"care-{tick}"] and reason(space) == "Scheduled"
+
+
+def test_a_write_that_hangs_does_not_hold_up_the_others(defrag, space, idle, proxy, cleanup):
+    over = threading.Event()
+    cleanup.callback(over.set)
+
+    def hang(request):
+        if "/ailing/status" in request.path:
+            over.wait()
+
+    proxy.intercept = hang
+    space.policy("ailing", schedule="@daily")
+    tick = overdue(space)
+    defrag.start(*space.reconcile("--watch", server=proxy.url))
+    space.wait(f"care-{tick}", "Complete")
 
 
 def test_when_waits_for_its_threshold(defrag, space, etcd):

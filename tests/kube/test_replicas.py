@@ -34,26 +34,19 @@ def test_one_replica_works_and_hands_over_when_stopped(defrag, space, idle):
     assert second.says("/after") and not second.says("/before")
 
 
-def test_a_single_pass_defers_to_a_live_holder(defrag, space, single):
+@pytest.mark.parametrize("flags, code, words", [
+    ([], 3, "another reconciler holds the Lease"),
+    (["-l", "!absent"], 0, "left to the reconciler"),
+], ids=["the same scope", "one that overlaps"])
+def test_a_second_pass_does_not_share_a_run(defrag, space, single, flags, code, words):
     cluster = single()
     space.run("once", rule=ALL, minAvailable=0)
     with cluster[0].hold():
         first = defrag.start(*space.reconcile())
         cluster[0].wait_until_frozen()
-        assert defrag(*space.reconcile(), expect=3).says("another reconciler holds the Lease")
+        assert defrag(*space.reconcile(*flags), expect=code).says(words)
     first.wait()
     assert cluster.defragmented() == ["m1"] and not holder(space)
-
-
-def test_scopes_that_overlap_do_not_share_a_run(defrag, space, single):
-    cluster = single()
-    space.run("once", rule=ALL, minAvailable=0)
-    with cluster[0].hold():
-        first = defrag.start(*space.reconcile())
-        cluster[0].wait_until_frozen()
-        assert defrag(*space.reconcile("-l", "!absent")).says("left to the reconciler")
-    first.wait()
-    assert cluster.defragmented() == ["m1"] and len(space.names("leases")) == 2
 
 
 def test_a_claim_that_loses_the_race_touches_nothing(defrag, space, idle, proxy):

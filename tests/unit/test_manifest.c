@@ -71,6 +71,7 @@ TEST(test_errors_give_file_line_and_field)
         { TYPE "spec: {clusterRef: {name: 123}}",
           "f:3: spec.clusterRef.name: 123 is not a string" },
         { RUN "metadata: {annotations: {etcd-defrag/defrag-rule: dbSize > 1}}", "be combined" },
+        { RUN "metadata: {name: Tonight}", "f:6: metadata.name: \"Tonight\" is not" },
         { RUN "---\n" RUN, "f:7: a second EtcdDefrag; the first is in line 1" },
         { HEAD "\trule: {}\n", "f:5: not valid YAML" },
         { HEAD "  rule: {{ .Values.rule }}\n", "f:5: a key must be a word" },

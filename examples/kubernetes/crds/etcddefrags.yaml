@@ -102,8 +102,8 @@ spec:
                   x-kubernetes-validations:
                     - message: all cannot be combined with another field
                       rule: >-
-                        !has(self.all) || !self.all ||
-                        !(has(self.freeSpaceAbove) || has(self.quotaUsageAbove) || has(self.minReclaim))
+                        !has(self.all) || !self.all || !(has(self.freeSpaceAbove) ||
+                        has(self.quotaUsageAbove) || has(self.minReclaim))
                     - message: minReclaim needs quotaUsageAbove
                       rule: has(self.quotaUsageAbove) || !has(self.minReclaim)
                     - message: minReclaim may not exceed freeSpaceAbove, which is 200Mi unless given
