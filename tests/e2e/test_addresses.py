@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.common import BRIEFLY, IN_ORDER, SWEEP
-from harness import ETCD, Client, Forwarder, free_port, spawn, wait_for
+from harness import ETCD, MIB, Client, Forwarder, fill, free_port, spawn, wait_for
 
 
 @pytest.fixture
@@ -46,15 +46,15 @@ def test_a_load_balancer_as_the_only_way_in_is_not_trusted(unstarted, balancer, 
         assert run.code in (1, 3) and run.says("load balancer")
 
 
-def test_a_url_that_starts_answering_for_another_member_is_dropped(unstarted, defrag, cleanup):
+def test_a_url_that_starts_answering_for_another_member_is_dropped(unstarted, pause_on, cleanup):
     link = cleanup.enter_context(Forwarder(unstarted[2].port))
     unstarted[2].advertise(link.url)
     cluster = start(unstarted)
-    run = defrag.start(*SWEEP, *BRIEFLY, "--wait-between-defrags=3s",
-                       f"--endpoints={cluster[0].url}")
-    wait_for(cluster[1].defragmentations, "m2's turn")
+    fill(cluster, MIB)
+    run, release = pause_on(cluster[1], *BRIEFLY, f"--endpoints={cluster[0].url}")
     link.backends = [cluster[0].port]
     link.cut()
+    release()
     run.wait(expect=3)
     assert cluster.defragmented() == ["m2"]
 

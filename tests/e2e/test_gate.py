@@ -13,6 +13,7 @@ def test_a_member_that_is_down_defers_every_command(cluster, defrag):
     with untouched(cluster):
         assert defrag("status", *cluster.flags, expect=3).says("m3", "refused")
         assert defrag("plan", "--all", PATIENTLY, *cluster.flags, expect=3).says("m3")
+        defrag(*SWEEP, "--wait=0", "--member=m2", *cluster.flags, expect=3)
         run = defrag(*SWEEP, *BRIEFLY, *cluster.flags, expect=3)
     assert (run.json["status"]["phase"], run.reason) == ("Failed", "ClusterNotHealthy")
     assert "dbSizeBefore" not in run.members["m3"]

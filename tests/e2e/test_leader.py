@@ -28,7 +28,7 @@ def test_a_short_lease_survives_the_old_leaders_pause(cluster, pause_on):
     assert client.get("/held") == b"yes"
     release()
     run.wait()
-    assert cluster.defragmented() == IN_ORDER
+    assert cluster.defragmented() == IN_ORDER and frozen_leaders(cluster) == []
 
 
 @pytest.mark.parametrize("done", ["m2", "m3"])

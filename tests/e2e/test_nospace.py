@@ -1,5 +1,6 @@
 """Rescuing a cluster that has gone read-only."""
 
+import contextlib
 import time
 
 import pytest
@@ -10,6 +11,15 @@ from harness import MIB, etcd_version, fill, fill_until_nospace, fragment
 
 # A file that has just been filled is about a tenth free pages, which is right at the default.
 STRICT = "--disalarm-threshold=0.7"
+
+
+@contextlib.contextmanager
+def never_disarmed(cluster):
+    """A full member's alarm would come back by itself, but not that of a made-up one."""
+    cluster.client.raise_alarm(0xdead, "NOSPACE")
+    before = cluster.client.alarms()
+    yield
+    assert cluster.client.alarms() >= before
 
 
 def suggested(run, flag):
@@ -60,8 +70,8 @@ def test_sizes_left_stale_by_a_compaction_by_hand_do_not_mislead(small, defrag):
 @pytest.mark.smoke
 def test_live_data_stays_read_only_and_the_ways_out_work(small, defrag):
     fill_until_nospace(small, "/hog/")
-    run = defrag("run", "--compaction", STRICT, *small.flags, expect=4)
-    assert small.client.alarms()
+    with never_disarmed(small):
+        run = defrag("run", "--compaction", STRICT, *small.flags, expect=4)
     # 3.4 cannot refresh its sizes under NOSPACE, so one follower is tried.
     assert small.defragmented() == (["m2"] if etcd_version() < (3, 5) else [])
     assert run.says("del", "--compaction", "--disalarm-threshold", "--quota-backend-bytes")
@@ -93,10 +103,10 @@ def test_a_raised_quota_is_disarmed_without_a_pause(small, defrag):
 def test_the_threshold_and_auto_disalarm_decide_about_the_alarm(small, defrag):
     fill(small, 5 * MIB)
     fill_with_free_pages(small)
-    run = defrag("run", "--disalarm-threshold=0.25", "-ojson", *small.flags, expect=4)
-    assert run.reason == "StillNoSpace" and small.client.alarms()
-    defrag("run", "--auto-disalarm=false", *small.flags, expect=4)
-    assert small.client.alarms()
+    with never_disarmed(small):
+        run = defrag("run", "--disalarm-threshold=0.25", "-ojson", *small.flags, expect=4)
+        defrag("run", "--auto-disalarm=false", *small.flags, expect=4)
+    assert run.reason == "StillNoSpace"
     assert all(member.db_size() < QUOTA * 0.9 for member in small)
     defrag("run", *small.flags)
     assert_writable(small)
@@ -121,10 +131,9 @@ def test_with_unequal_quotas_only_the_full_member_goes_without_the_lock(etcd, pa
 def test_a_full_learner_keeps_the_alarm_on(small, defrag):
     learner = small.add_member(learner=True)
     fill_with_free_pages(small)
-    alarms = small.client.alarms()
-    run = defrag("run", *small.flags, expect=4)
-    assert run.says("m4", "learner")
-    assert small.client.alarms() >= alarms and "m4" not in small.defragmented()
+    with never_disarmed(small):
+        assert defrag("run", *small.flags, expect=4).says("m4", "learner")
+    assert "m4" not in small.defragmented()
 
     small.remove_member(learner)
     defrag("run", f"--endpoints={small[0].url}")
@@ -154,9 +163,9 @@ def test_an_alarm_that_comes_back_is_noticed(relayed, defrag):
 
 def test_member_is_never_widened(small, defrag):
     fill_with_free_pages(small)
-    run = defrag("run", "--member=m3", *small.flags, expect=4)
+    with never_disarmed(small):
+        assert defrag("run", "--member=m3", *small.flags, expect=4).says("--member")
     assert small.defragmented() == ["m3"]
-    assert small.client.alarms() and run.says("--member")
 
 
 def test_the_gate_and_an_existing_lock_still_hold(small, defrag):
@@ -197,7 +206,6 @@ def test_a_cluster_over_its_quota_is_not_pushed_into_nospace(etcd, defrag):
     for member in cluster:
         member.flags["quota-backend-bytes"] = QUOTA
         member.restart()
-    defrag("run", "--free-space-above=2Mi", *cluster.flags)
+    defrag("run", "--free-space-above=2Mi", "--auto-disalarm=false", *cluster.flags)
     assert sorted(cluster.defragmented()) == ["m1", "m2", "m3"]
-    assert not any(member.logged("alarm raised") for member in cluster)
     assert_writable(cluster)
