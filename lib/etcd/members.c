@@ -27,6 +27,17 @@ enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_sess
                     "Give --user root, or a client certificate for a user with the root role.");
 }
 
+bool dfg_answers_strangers(struct dfg_session *session, const char *url)
+{
+    struct dfg_call call = dfg_call_to(session, url, DFG_RPC_MEMBER_LIST, NULL);
+
+    call.anonymous = true;
+    if (call.timeout_ms > DFG_SECOND)
+        call.timeout_ms = DFG_SECOND;
+    return session->connection->user &&
+           (!dfg_perform(session, &call) || call.fault >= DFG_FAULT_REFUSED);
+}
+
 static const Pb__Member *find_listed(const Pb__MemberList *list, uint64_t id)
 {
     for (size_t i = 0; i < list->n_members; i++)
@@ -44,10 +55,14 @@ static const char *flaw_of(const Pb__MemberList *list)
         return "it is not etcd, or is a grpc-proxy: it lists no members";
     if (!list->header || !list->header->member_id || list->n_members == 0 || find_listed(list, 0))
         return "it is a grpc-proxy or another stand-in for etcd: its members have no IDs";
-    for (size_t i = 0; i < list->n_members; i++)
+
+    bool any_voter = false;
+    for (size_t i = 0; i < list->n_members; i++) {
         if (find_listed(list, list->members[i]->id) != list->members[i])
             return "it lists a member twice";
-    return NULL;
+        any_voter |= !list->members[i]->islearner;
+    }
+    return any_voter ? NULL : "it lists no voting member";
 }
 
 static bool has_same_members(const struct dfg_cluster *cluster, const Pb__MemberList *list)
@@ -176,33 +191,45 @@ static enum defrag_code check_agreement(const struct dfg_session *session,
     return DEFRAG_OK;
 }
 
+static enum defrag_code fail_discovery(enum dfg_reason *reason, struct dfg_session *session,
+                                       const struct dfg_call *calls, size_t count,
+                                       struct defrag_error *err)
+{
+    for (const struct dfg_call *call = calls; call < calls + count; call++) {
+        if (call->fault == DFG_FAULT_BAD_LOGIN || call->fault == DFG_FAULT_FORBIDDEN) {
+            *reason = DFG_ACCESS_DENIED;
+            return dfg_fail_access(err, session, call);
+        }
+    }
+    for (const struct dfg_call *call = calls; call < calls + count; call++) {
+        if (call->fault == DFG_FAULT_TIMEOUT && dfg_answers_strangers(session, call->url)) {
+            *reason = DFG_CLUSTER_NOT_HEALTHY;
+            dfg_fail(err, DEFRAG_EDEFERRED,
+                     "%s is up, but a login hangs: it is frozen, or has no leader", call->url);
+            return dfg_hint(err, "Try again later, or add another member to --endpoints.");
+        }
+    }
+    return fail_unreachable(calls, count, err);
+}
+
 static enum defrag_code read_answers(enum dfg_reason *reason, struct dfg_session *session,
                                      const struct dfg_call *calls, size_t count,
                                      struct defrag_error *err)
 {
+    struct dfg_cluster *cluster = session->cluster;
     const struct dfg_call *first = NULL;
-    const struct dfg_call *denied = NULL;
 
     *reason = DFG_UNREACHABLE_CLUSTER;
     for (const struct dfg_call *call = calls; call < calls + count; call++) {
-        if (call->fault == DFG_FAULT_BAD_LOGIN || call->fault == DFG_FAULT_FORBIDDEN)
-            denied = call;
         if (call->reply && !first)
             first = call;
         if (call->reply && check_agreement(session, first, call, err) != DEFRAG_OK)
             return err->code;
     }
-    if (!first && denied) {
-        *reason = DFG_ACCESS_DENIED;
-        return dfg_fail_access(err, session, denied);
-    }
     if (!first)
-        return fail_unreachable(calls, count, err);
-
-    const Pb__MemberList *list = first->reply;
-    session->cluster->id = list->header->cluster_id;
-    dfg_format(session->cluster->id_text, sizeof(session->cluster->id_text), "%" PRIx64,
-               session->cluster->id);
+        return fail_discovery(reason, session, calls, count, err);
+    cluster->id = dfg_reply_header(first)->cluster_id;
+    dfg_format(cluster->id_text, sizeof(cluster->id_text), "%" PRIx64, cluster->id);
     for (const struct dfg_call *call = calls; call < calls + count; call++) {
         if (call->reply)
             dfg_routes_witness(session, call->url, dfg_reply_header(call), 0);
@@ -210,7 +237,7 @@ static enum defrag_code read_answers(enum dfg_reason *reason, struct dfg_session
             dfg_emit(session->options, DEFRAG_EVENT_STEP, NULL, "going on without %s: %s",
                      call->url, call->cause);
     }
-    dfg_members_update(session, list);
+    dfg_members_update(session, first->reply);
     return DEFRAG_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "etcd/sighting.h"
 
+#include "etcd/members.h"
+
 #include <string.h>
 
 /* Far above any real file, and far enough below 2^63 that sums of sizes cannot overflow. */
@@ -22,18 +24,6 @@ static bool came_from(struct dfg_session *session, const struct dfg_member *memb
     return genuine;
 }
 
-/* With a token that it has not yet applied, a frozen member answers nothing but strangers. */
-static bool answers_strangers(struct dfg_session *session, const struct dfg_member *member)
-{
-    struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_MEMBER_LIST, NULL);
-
-    call.anonymous = true;
-    if (call.timeout_ms > SLOW)
-        call.timeout_ms = SLOW;
-    return session->connection->user &&
-           (!dfg_perform(session, &call) || call.fault >= DFG_FAULT_REFUSED);
-}
-
 static void read_silence(struct dfg_session *session, struct dfg_member *member,
                          const struct dfg_call calls[QUESTIONS])
 {
@@ -41,8 +31,8 @@ static void read_silence(struct dfg_session *session, struct dfg_member *member,
     bool hangs = status->fault == DFG_FAULT_TIMEOUT && !member->learner;
 
     /* --min-available excuses only a member that shows no sign of life, as a stopped process. */
-    if (calls[LIST].reply ||
-        (hangs && (calls[LIST].fault != DFG_FAULT_TIMEOUT || answers_strangers(session, member)))) {
+    if (calls[LIST].reply || (hangs && (calls[LIST].fault != DFG_FAULT_TIMEOUT ||
+                                        dfg_answers_strangers(session, member->url)))) {
         BLAME(&member->seen, DFG_FROZEN,
               "it lists the members but gives no status, as while it is being defragmented");
     } else {

@@ -65,9 +65,28 @@ bool dfg_observe(struct dfg_state *state)
     return true;
 }
 
+/* An attempt that is deferred has used up a timeout, so the next needs no rest before it. */
+static bool discover(struct dfg_state *state)
+{
+    const struct defrag_options *options = state->options;
+    int64_t patience = options->wait < options->deadline ? options->wait : options->deadline;
+
+    for (bool told = false;; told = true) {
+        enum defrag_code code = dfg_members_discover(&state->reason, &state->session, state->why);
+        int64_t left = state->started_at + patience - dfg_uptime(&state->session);
+
+        if (code != DEFRAG_EDEFERRED || state->report->command != DEFRAG_RUN || left <= 0 ||
+            dfg_urge(&state->session) != DFG_GO_ON)
+            return code == DEFRAG_OK;
+        if (!told)
+            dfg_emit(options, DEFRAG_EVENT_STEP, NULL, "waiting up to %s: %s", DFG_TIME(left),
+                     state->why->message);
+    }
+}
+
 static void carry_out(struct dfg_state *state)
 {
-    if (dfg_members_discover(&state->reason, &state->session, state->why) != DEFRAG_OK)
+    if (!discover(state))
         return;
     if (dfg_check_selection(state->cluster, state->options, state->why) != DEFRAG_OK) {
         state->reason = DFG_INVALID_INPUT;
