@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from e2e.common import (IN_ORDER, SWEEP, assert_writable, commands, fill_with_free_pages, leftovers,
-                        untouched)
+from e2e.common import (BRIEFLY, IN_ORDER, SWEEP, assert_writable, commands, fill_with_free_pages,
+                        frozen_by_somebody_else, leftovers, untouched)
 from e2e.terminal import Terminal
 from harness import Cluster, fragment
 
@@ -51,6 +51,13 @@ class TestLoggingIn:
             screen = terminal.finish()
             assert terminal.echoes
         assert "m1" in screen and "s w%s&" not in screen
+
+    def test_ctrl_c_at_the_prompt_ends_it_and_restores_the_echo(self, guarded, defrag):
+        with Terminal(defrag, "status", "--user=root", *guarded.flags) as terminal:
+            terminal.wait_until_it_shows("assword")
+            terminal.type("\x03")
+            terminal.finish(expect=2)
+            assert terminal.echoes
 
     def test_without_a_terminal_nobody_is_prompted(self, guarded, defrag):
         assert defrag("status", "--user=root", *guarded.flags, expect=2).says("--password")
@@ -102,6 +109,18 @@ def test_tokens_that_expire_in_mid_sweep(etcd, pki, pause_on, kind):
     run.wait()
     assert cluster.defragmented() == IN_ORDER
     assert leftovers(cluster) == []
+
+
+@pytest.mark.smoke
+def test_a_login_that_hangs_on_a_frozen_member_is_waited_for(cluster, defrag):
+    cluster.enable_auth(PASSWORD)
+    sweep = [*SWEEP, f"--user=root:{PASSWORD}", f"--endpoints={cluster[1].url}"]
+    with frozen_by_somebody_else(cluster[1]):
+        patient = defrag.start(*sweep, "--command-timeout=2s")
+        defrag(*sweep, *BRIEFLY, expect=3)
+        patient.wait_until_it_says("wait")
+    patient.wait()
+    assert cluster.defragmented() == ["m2", *IN_ORDER]
 
 
 @pytest.mark.smoke

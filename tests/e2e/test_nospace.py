@@ -74,7 +74,7 @@ def test_live_data_stays_read_only_and_the_ways_out_work(small, defrag):
         run = defrag("run", "--compaction", STRICT, *small.flags, expect=4)
     # 3.4 cannot refresh its sizes under NOSPACE, so one follower is tried.
     assert small.defragmented() == (["m2"] if etcd_version() < (3, 5) else [])
-    assert run.says("del", "--compaction", "--disalarm-threshold", "--quota-backend-bytes")
+    assert run.says("etcdctl del", "--compaction", "--disalarm-threshold", "--quota-backend-bytes")
 
     assert defrag(*suggested(run, "--prefixes"), expect=4).says("/hog/")
     small.client.delete_prefix("/hog/")

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import socket
 import threading
-import time
 from typing import Callable, Optional
 
 from .ports import free_port
@@ -18,18 +17,13 @@ def _unchanged(chunk: bytes) -> bytes:
 
 
 class Forwarder:
-    """Listens on `port` once constructed. The attributes may be changed while it runs.
+    """Listens once constructed. `backends`, ports on loopback, and `on_request` may be changed."""
 
-    `backends` are ports on loopback. `delay` is the seconds added to each chunk of a request.
-    """
-
-    def __init__(self, *backends: int, delay: float = 0, port: Optional[int] = None) -> None:
+    def __init__(self, *backends: int) -> None:
         self.backends = list(backends)
-        self.delay = delay
         self.on_request: Filter = _unchanged
-        self.on_reply: Filter = _unchanged
         self.connections = 0
-        self.port = port or free_port()
+        self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._open: set[socket.socket] = set()
         self._listener = socket.create_server(("127.0.0.1", self.port))
@@ -47,23 +41,11 @@ class Forwarder:
         with client, contextlib.suppress(OSError), \
                 socket.create_connection(("127.0.0.1", backend)) as server:
             self._open.add(client)
-            replies = threading.Thread(target=self._pump, args=(server, client, False), daemon=True)
+            replies = threading.Thread(target=_pump, args=(server, client, _unchanged), daemon=True)
             replies.start()
-            self._pump(client, server, True)
+            _pump(client, server, lambda chunk: self.on_request(chunk))
             replies.join()
             self._open.discard(client)
-
-    def _pump(self, source: socket.socket, sink: socket.socket, requests: bool) -> None:
-        with contextlib.suppress(OSError):
-            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while chunk := source.recv(1 << 16):
-                if requests and self.delay:
-                    time.sleep(self.delay)
-                passed = (self.on_request if requests else self.on_reply)(chunk)
-                if passed is None:
-                    break
-                sink.sendall(passed)
-        _shut(source, sink)
 
     def cut(self) -> None:
         """Breaks the connections that are open now, and goes on accepting new ones."""
@@ -78,6 +60,14 @@ class Forwarder:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _pump(source: socket.socket, sink: socket.socket, screen: Filter) -> None:
+    with contextlib.suppress(OSError):
+        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while (chunk := source.recv(1 << 16)) and (passed := screen(chunk)):
+            sink.sendall(passed)
+    _shut(source, sink)
 
 
 def _shut(*sockets: socket.socket) -> None:

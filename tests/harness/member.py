@@ -122,10 +122,6 @@ class Member:
         assert self.process
         self.process.send_signal(signal.SIGSTOP)
 
-    def resume(self) -> None:
-        assert self.process
-        self.process.send_signal(signal.SIGCONT)
-
     def db_size(self) -> int:
         return int(self.client.status()["dbSize"])
 

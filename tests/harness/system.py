@@ -19,9 +19,10 @@ T = TypeVar("T")
 def spawn(command: Sequence[object], **options: Any) -> subprocess.Popen:
     """Like Popen, but the kernel kills the child when the calling *thread* ends, however it ends.
 
-    The child has a session of its own, so it never sees our terminal or its Ctrl-C.
+    The child has a session of its own, so it never sees our terminal or its Ctrl-C, and it does
+    not inherit signals that were ignored for us, as by nohup.
     """
-    guarded = ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
+    guarded = ["env", "--default-signal", "setpriv", "--pdeathsig", "KILL", *map(str, command)]
     options.setdefault("stdin", subprocess.DEVNULL)
     return subprocess.Popen(guarded, start_new_session=True, **options)
 
