@@ -53,7 +53,7 @@ def test_a_bad_value_is_named_with_what_is_accepted(refused, flag, value, accept
     ([], ["status"]),
     (["--all"], ["run"]),
     (["rnu"], ["rnu"]),
-    (["run", "plan"], ["plan"]),
+    (["run", "plan"], ["one command"]),
     (["run", "--comp"], ["--comp"]),
     (["run", "--compaction", "false"], ["=false"]),
     (["run", "--wait"], ["--wait"]),

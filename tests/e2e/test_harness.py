@@ -44,8 +44,8 @@ def test_a_member_can_be_held_behind_tls_and_auth(etcd, pki):
 def test_nothing_outlives_a_killed_test():
     script = ("import os, harness; cluster = harness.Cluster(1).start();"
               "print(cluster[0].process.pid, cluster.folder, flush=True); os.kill(os.getpid(), 9)")
-    killed = subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests", text=True,
-                            stdout=subprocess.PIPE)
+    killed = subprocess.run([sys.executable, "-c", script], text=True, stdout=subprocess.PIPE,
+                            env={**os.environ, "PYTHONPATH": str(ROOT / "tests")})
     pid, folder = killed.stdout.split()
     wait_for(lambda: not os.path.exists(f"/proc/{pid}/exe"), "etcd to die")
     wait_for(lambda: not os.path.exists(folder), "its data to go")
