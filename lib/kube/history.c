@@ -2,6 +2,7 @@
 #include "kube/reconciler.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct dfg_object *dfg_policy_of(const struct dfg_reconciler *reconciler,
                                  const struct dfg_object *run)
@@ -17,15 +18,24 @@ static bool is_history(struct dfg_reconciler *reconciler, struct dfg_object *run
     return run->run.finished && !run->memo.in_task && dfg_serves(reconciler, run);
 }
 
+/* Whether the policy's status has yet to take in the run, or how it ended. */
+static bool is_still_needed(const struct dfg_object *policy, const struct dfg_object *run)
+{
+    const char *suffix = strrchr(run->ref.name, '-');
+    /* Its creation seemed to fail, so the tick is open, and only the run's name bars a second. */
+    bool unconfirmed = strcmp(policy->condition.reason, DFG_RUN_NOT_CREATED) == 0 && suffix &&
+                       strtoll(suffix + 1, NULL, 10) > policy->policy->past.last_tick;
+
+    return unconfirmed || dfg_policy_lists(policy, run) ||
+           (run->run.complete && run->run.completed_at > policy->policy->last_success);
+}
+
 static void discard(struct dfg_reconciler *reconciler, struct dfg_object *run)
 {
     struct dfg_object *policy = dfg_policy_of(reconciler, run);
     struct defrag_error err;
 
-    /* The policy's status has yet to take in how the run ended. */
-    if (policy && dfg_serves(reconciler, policy) &&
-        (dfg_policy_lists(policy, run) ||
-         (run->run.complete && run->run.completed_at > policy->policy->last_success)))
+    if (policy && dfg_serves(reconciler, policy) && is_still_needed(policy, run))
         return;
     if (dfg_may_write(reconciler, run) &&
         dfg_wrote(reconciler, run, dfg_api_delete(&reconciler->api, &run->ref, &err), &err))

@@ -93,7 +93,7 @@ static enum dfg_answer fire(struct dfg_reconciler *reconciler, struct dfg_object
         (answer = create_run(reconciler, policy, stored, name, &err)) != DFG_API_OK) {
         /* Give the tick back, to be tried again. */
         before.next = policy->policy->policy.scheduled ? verdict->tick : DFG_UNKNOWN;
-        set_trouble(policy, "RunNotCreated", &err);
+        set_trouble(policy, DFG_RUN_NOT_CREATED, &err);
         store(NULL, reconciler, policy, &before);
         policy->memo.failures = failures;
         dfg_wrote(reconciler, policy, DFG_API_REFUSED, &err);

@@ -100,6 +100,8 @@ static enum defrag_code read_field(const struct dfg_schema_reader *reader, const
 enum defrag_code dfg_schema_read(const struct dfg_schema_reader *reader, const cJSON *object,
                                  const char *path, const struct dfg_field *fields)
 {
+    if (!cJSON_IsObject(object))
+        return dfg_schema_refuse(reader, object, "the object", "must be a mapping");
     for (const cJSON *node = object->child; node; node = node->next) {
         const struct dfg_field *field = find_field(fields, node->string);
         const cJSON *first = cJSON_GetObjectItemCaseSensitive(object, node->string);

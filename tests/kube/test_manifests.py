@@ -87,7 +87,7 @@ def test_a_schedule_needs_no_cluster(defrag):
     (policy(schedule="* * * * *"), 5, "would create a run now"),
     (policy(schedule="* * * * *", suspend=True), 0, "it is suspended"),
     (policy(schedule="@yearly", created="2020-06-01T00:00:00Z"), 5, "next scheduled time is"),
-    (policy(schedule="@every 80000h", created="2020-06-01T00:00:00Z"), 0, "2029-07-17T08:00:00Z"),
+    (policy(schedule="@every 36h", created="2099-06-01T00:00:00Z"), 0, "2099-06-02T12:00:00Z"),
     (policy(schedule="* * * * *", status={"active": [{"name": "x"}]}), 0, "has not finished"),
 ], ids=range(5))
 def test_whether_a_schedule_would_fire(defrag, manifest, code, words):

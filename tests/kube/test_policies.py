@@ -136,6 +136,15 @@ def test_a_tick_outlives_a_failed_creation(defrag, space, idle, proxy, fault):
     assert space.names(RUNS) == [f"care-{tick}"] and reason(space) == "Scheduled"
 
 
+def test_a_lost_reply_and_no_history_make_no_second_run(defrag, space, proxy):
+    tick = overdue(space, ticks=1.1, cluster="nowhere", historyLimit=0)
+    proxy.once("POST", RUNS, LOSE_REPLY)
+    defrag.start(*space.reconcile("--watch", server=proxy.url))
+    wait_for(lambda: "RunNotCreated" in space.events("care"), "the lost reply")
+    wait_for(lambda: reason(space) == "Scheduled" and not space.all(RUNS), "the tick to be over")
+    assert space.events(f"care-{tick}") == ["ClusterNotFound"]
+
+
 def test_a_write_that_hangs_does_not_hold_up_the_others(defrag, space, idle, proxy, cleanup):
     over = threading.Event()
     cleanup.callback(over.set)
