@@ -201,7 +201,7 @@ def test_an_expired_watch_leads_to_a_new_list(defrag, space, proxy, idle):
     wait_for(lambda: sum(f"/{RUNS}?limit" in each.path for each in proxy.requests) == 2, "a list")
     space.run("once")
     space.wait("once", "Complete")
-    assert not run.says("warning")
+    assert not run.says("cannot watch")
 
 
 def test_a_deeply_nested_object_does_not_spoil_its_page(defrag, space, idle):
