@@ -1,6 +1,6 @@
 /* One attempt to carry out an EtcdDefrag. A deferred run is tried again later, not waited for. */
 #include "kube/announce.h"
-#include "kube/progress.h"
+#include "kube/ledger.h"
 #include "sweep/sweep.h"
 
 #include <inttypes.h>
@@ -12,7 +12,7 @@
 
 struct attempt {
     struct dfg_task *task;
-    struct dfg_progress progress;
+    struct dfg_ledger ledger;
     struct dfg_target target;
     bool halted;  /* By us, so the report's "cancelled" is not the whole story. */
     bool scaling; /* That is why. */
@@ -20,21 +20,21 @@ struct attempt {
 
 static bool is_running(const struct attempt *attempt)
 {
-    return strcmp(dfg_progress_condition(&attempt->progress).reason, "Running") == 0;
+    return strcmp(dfg_ledger_condition(&attempt->ledger).reason, "Running") == 0;
 }
 
 static bool write_running(struct attempt *attempt)
 {
-    return dfg_progress_write(&attempt->progress,
-                              dfg_progress_status(&attempt->progress, "Running", true, "Running",
-                                                  "defragmenting one member at a time"));
+    return dfg_ledger_write(&attempt->ledger,
+                            dfg_ledger_status(&attempt->ledger, "Running", true, "Running",
+                                              "defragmenting one member at a time"));
 }
 
 static bool already_done(void *context, const char *member_name)
 {
     const struct attempt *attempt = context;
 
-    return dfg_progress_has_done(&attempt->progress, member_name);
+    return dfg_ledger_has_done(&attempt->ledger, member_name);
 }
 
 static int64_t wanted_members(const struct attempt *attempt)
@@ -54,8 +54,8 @@ static bool may_go_on(void *context, const struct defrag_report *report)
     if (attempt->halted)
         return false;
     task->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
-    bool ours = dfg_progress_refresh(&attempt->progress) &&
-                dfg_progress_claim(&attempt->progress, &attempt->target) &&
+    bool ours = dfg_ledger_refresh(&attempt->ledger) &&
+                dfg_ledger_claim(&attempt->ledger, &attempt->target) &&
                 ((is_running(attempt) && !task->unwritten) || write_running(attempt));
     task->api.give_up_at = 0;
     /* The API server may be failing because this very cluster is its etcd. */
@@ -66,11 +66,8 @@ static bool may_go_on(void *context, const struct defrag_report *report)
 static void member_done(void *context, const struct defrag_report *report)
 {
     struct attempt *attempt = context;
-    int64_t wait = attempt->task->shared->options.wait;
 
     (void)report;
-    /* The member may need a moment to catch up, and that is no reason to give up the job. */
-    attempt->task->options.wait = wait < CATCH_UP_MS ? wait : CATCH_UP_MS;
     attempt->task->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
     write_running(attempt);
     attempt->task->api.give_up_at = 0;
@@ -82,15 +79,15 @@ static void finish(struct attempt *attempt, const char *reason, const struct def
     bool good = result->code == DEFRAG_OK;
 
     dfg_tell(&task->options, good ? DEFRAG_EVENT_STEP : DEFRAG_EVENT_WARNING, result);
-    if (dfg_progress_write(&attempt->progress,
-                           dfg_progress_status(&attempt->progress, good ? "Complete" : "Failed",
-                                               good, reason, dfg_message_of(result).text)))
+    if (dfg_ledger_write(&attempt->ledger,
+                         dfg_ledger_status(&attempt->ledger, good ? "Complete" : "Failed", good,
+                                           reason, dfg_message_of(result).text)))
         task->result = *result;
 }
 
 static bool is_overdue(const struct attempt *attempt)
 {
-    return (dfg_now() - attempt->progress.started_at) * DFG_SECOND >=
+    return (dfg_now() - attempt->ledger.started_at) * DFG_SECOND >=
            attempt->task->shared->options.deadline;
 }
 
@@ -110,7 +107,7 @@ static void defer(struct attempt *attempt, enum dfg_reason why, const struct def
     struct dfg_task *task = attempt->task;
     const char *reason = dfg_reason_name(why);
     /* The message may differ each time, in how long something took. That is no news. */
-    bool news = strcmp(dfg_progress_condition(&attempt->progress).reason, reason) != 0 ||
+    bool news = strcmp(dfg_ledger_condition(&attempt->ledger).reason, reason) != 0 ||
                 !dfg_get(task->object, "status.startedAt") || task->unwritten;
 
     if (is_overdue(attempt)) {
@@ -119,9 +116,9 @@ static void defer(struct attempt *attempt, enum dfg_reason why, const struct def
     }
     if (news)
         dfg_tell(&task->options, DEFRAG_EVENT_WARNING, cause);
-    if (!news || dfg_progress_write(&attempt->progress,
-                                    dfg_progress_status(&attempt->progress, NULL, false, reason,
-                                                        dfg_message_of(cause).text))) {
+    if (!news ||
+        dfg_ledger_write(&attempt->ledger, dfg_ledger_status(&attempt->ledger, NULL, false, reason,
+                                                             dfg_message_of(cause).text))) {
         task->result = *cause;
         task->result.code = DEFRAG_EDEFERRED;
     }
@@ -161,12 +158,15 @@ static void conclude(struct attempt *attempt)
 
 static void sweep(struct attempt *attempt)
 {
-    struct dfg_sweep_hooks hooks = { attempt, already_done, may_go_on, member_done };
     struct dfg_task *task = attempt->task;
+    int64_t wait = task->shared->options.wait;
+    /* A member may need a moment to catch up, and that is no reason to give up the job. */
+    struct dfg_sweep_hooks hooks = { attempt, already_done, may_go_on, member_done,
+                                     wait < CATCH_UP_MS ? wait : CATCH_UP_MS };
     bool found = dfg_task_connect(&attempt->target, task, DEFRAG_RUN);
 
     if (!task->report ||
-        (!dfg_progress_claim(&attempt->progress, &attempt->target) && !attempt->progress.api_full))
+        (!dfg_ledger_claim(&attempt->ledger, &attempt->target) && !attempt->ledger.api_full))
         return;
     if (found)
         dfg_sweep(task->report, &task->options, &attempt->target.connection, &hooks);
@@ -176,7 +176,7 @@ static void sweep(struct attempt *attempt)
 static bool belongs_to_rival(struct attempt *attempt)
 {
     struct dfg_task *task = attempt->task;
-    const char *runner = attempt->progress.runner;
+    const char *runner = attempt->ledger.runner;
     enum dfg_liveness rival = dfg_lease_rival(&task->shared->lease, &task->api, runner);
     int64_t since = dfg_get_time(task->object, "metadata.creationTimestamp");
     bool stale = (dfg_now() - since) * DFG_SECOND >= task->options.deadline;
@@ -191,7 +191,7 @@ static bool belongs_to_rival(struct attempt *attempt)
 static void begin(struct attempt *attempt, const cJSON *run)
 {
     struct dfg_task *task = attempt->task;
-    struct dfg_condition condition = dfg_progress_condition(&attempt->progress);
+    struct dfg_condition condition = dfg_ledger_condition(&attempt->ledger);
     /* One that was Running has not been waiting. Its runner has been away. */
     bool waiting = dfg_get(run, "status.startedAt") && !is_running(attempt);
     struct defrag_error err;
@@ -204,7 +204,7 @@ static void begin(struct attempt *attempt, const cJSON *run)
     } else if (strcmp(spec.cluster, task->cluster) == 0) {
         dfg_spec_apply(&task->options, &spec);
         if (waiting)
-            task->options.deadline -= (dfg_now() - attempt->progress.started_at) * DFG_SECOND;
+            task->options.deadline -= (dfg_now() - attempt->ledger.started_at) * DFG_SECOND;
         sweep(attempt);
     }
 }
@@ -217,17 +217,17 @@ void dfg_attempt_run(struct dfg_task *task)
         /* The options borrow from the spec, and task->object is replaced by every write. */
         cJSON *run = cJSON_Duplicate(task->object, true);
 
-        dfg_progress_init(&attempt.progress, task);
-        if (!run || (dfg_get(run, "status") && !attempt.progress.earlier))
+        dfg_ledger_init(&attempt.ledger, task);
+        if (!run || (dfg_get(run, "status") && !attempt.ledger.earlier))
             dfg_fail_memory(&task->result);
         else if (belongs_to_rival(&attempt))
             task->result.code = DEFRAG_OK;
         else if (task->unwritten)
-            dfg_progress_write(&attempt.progress, cJSON_Duplicate(task->unwritten, true));
+            dfg_ledger_write(&attempt.ledger, cJSON_Duplicate(task->unwritten, true));
         else
             begin(&attempt, run);
         dfg_target_release(&attempt.target);
-        dfg_progress_release(&attempt.progress);
+        dfg_ledger_release(&attempt.ledger);
         cJSON_Delete(run);
     }
     /* finish() and defer() have already told what they wrote. */

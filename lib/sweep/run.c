@@ -172,6 +172,15 @@ static void say_why(struct dfg_state *state, struct waiting *waiting, int64_t le
              message);
 }
 
+static int64_t allowed_wait(const struct dfg_state *state)
+{
+    bool begun = state->progress.turns > 0 || state->progress.handovers > 0;
+
+    return begun && state->hooks.wait_once_begun > state->options->wait
+               ? state->hooks.wait_once_begun
+               : state->options->wait;
+}
+
 /* Returns false once --wait or --deadline is used up. Even --wait=0 gets one more look, since a
  * step that failed, such as a lost race for the lock, is best explained by what that shows. */
 static bool wait_a_little(struct dfg_state *state, struct waiting *waiting, bool step_failed)
@@ -182,7 +191,7 @@ static bool wait_a_little(struct dfg_state *state, struct waiting *waiting, bool
     if (first)
         *waiting = (struct waiting){ .since = now, .backoff = FIRST_BACKOFF };
 
-    int64_t patience = waiting->since + state->options->wait - now;
+    int64_t patience = waiting->since + allowed_wait(state) - now;
     int64_t time_left = state->started_at + state->options->deadline - now;
     int64_t left = patience < time_left ? patience : time_left;
     int64_t pause = waiting->backoff / 2 + random_below(state, waiting->backoff / 2);

@@ -6,7 +6,7 @@
 #include "core/report.h"
 #include "etcd/connection.h"
 
-/* For a caller that keeps a run's progress elsewhere. Every field may be NULL. */
+/* For a caller that keeps a run's progress elsewhere. Every field may be zero. */
 struct dfg_sweep_hooks {
     void *context;
     /* Whether an earlier attempt defragmented this member. It is then skipped as AlreadyDone. */
@@ -16,6 +16,8 @@ struct dfg_sweep_hooks {
     bool (*may_go_on)(void *context, const struct defrag_report *report);
     /* Called once a member has been defragmented and measured. The same limit holds. */
     void (*member_done)(void *context, const struct defrag_report *report);
+    /* Once the sweep has touched a member, it waits at least this long, whatever --wait says. */
+    int64_t wait_once_begun;
 };
 
 /* Carries out report->command, ends the report and returns the code of its result.

@@ -1,10 +1,10 @@
 /* Keeping a run's object in step with an attempt to carry it out. */
-#ifndef DFG_PROGRESS_H
-#define DFG_PROGRESS_H
+#ifndef DFG_LEDGER_H
+#define DFG_LEDGER_H
 
 #include "kube/task.h"
 
-struct dfg_progress {
+struct dfg_ledger {
     struct dfg_task *task;
     char runner[400];   /* Who had claimed the run when we began. */
     cJSON *earlier;     /* Its status then. */
@@ -12,25 +12,25 @@ struct dfg_progress {
     bool api_full;      /* The last write failed because the API server's etcd is full. */
 };
 
-/* Starts from task->object. Release *progress afterwards. */
-void dfg_progress_init(struct dfg_progress *progress, struct dfg_task *task);
-void dfg_progress_release(struct dfg_progress *progress);
+/* Starts from task->object. Release *ledger afterwards. */
+void dfg_ledger_init(struct dfg_ledger *ledger, struct dfg_task *task);
+void dfg_ledger_release(struct dfg_ledger *ledger);
 
 /* Whether an earlier attempt has defragmented the member. */
-bool dfg_progress_has_done(const struct dfg_progress *progress, const char *member);
-struct dfg_condition dfg_progress_condition(const struct dfg_progress *progress);
+bool dfg_ledger_has_done(const struct dfg_ledger *ledger, const char *member);
+struct dfg_condition dfg_ledger_condition(const struct dfg_ledger *ledger);
 
 /* The status of task->report, or of no report, together with what earlier attempts did. A NULL
  * phase leaves a run Pending or Running, whichever it is. */
-cJSON *dfg_progress_status(const struct dfg_progress *progress, const char *phase, bool holds,
-                           const char *reason, const char *message);
+cJSON *dfg_ledger_status(const struct dfg_ledger *ledger, const char *phase, bool holds,
+                         const char *reason, const char *message);
 
 /* Each of these is false if the run is no longer ours to carry out, or if the API server failed,
  * which task->result then says. */
-bool dfg_progress_refresh(struct dfg_progress *progress);
-bool dfg_progress_claim(struct dfg_progress *progress, const struct dfg_target *target);
+bool dfg_ledger_refresh(struct dfg_ledger *ledger);
+bool dfg_ledger_claim(struct dfg_ledger *ledger, const struct dfg_target *target);
 /* Takes over the status, and sends the Events for what it changes. If it cannot be written now,
  * it is left in task->unwritten. */
-bool dfg_progress_write(struct dfg_progress *progress, cJSON *status);
+bool dfg_ledger_write(struct dfg_ledger *ledger, cJSON *status);
 
 #endif

@@ -1,4 +1,4 @@
-#include "kube/progress.h"
+#include "kube/ledger.h"
 
 #include "kube/announce.h"
 
@@ -11,21 +11,21 @@ static const char *runner_of(const cJSON *run)
     return dfg_as_string(dfg_get_key(run, "metadata.annotations", DFG_RUNNER_ANNOTATION));
 }
 
-void dfg_progress_init(struct dfg_progress *progress, struct dfg_task *task)
+void dfg_ledger_init(struct dfg_ledger *ledger, struct dfg_task *task)
 {
     int64_t started_at = dfg_get_time(task->object, "status.startedAt");
 
-    *progress = (struct dfg_progress){
+    *ledger = (struct dfg_ledger){
         .task = task,
         .earlier = cJSON_Duplicate(dfg_get(task->object, "status"), true),
         .started_at = started_at == DFG_UNKNOWN ? dfg_now() : started_at,
     };
-    dfg_format(progress->runner, sizeof(progress->runner), "%s", runner_of(task->object));
+    dfg_format(ledger->runner, sizeof(ledger->runner), "%s", runner_of(task->object));
 }
 
-void dfg_progress_release(struct dfg_progress *progress)
+void dfg_ledger_release(struct dfg_ledger *ledger)
 {
-    cJSON_Delete(progress->earlier);
+    cJSON_Delete(ledger->earlier);
 }
 
 static cJSON *row_of(const cJSON *status, const char *name)
@@ -44,20 +44,20 @@ static bool is_done(const cJSON *row)
     return dfg_has_string(row, "outcome", "Defragmented");
 }
 
-bool dfg_progress_has_done(const struct dfg_progress *progress, const char *member)
+bool dfg_ledger_has_done(const struct dfg_ledger *ledger, const char *member)
 {
-    return is_done(row_of(progress->earlier, member));
+    return is_done(row_of(ledger->earlier, member));
 }
 
-struct dfg_condition dfg_progress_condition(const struct dfg_progress *progress)
+struct dfg_condition dfg_ledger_condition(const struct dfg_ledger *ledger)
 {
-    return dfg_condition_of(dfg_get(progress->task->object, "status"), DFG_RUN_CONDITION);
+    return dfg_condition_of(dfg_get(ledger->task->object, "status"), DFG_RUN_CONDITION);
 }
 
 /* The members that were done earlier come first, as they were recorded then. */
-static void add_earlier(cJSON *status, const struct dfg_progress *progress)
+static void add_earlier(cJSON *status, const struct dfg_ledger *ledger)
 {
-    const cJSON *old_rows = dfg_get(progress->earlier, "members"), *row = NULL;
+    const cJSON *old_rows = dfg_get(ledger->earlier, "members"), *row = NULL;
     cJSON *new_rows = cJSON_DetachItemFromObjectCaseSensitive(status, "members");
     int64_t done = 0;
 
@@ -67,7 +67,7 @@ static void add_earlier(cJSON *status, const struct dfg_progress *progress)
         done += is_done(row);
     }
     cJSON_ArrayForEach (row, new_rows) {
-        if (dfg_progress_has_done(progress, dfg_get_string(row, "name")))
+        if (dfg_ledger_has_done(ledger, dfg_get_string(row, "name")))
             continue;
         dfg_push(status, "members", cJSON_Duplicate(row, true));
         done += is_done(row);
@@ -76,62 +76,62 @@ static void add_earlier(cJSON *status, const struct dfg_progress *progress)
     cJSON_Delete(new_rows);
 }
 
-cJSON *dfg_progress_status(const struct dfg_progress *progress, const char *phase, bool holds,
-                           const char *reason, const char *message)
+cJSON *dfg_ledger_status(const struct dfg_ledger *ledger, const char *phase, bool holds,
+                         const char *reason, const char *message)
 {
-    const struct dfg_task *task = progress->task;
+    const struct dfg_task *task = ledger->task;
     cJSON *status = task->report ? dfg_resource_status(task->report) : cJSON_CreateObject();
-    struct dfg_condition stored = dfg_progress_condition(progress);
+    struct dfg_condition stored = dfg_ledger_condition(ledger);
     struct dfg_condition condition = { holds, reason, message, dfg_now(), task->generation };
 
     if (!phase)
         phase = dfg_has_string(task->object, "status.phase", "Running") ? "Running" : "Pending";
     dfg_put_string(status, "phase", phase);
-    dfg_put_time(status, "startedAt", progress->started_at);
+    dfg_put_time(status, "startedAt", ledger->started_at);
     if (dfg_status_is_final(status))
         dfg_put_time(status, "completedAt", condition.since);
     else
         cJSON_DeleteItemFromObjectCaseSensitive(status, "completedAt");
-    add_earlier(status, progress);
+    add_earlier(status, ledger);
     dfg_put_condition(status, DFG_RUN_CONDITION, condition, &stored);
     return status;
 }
 
-bool dfg_progress_refresh(struct dfg_progress *progress)
+bool dfg_ledger_refresh(struct dfg_ledger *ledger)
 {
-    struct dfg_task *task = progress->task;
+    struct dfg_task *task = ledger->task;
 
     if (!dfg_task_fetch(task) || dfg_status_is_final(dfg_get(task->object, "status")))
         return false;
 
     const char *runner = runner_of(task->object);
-    return strcmp(runner, task->shared->lease.runner) == 0 || strcmp(runner, progress->runner) == 0;
+    return strcmp(runner, task->shared->lease.runner) == 0 || strcmp(runner, ledger->runner) == 0;
 }
 
 /* Takes over the body. Every write names the version, so two runners cannot both succeed. */
-static bool patch(struct dfg_progress *progress, cJSON *body)
+static bool patch(struct dfg_ledger *ledger, cJSON *body)
 {
-    struct dfg_task *task = progress->task;
+    struct dfg_task *task = ledger->task;
     enum dfg_answer answer = DFG_API_CONFLICT;
 
     for (int tries = 0; answer == DFG_API_CONFLICT && tries < MAX_CONFLICTS; tries++) {
-        if (tries > 0 && !dfg_progress_refresh(progress))
+        if (tries > 0 && !dfg_ledger_refresh(ledger))
             break;
         answer = dfg_api_patch(&task->object, &task->api, &task->ref,
                                dfg_get_string(task->object, "metadata.resourceVersion"),
                                cJSON_Duplicate(body, true), &task->result);
     }
     cJSON_Delete(body);
-    progress->api_full = answer == DFG_API_FULL;
+    ledger->api_full = answer == DFG_API_FULL;
     task->gone |= answer == DFG_API_ABSENT;
     if (answer == DFG_API_OK || task->gone)
         task->result = (struct defrag_error){ 0 };
     return answer == DFG_API_OK;
 }
 
-bool dfg_progress_claim(struct dfg_progress *progress, const struct dfg_target *target)
+bool dfg_ledger_claim(struct dfg_ledger *ledger, const struct dfg_target *target)
 {
-    struct dfg_task *task = progress->task;
+    struct dfg_task *task = ledger->task;
 
     if (strcmp(runner_of(task->object), task->shared->lease.runner) == 0)
         return true;
@@ -141,7 +141,7 @@ bool dfg_progress_claim(struct dfg_progress *progress, const struct dfg_target *
                 cJSON_CreateString(task->shared->lease.runner));
     if (!dfg_get(task->object, "metadata.ownerReferences"))
         dfg_target_adopt(body, target);
-    return patch(progress, body);
+    return patch(ledger, body);
 }
 
 static void announce_changes(struct dfg_task *task, const cJSON *before, const cJSON *after)
@@ -162,15 +162,15 @@ static void announce_changes(struct dfg_task *task, const cJSON *before, const c
                      (int)strcspn(condition.message, "\n"), condition.message);
 }
 
-bool dfg_progress_write(struct dfg_progress *progress, cJSON *status)
+bool dfg_ledger_write(struct dfg_ledger *ledger, cJSON *status)
 {
-    struct dfg_task *task = progress->task;
+    struct dfg_task *task = ledger->task;
     cJSON *before = cJSON_Duplicate(dfg_get(task->object, "status"), true);
     cJSON *body = cJSON_CreateObject();
 
     dfg_put(body, "status", cJSON_Duplicate(status, true));
 
-    bool written = patch(progress, body);
+    bool written = patch(ledger, body);
     if (written)
         announce_changes(task, before, status);
     cJSON_Delete(before);
