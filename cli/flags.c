@@ -148,8 +148,12 @@ static enum defrag_code check_spelling(const struct parser *parser, int argc, ch
         if (*rest && (!row->arg || (!needs_value && *rest != '=')))
             return bad_usage(err, "Give each flag as a word of its own.",
                              "--%s takes no value here", row->name);
-        if (needs_value && !*rest && ++i == argc)
-            return bad_usage(err, "", "--%s needs a value", row->name);
+        /* An empty shell variable would otherwise make the next flag a value, and have it echoed.
+         */
+        if (needs_value && !*rest && (++i == argc || strncmp(argv[i], "--", 2) == 0))
+            return bad_usage(err,
+                             i < argc ? "Join a value that starts with -- to its flag with =." : "",
+                             "--%s needs a value", row->name);
     }
     return DEFRAG_OK;
 }

@@ -138,17 +138,27 @@ static bool overruled(const struct defrag_options *options, const struct dfg_opt
             flagged(options, "min-reclaim"));
 }
 
+/* A preset names a cluster, and what the shell holds for etcdctl may be another's. */
+static bool follows_etcdctl(const struct defrag_options *options, const struct dfg_option *option)
+{
+    return (option->traits & DFG_TRAIT_ETCDCTL) &&
+           !(options->preset && (option->traits & DFG_TRAIT_CLUSTER));
+}
+
 enum defrag_code defrag_options_read_environment(struct defrag_options *options,
                                                  struct defrag_error *err)
 {
     for (size_t i = 0; i < dfg_option_count; i++) {
         const struct dfg_option *option = &dfg_option_table[i];
 
-        if (overruled(options, option))
-            continue;
-        if (read_variable(options, option, "ETCD_DEFRAG_", DFG_FROM_VARIABLE, err) != DEFRAG_OK)
+        if (!overruled(options, option) &&
+            read_variable(options, option, "ETCD_DEFRAG_", DFG_FROM_VARIABLE, err) != DEFRAG_OK)
             return err->code;
-        if ((option->traits & DFG_TRAIT_ETCDCTL) &&
+    }
+    for (size_t i = 0; i < dfg_option_count; i++) {
+        const struct dfg_option *option = &dfg_option_table[i];
+
+        if (follows_etcdctl(options, option) &&
             read_variable(options, option, "ETCDCTL_", DFG_FROM_ETCDCTL, err) != DEFRAG_OK)
             return err->code;
     }

@@ -4,8 +4,10 @@
 #include "etcd/preset.h"
 #include "http/file.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_PEM_FILE (4 * DFG_MIB)
 #define MAX_PASSWORD_FILE (16 * DFG_KIB)
@@ -61,6 +63,9 @@ static enum defrag_code read_password(char **out, const char *path, struct defra
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     size_t size = 0;
 
+    /* A value that names no file may be the password itself, so it is not shown. */
+    if (access(path, F_OK) != 0 && errno != EACCES)
+        return dfg_fail(err, DEFRAG_EINVAL, "--password-file: there is no such file");
     if (dfg_read_file(out, &size, path, MAX_PASSWORD_FILE, "--password-file", err) != DEFRAG_OK)
         return err->code;
 

@@ -7,10 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Such a "path" may be a private key, in PEM or in base64 of that, and must not be shown. */
+static bool is_content(const char *path)
+{
+    return strchr(path, '\n') || strstr(path, "-----BEGIN") || dfg_starts_with(path, "LS0tLS1");
+}
+
 static enum defrag_code fail_read(const char *path, const char *what, struct defrag_error *err)
 {
     int cause = errno;
 
+    if (is_content(path))
+        return dfg_fail(err, DEFRAG_EINVAL, "%s takes the path of a file, not what is in it", what);
     dfg_fail(err, DEFRAG_EINVAL, "%s: cannot read %s: %s", what, path, strerror(cause));
     if (cause == EACCES)
         dfg_hint(err, "Run as a user who may read it, for example with sudo.");

@@ -14,8 +14,7 @@ struct dfg_job {
     struct curl_slist *request_headers, *connect_to, *reply_headers;
     size_t capacity, max_reply, header_bytes;
     int64_t started_ms;
-    bool too_big;
-    bool proxied; /* A proxy is set, though NO_PROXY may exempt this host. */
+    bool too_big, proxied;
     char error[CURL_ERROR_SIZE];
 };
 

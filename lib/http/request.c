@@ -1,6 +1,8 @@
 /* From a request to libcurl's options. */
 #include "http/job.h"
 
+#include "http/proxy.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,26 +19,16 @@ static bool add_line(struct curl_slist **list, const char *line)
     return longer != NULL;
 }
 
-static const char *proxy_for(const struct dfg_server *server)
-{
-    const char *proxy = getenv("HTTPS_PROXY");
-
-    if (server->proxy)
-        return server->proxy;
-    if (!proxy || !*proxy)
-        proxy = getenv("https_proxy");
-    return proxy && !dfg_endpoint_is_loopback(&server->endpoint) ? proxy : "";
-}
-
 /* libcurl checks the name in the URL, so another name goes there and the host in CONNECT_TO. */
 static bool set_address(struct dfg_job *job, const char *path)
 {
     const struct dfg_endpoint *endpoint = &job->server->endpoint;
     const char *name = endpoint->tls && job->server->tls ? job->server->tls->server_name : NULL;
+    const char *proxy = dfg_proxy_for(job->server);
     char route[DFG_URL_SIZE];
     char *url = NULL;
 
-    job->proxied = *proxy_for(job->server) != '\0';
+    job->proxied = *proxy != '\0';
     snprintf(route, sizeof(route), "::%s:%d", endpoint->host, endpoint->port);
     if (name && !endpoint->socket[0] && !add_line(&job->connect_to, route))
         return false;
@@ -46,8 +38,7 @@ static bool set_address(struct dfg_job *job, const char *path)
 
     bool ok = SET(job, CURLOPT_URL, url) && SET(job, CURLOPT_CONNECT_TO, job->connect_to) &&
               SET(job, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket[0] ? endpoint->socket : NULL) &&
-              SET(job, CURLOPT_PROXY, proxy_for(job->server)) &&
-              SET(job, CURLOPT_NOPROXY, job->server->proxy ? "" : NULL) &&
+              SET(job, CURLOPT_PROXY, proxy) && SET(job, CURLOPT_NOPROXY, "") &&
               SET(job, CURLOPT_HTTPPROXYTUNNEL, 1L) &&
               SET(job, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     free(url);

@@ -57,6 +57,7 @@ def test_a_bad_value_is_named_with_what_is_accepted(refused, flag, value, accept
     (["run", "--comp"], ["--comp"]),
     (["run", "--compaction", "false"], ["=false"]),
     (["run", "--wait"], ["--wait"]),
+    (["run", "--member", "--all"], ["--member needs a value"]),
     (["run", "--all", "--free-space-above=1Gi"], ["--all", "--free-space-above"]),
     (["run", "--min-reclaim=1Mi"], ["--quota-usage-above"]),
     (["run", "--quota-usage-above=80%", "--min-reclaim=201Mi"], ["--min-reclaim", "200"]),
@@ -73,7 +74,9 @@ def test_a_bad_variable_is_named(refused):
 
 @pytest.mark.parametrize("args", [
     ["--pasword=hunter2"], ["--pasword", "hunter2"], ["--usr=root:hunter2"], ["-phunter2"],
-    ["--endpoints=http://root:hunter2@etcd.invalid:2379"],
+    ["--endpoints=http://root:hunter2@etcd.invalid:2379"], ["--cacert", "--password=hunter2"],
+    ["--user=root", "--password-file=hunter2"], ["--key=-----BEGIN PRIVATE KEY----- hunter2"],
+    ["--key=LS0tLS1CRUdJTihunter2"],
 ], ids=" ".join)
 def test_a_mistyped_secret_is_not_echoed(refused, args):
     assert not refused("run", *args).says("hunter2")

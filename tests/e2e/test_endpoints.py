@@ -51,7 +51,8 @@ def test_https_proxy_is_used_as_by_etcdctl_except_for_loopback(shared, defrag):
         defrag("status", f"--endpoints=localhost:{shared[0].port}", env=env)
         assert proxy.connections == 0
         remote = ("status", "--endpoints=etcd.invalid:2379")
-        defrag(*remote, env={**env, "NO_PROXY": ".invalid"}, expect=1)
+        for name in [], ["--tls-server-name=etcd.test"]:
+            defrag(*remote, *name, env={**env, "NO_PROXY": ".invalid"}, expect=1)
         assert proxy.connections == 0
         defrag(*remote, env={"HTTPS_PROXY": proxy.url}, expect=1)
         assert proxy.connections > 0

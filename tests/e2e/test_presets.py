@@ -92,3 +92,10 @@ def test_a_connection_flag_switches_detection_off_but_not_a_named_preset(etcd, n
     assert not defrag("status", *etcd(1).flags).says("kubeadm")
     elsewhere = etcd(1, tls=pki, mutual=True)
     defrag("status", "--preset=kubeadm", f"--endpoints={elsewhere.endpoints}")
+
+
+def test_a_named_preset_beats_etcdctls_variables(etcd_on, etcd, node, pki, defrag):
+    here, elsewhere = etcd_on(node("kubeadm"), tls=pki, mutual=True), etcd(1)
+    defrag("run", "--all", "--min-available=0", "--preset=kubeadm",
+           env={"ETCDCTL_ENDPOINTS": elsewhere.endpoints, "ETCDCTL_CACERT": "/nonexistent"})
+    assert (here.defragmented(), elsewhere.defragmented()) == (["m1"], [])

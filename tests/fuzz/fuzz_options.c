@@ -1,6 +1,7 @@
 /* Every option's parser: sizes, durations, shares, endpoints and the rest. */
 #include "core/option_table.h"
 #include "core/release.h"
+#include "http/proxy.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     dfg_options_command_line(line, sizeof(line), options, "run");
     expect_harmless(line);
     dfg_release_of(text);
+    dfg_proxy_exempts(text, &(struct dfg_endpoint){ .host = "etcd.example", .port = 2379 });
+    dfg_proxy_exempts(text, &(struct dfg_endpoint){ .host = "192.0.2.1", .port = 2379 });
     defrag_options_free(options);
     free(text);
     return 0;

@@ -1,0 +1,98 @@
+#include "http/proxy.h"
+
+#include "core/text.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define SEPARATORS ", \t\r\n"
+
+/* Takes IPv6 with or without brackets. Returns the number of bits, or 0 for no address. */
+static long read_address(unsigned char out[16], const char *text)
+{
+    char bare[INET6_ADDRSTRLEN];
+
+    text += *text == '[';
+    dfg_format(bare, sizeof(bare), "%.*s", (int)strcspn(text, "]/"), text);
+    return inet_pton(AF_INET, bare, out) == 1 ? 32 : inet_pton(AF_INET6, bare, out) == 1 ? 128 : 0;
+}
+
+static bool is_in_network(const char *host, const char *network)
+{
+    unsigned char ours[16];
+    unsigned char theirs[16];
+    const char *slash = strchr(network, '/');
+    long width = read_address(ours, host);
+    char *end = "";
+    long bits = slash ? strtol(slash + 1, &end, 10) : width;
+
+    if (!width || read_address(theirs, network) != width || *end || bits < 0 || bits > width ||
+        (slash && !slash[1]))
+        return false;
+    for (long bit = 0; bit < bits; bit++)
+        if ((ours[bit / 8] ^ theirs[bit / 8]) & 0x80 >> bit % 8)
+            return false;
+    return true;
+}
+
+/* "example.org" also covers its subdomains. ".example.org" and "*.example.org" cover only those. */
+static bool is_in_domain(const char *host, const char *domain)
+{
+    domain += dfg_starts_with(domain, "*.");
+    if (!*domain || strlen(domain) > strlen(host))
+        return false;
+
+    const char *tail = host + strlen(host) - strlen(domain);
+    return strcasecmp(tail, domain) == 0 && (tail == host || *domain == '.' || tail[-1] == '.');
+}
+
+static bool names(char *entry, const struct dfg_endpoint *endpoint)
+{
+    char *colon = strrchr(entry, ':');
+    unsigned char address[16];
+
+    if (colon && (*entry == '[' ? colon[-1] == ']' : colon == strchr(entry, ':'))) {
+        if (strtol(colon + 1, NULL, 10) != endpoint->port)
+            return false;
+        *colon = '\0';
+    }
+    if (strcmp(entry, "*") == 0)
+        return true;
+    return read_address(address, endpoint->host) ? is_in_network(endpoint->host, entry)
+                                                 : is_in_domain(endpoint->host, entry);
+}
+
+bool dfg_proxy_exempts(const char *list, const struct dfg_endpoint *endpoint)
+{
+    while (*(list += strspn(list, SEPARATORS))) {
+        char entry[DFG_URL_SIZE];
+        size_t length = strcspn(list, SEPARATORS);
+
+        dfg_format(entry, sizeof(entry), "%.*s", (int)length, list);
+        if (names(entry, endpoint))
+            return true;
+        list += length;
+    }
+    return false;
+}
+
+static const char *variable(const char *upper, const char *lower)
+{
+    const char *value = getenv(upper);
+
+    if (!value || !*value)
+        value = getenv(lower);
+    return value ? value : "";
+}
+
+const char *dfg_proxy_for(const struct dfg_server *server)
+{
+    if (server->proxy)
+        return server->proxy;
+    if (dfg_endpoint_is_loopback(&server->endpoint) ||
+        dfg_proxy_exempts(variable("NO_PROXY", "no_proxy"), &server->endpoint))
+        return "";
+    return variable("HTTPS_PROXY", "https_proxy");
+}

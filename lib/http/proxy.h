@@ -1,0 +1,14 @@
+/* Which proxy a server is reached through, as Go's programs decide it. libcurl cannot be left to:
+ * it would match NO_PROXY against the TLS server name, and not the host that is dialled. */
+#ifndef DFG_PROXY_H
+#define DFG_PROXY_H
+
+#include "http/http.h"
+
+/* Returns "" for none. */
+const char *dfg_proxy_for(const struct dfg_server *server);
+
+/* Whether a NO_PROXY list names the endpoint: by "*", a domain, an address or a network. */
+bool dfg_proxy_exempts(const char *list, const struct dfg_endpoint *endpoint);
+
+#endif
