@@ -10,7 +10,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
+
+#define ECHO_MS 500
 
 enum {
     EXIT_BAD_INPUT = 2,
@@ -23,20 +26,30 @@ enum {
 static struct defrag_cancel *cancel;
 static volatile sig_atomic_t first_signal;
 
-static void on_signal(int number)
+/* timeout(1) signals us and then our process group, and a terminal that closes can hang up twice.
+ * Neither is somebody insisting. */
+static void on_signal(int number, siginfo_t *info, void *unused)
 {
-    /* A terminal that closes can hang up twice, which is not somebody insisting. */
-    if (first_signal && number == SIGHUP)
-        return;
-    if (!first_signal)
+    static int64_t first_at;
+    struct timespec now;
+
+    (void)unused;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+
+    int64_t ms = now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+    if (!first_signal) {
         first_signal = number;
+        first_at = ms;
+    } else if (number == SIGHUP || (info->si_code == SI_USER && ms - first_at < ECHO_MS)) {
+        return;
+    }
     defrag_cancel_request(cancel);
 }
 
 static void handle_signals(void)
 {
     static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
-    struct sigaction action = { .sa_handler = on_signal };
+    struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO };
     struct sigaction old;
 
     sigfillset(&action.sa_mask);

@@ -5,6 +5,9 @@
 #define FAST_RATE (800 * DFG_MIB)
 /* A past pause that would mean copying faster than this was measured on less data. */
 #define IMPOSSIBLE_RATE (2 * DFG_GIB)
+/* One that was slower than this, and by so much, had more data or was held open by a backup. */
+#define CRAWLING_RATE (5 * DFG_MIB)
+#define CRAWLING_MARGIN (10 * DFG_SECOND)
 #define FIXED_COST_MS 20
 #define FILE_GROWTH_STEP (16 * DFG_MIB)
 
@@ -15,7 +18,8 @@ static int64_t ms_at(int64_t bytes, int64_t rate)
 
 static bool is_plausible(int64_t pause_ms, int64_t live)
 {
-    return pause_ms != DFG_UNKNOWN && pause_ms >= ms_at(live, IMPOSSIBLE_RATE);
+    return pause_ms != DFG_UNKNOWN && pause_ms >= ms_at(live, IMPOSSIBLE_RATE) &&
+           pause_ms <= CRAWLING_MARGIN + ms_at(live, CRAWLING_RATE);
 }
 
 /* Members hold the same data, so a peer's pause needs no scaling. Returns DFG_UNKNOWN for none. */

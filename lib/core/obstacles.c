@@ -43,6 +43,42 @@ struct dfg_step dfg_unless_rule_is_moot(const struct dfg_situation *now)
     return DFG_UNDECIDED;
 }
 
+void dfg_hint_at_learner(struct defrag_error *why, const struct dfg_member *learner)
+{
+    dfg_hint(why, "Stop the learner and run `etcdutl defrag` on it, or `etcdctl member remove %s`.",
+             learner->id_text);
+}
+
+static const struct dfg_member *first_at_quota(const struct dfg_cluster *cluster)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (dfg_member_at_quota(member))
+            return member;
+    return NULL;
+}
+
+/* Under NOSPACE, the alarm that stays on is the greater news. */
+struct dfg_step dfg_unless_lock_is_out_of_reach(const struct dfg_situation *now)
+{
+    const struct dfg_member *waiting = dfg_first_with(now->cluster, DFG_NEEDS_LOCK);
+    const struct dfg_member *full = first_at_quota(now->cluster);
+
+    if (now->next || !waiting || !full || dfg_cluster_nospace(now->cluster))
+        return DFG_UNDECIDED;
+    dfg_fail(now->why, DEFRAG_EDEFERRED,
+             "%s is due, but taking the lock could raise NOSPACE: %s is at its quota (%s of %s)",
+             waiting->name, full->name, DFG_SIZE(full->seen.db_size), DFG_SIZE(full->quota));
+    if (full->learner)
+        dfg_hint_at_learner(now->why, full);
+    else if (full->record.reason == DFG_NOT_SELECTED)
+        dfg_hint(now->why, "Add --member=%s.", full->id_text);
+    else
+        dfg_hint(now->why, "Make room on it first: `status --prefixes` shows what fills it.");
+    dfg_hint(now->why, "Or, if no other runner is at work, do without the lock:");
+    dfg_suggest(now->why, now->options, "run --lock=false");
+    return stop_for(DFG_NEEDS_LOCK);
+}
+
 struct dfg_step dfg_unless_disturbed(const struct dfg_situation *now)
 {
     const struct dfg_member *shrunk = dfg_cluster_find(now->cluster, now->progress->shrunk);

@@ -21,7 +21,7 @@ typedef struct dfg_step dfg_stage(const struct dfg_situation *now);
 /* What waiting cannot cure. */
 dfg_stage dfg_unless_disturbed, dfg_unless_local_and_full, dfg_unless_too_few,
     dfg_unless_unsafe_release, dfg_unless_too_late, dfg_unless_rule_is_moot,
-    dfg_unless_pause_too_long;
+    dfg_unless_pause_too_long, dfg_unless_lock_is_out_of_reach;
 
 /* What it can. */
 dfg_stage dfg_unless_locked_out, dfg_unless_in_flight, dfg_unless_unhealthy,
@@ -29,5 +29,8 @@ dfg_stage dfg_unless_locked_out, dfg_unless_in_flight, dfg_unless_unhealthy,
 
 bool dfg_is_locked_out(const struct dfg_situation *now);
 const struct dfg_member *dfg_first_with(const struct dfg_cluster *cluster, enum dfg_reason reason);
+
+/* Adds a line to the hint with the ways to shrink a learner. */
+void dfg_hint_at_learner(struct defrag_error *why, const struct dfg_member *learner);
 
 #endif

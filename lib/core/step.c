@@ -96,12 +96,22 @@ static struct dfg_step exclude_others(const struct dfg_situation *now)
     return progress->announced ? DFG_UNDECIDED : take(DFG_STEP_ANNOUNCE);
 }
 
-static struct dfg_step prepare(const struct dfg_situation *now)
+/* A compaction shortens a pause that is forecast from the size in use, but no other. */
+static struct dfg_step compact(const struct dfg_situation *now)
 {
-    if (now->to_compact) {
-        struct dfg_step step = exclude_others(now);
-        return step.kind != DFG_STEP_DONE ? step : take(DFG_STEP_COMPACT);
-    }
+    struct dfg_step step = DFG_UNDECIDED;
+
+    if (!now->to_compact)
+        return step;
+    if (now->next && now->next->record.forecast.basis != DFG_DEFAULT_RATE)
+        step = dfg_unless_pause_too_long(now);
+    if (step.kind == DFG_STEP_DONE)
+        step = exclude_others(now);
+    return step.kind != DFG_STEP_DONE ? step : take(DFG_STEP_COMPACT);
+}
+
+static struct dfg_step refresh(const struct dfg_situation *now)
+{
     return now->to_refresh ? take(DFG_STEP_REFRESH) : DFG_UNDECIDED;
 }
 
@@ -171,7 +181,8 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
                               const struct dfg_progress *progress,
                               const struct defrag_options *options, struct defrag_error *why)
 {
-    static dfg_stage *const when_idle[] = { dfg_unless_rule_is_moot, clear_inflight, NULL };
+    static dfg_stage *const when_idle[] = { dfg_unless_rule_is_moot,
+                                            dfg_unless_lock_is_out_of_reach, clear_inflight, NULL };
     static dfg_stage *const for_the_cluster[] = {
         dfg_unless_disturbed,
         dfg_unless_local_and_full,
@@ -184,9 +195,11 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         dfg_unless_unhealthy,
         dfg_unless_target_is_ill,
         authorise,
-        prepare,
+        compact,
+        refresh,
         disarm,
         dfg_unless_rule_is_moot,
+        dfg_unless_lock_is_out_of_reach,
         NULL, /* Done, unless a member is due. */
     };
     static dfg_stage *const for_the_member[] = { dfg_unless_pause_too_long, rest, exclude_others,

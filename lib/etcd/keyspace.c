@@ -2,6 +2,7 @@
 
 #include "etcd/members.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -91,7 +92,28 @@ bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session)
     return !call.fault;
 }
 
-static int64_t add_page(struct dfg_scan *scan, const Pb__Range *page)
+/* The revisions that a key is known to stem from. One that no key stems from has lost its work. */
+struct origins {
+    unsigned char *seen; /* A bit for each revision that is kept. NULL if we are not counting. */
+    int64_t count;
+    bool overwritten;
+};
+
+static void note_origin(struct origins *origins, const struct dfg_history *history,
+                        const Pb__KeyValue *pair)
+{
+    if (!origins->seen || pair->mod_revision <= history->floor ||
+        pair->mod_revision - history->floor > history->kept)
+        return;
+
+    int64_t index = pair->mod_revision - history->floor - 1;
+    unsigned char bit = (unsigned char)(1U << index % CHAR_BIT);
+    origins->count += !(origins->seen[index / CHAR_BIT] & bit);
+    origins->seen[index / CHAR_BIT] |= bit;
+    origins->overwritten |= pair->version > 1;
+}
+
+static int64_t add_page(struct dfg_scan *scan, struct origins *origins, const Pb__Range *page)
 {
     int64_t page_bytes = 0;
 
@@ -100,7 +122,7 @@ static int64_t add_page(struct dfg_scan *scan, const Pb__Range *page)
         int64_t bytes = (int64_t)(pair->key.len + pair->value.len);
 
         page_bytes += bytes;
-        scan->recent_keys += pair->mod_revision > scan->recent_after;
+        note_origin(origins, scan->history, pair);
         if (scan->tally && pair->key.len > 0)
             dfg_prefixes_add(scan->tally, (const char *)pair->key.data, pair->key.len, bytes);
     }
@@ -135,16 +157,19 @@ enum defrag_code dfg_keyspace_scan(struct dfg_scan *scan, struct dfg_session *se
     Pb__RangeRequest request = all_keys();
     enum defrag_code code = DEFRAG_OK;
     uint8_t *next_key = NULL;
+    struct origins origins = { 0 };
 
     if (!reader)
         return dfg_fail(err, DEFRAG_EDEFERRED, "no member is healthy enough to read the keys from");
+    if (scan->history && scan->history->kept <= scan->history->keys)
+        origins.seen = calloc((size_t)(scan->history->kept / CHAR_BIT) + 1, 1);
     request.limit = FIRST_PAGE_KEYS;
     dfg_begin(session, reader, 0, "reading the keys");
     while (code == DEFRAG_OK && !scan->complete && scan->bytes <= scan->max_bytes &&
            dfg_uptime(session) - session->activity.since < scan->max_ms) {
         struct dfg_call call;
         const Pb__Range *page = read_range(&call, session, reader, &request);
-        int64_t page_bytes = page ? add_page(scan, page) : 0;
+        int64_t page_bytes = page ? add_page(scan, &origins, page) : 0;
         bool too_much = call.fault == DFG_FAULT_TOO_BIG || call.fault == DFG_FAULT_TIMEOUT;
 
         if (page && !scan->complete && !turn_page(&request, &next_key, page, page_bytes))
@@ -161,6 +186,9 @@ enum defrag_code dfg_keyspace_scan(struct dfg_scan *scan, struct dfg_session *se
                    "reading the keys: %lld so far, %s", (long long)scan->keys,
                    DFG_SIZE(scan->bytes));
     }
+    scan->only_created =
+        origins.seen && origins.count == scan->history->kept && !origins.overwritten;
+    free(origins.seen);
     free(next_key);
     return code;
 }

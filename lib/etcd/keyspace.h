@@ -15,13 +15,15 @@ struct dfg_history {
 bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session);
 
 struct dfg_scan {
-    /* Given: where to stop early, and what counts as recent. */
-    int64_t max_bytes, max_ms, recent_after;
-    struct dfg_prefix_tally *tally; /* May be NULL. */
+    /* Given: where to stop early, and what to find out. Either pointer may be NULL. */
+    int64_t max_bytes, max_ms;
+    struct dfg_prefix_tally *tally;
+    const struct dfg_history *history;
 
     /* Found. Bytes are those of keys and values. */
     bool complete;
-    int64_t keys, bytes, recent_keys;
+    int64_t keys, bytes;
+    bool only_created; /* No revision of that history overwrote or deleted a key. */
 };
 
 enum defrag_code dfg_keyspace_scan(struct dfg_scan *scan, struct dfg_session *session,

@@ -59,6 +59,9 @@ static enum defrag_code check_access(const struct look *look, struct defrag_erro
 
         if (calls[READ].reply && calls[STATUS].reply)
             return DEFRAG_OK;
+        /* An advertised URL may lead to another cluster, whose refusal says nothing of ours. */
+        if (!dfg_routes_has_answered(look->session, &look->session->cluster->members[i]))
+            continue;
         if (calls[READ].fault == DFG_FAULT_BAD_LOGIN)
             refused = &calls[READ];
         if (calls[STATUS].fault == DFG_FAULT_BAD_LOGIN ||
@@ -161,7 +164,7 @@ static enum defrag_code look_once(bool *again, struct look *look, struct defrag_
     for (size_t i = 0; i < count; i++)
         if (!look->given_up[i] && session->cluster->members[i].url[0])
             ask(look, i);
-    dfg_await(session, look->calls[0], count * QUESTIONS, DFG_LEAVE_NOW);
+    dfg_await(session, look->calls[0], count * QUESTIONS, dfg_look_ends_at(session));
     for (size_t i = 0; i < count; i++)
         if (!look->given_up[i])
             judge(look, i);

@@ -67,7 +67,7 @@ void dfg_look_at_metrics(struct dfg_session *session, enum dfg_metrics_need need
         if (needed)
             dfg_call_start(session, &calls[i]);
     }
-    dfg_await(session, calls, cluster->count, DFG_LEAVE_NOW);
+    dfg_await(session, calls, cluster->count, dfg_look_ends_at(session));
     for (size_t i = 0; i < cluster->count; i++) {
         struct dfg_member *member = &cluster->members[i];
 

@@ -126,6 +126,13 @@ bool dfg_routes_witness(struct dfg_session *session, const char *url, const Pb__
     return !route->foreign && !route->shifting && route->answerer == member;
 }
 
+bool dfg_routes_has_answered(struct dfg_session *session, const struct dfg_member *member)
+{
+    const struct dfg_route *route = find_route(&session->routes, member->url);
+
+    return route && route->answerer == member->id;
+}
+
 /* MemberList answers even from a frozen member, but a learner has only Status. */
 static void start_probe(struct dfg_session *session, struct dfg_call *call,
                         const struct dfg_route *route)
@@ -156,7 +163,7 @@ static bool prove(struct dfg_session *session, struct dfg_route *route)
 
     for (size_t i = 0; i < count; i++)
         start_probe(session, &calls[i], route);
-    dfg_await(session, calls, count, DFG_LEAVE_NOW);
+    dfg_await(session, calls, count, dfg_look_ends_at(session));
     route->proven = true;
     for (size_t i = 0; i < count; i++)
         route->proven &= end_probe(session, &calls[i], route);
@@ -203,14 +210,14 @@ bool dfg_routes_search(struct dfg_session *session)
     for (size_t i = 0; i < routes->count; i++)
         if (is_worth_trying(session, &routes->list[i]))
             start_probe(session, &calls[i], &routes->list[i]);
-    dfg_await(session, calls, routes->count, DFG_LEAVE_NOW);
+    dfg_await(session, calls, routes->count, dfg_look_ends_at(session));
     for (size_t i = 0; i < routes->count; i++) {
         struct dfg_route *route = &routes->list[i];
 
         if (calls[i].fault == DFG_FAULT_LEARNER && !route->learner) {
             route->learner = true;
             start_probe(session, &calls[i], route);
-            dfg_await(session, &calls[i], 1, DFG_LEAVE_NOW);
+            dfg_await(session, &calls[i], 1, dfg_look_ends_at(session));
         }
         if (calls[i].url && end_probe(session, &calls[i], route))
             found |= adopt(session, route);

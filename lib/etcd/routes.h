@@ -40,6 +40,9 @@ void dfg_routes_learn(struct dfg_session *session, const Pb__MemberList *list);
 bool dfg_routes_witness(struct dfg_session *session, const char *url, const Pb__Header *header,
                         uint64_t member);
 
+/* Whether the member has ever answered at its URL. */
+bool dfg_routes_has_answered(struct dfg_session *session, const struct dfg_member *member);
+
 /* Tries every other URL for the members that are unreachable. Returns whether one was found. */
 bool dfg_routes_search(struct dfg_session *session);
 

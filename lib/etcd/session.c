@@ -14,6 +14,11 @@ enum dfg_urge dfg_urge(const struct dfg_session *session)
     return dfg_cancel_urge(session->options->cancel);
 }
 
+enum dfg_urge dfg_look_ends_at(const struct dfg_session *session)
+{
+    return session->membership_fixed ? DFG_LEAVE_NOW : DFG_FINISH_UP;
+}
+
 void dfg_begin(struct dfg_session *session, const struct dfg_member *member, int64_t expected_ms,
                const char *format, ...)
 {

@@ -50,6 +50,9 @@ void dfg_call_drop(struct dfg_session *session, struct dfg_call *call);
 /* Returns NULL without a reply, or if the reply has no header. */
 const Pb__Header *dfg_reply_header(const struct dfg_call *call);
 
+/* The urge that ends a look. Once a run has begun its work, the report needs the look whole. */
+enum dfg_urge dfg_look_ends_at(const struct dfg_session *session);
+
 /* Waits for the calls that were started, up to the deadline. Returns whether all are done. */
 bool dfg_await_until(struct dfg_session *session, const struct dfg_call *calls, size_t count,
                      int64_t deadline);

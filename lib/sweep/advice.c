@@ -16,16 +16,19 @@ void dfg_suggest_run(struct dfg_state *state, const char *flags)
     const struct defrag_options *options = state->options;
     size_t voters = dfg_cluster_voters(cluster);
     bool unreached = cluster->loopback_only && dfg_count_available(cluster) < voters;
+    struct defrag_options repeated = *options;
     char more[128] = "";
 
-    if (unreached && !options->local)
+    if (unreached && !options->local) {
         dfg_append(more, sizeof(more), " --local");
+        dfg_options_forget(&repeated, "member");
+    }
     if ((unreached || options->local) && dfg_cluster_full(cluster))
         dfg_append(more, sizeof(more), " --lock=false");
     if (options->min_available == DFG_UNKNOWN && voters > 0 &&
         (voters <= 2 || cluster->peers_unknown))
         dfg_append(more, sizeof(more), " --min-available=%zu", voters - 1);
-    dfg_suggest(state->why, options, "run%s%s", flags, more);
+    dfg_suggest(state->why, &repeated, "run%s%s", flags, more);
 }
 
 void dfg_say_nothing_is_due(struct dfg_state *state)
@@ -94,8 +97,11 @@ void dfg_conclude_run(struct dfg_state *state)
                  *work ? work : "no member was touched");
         dfg_hint(why, "Finish with:");
         dfg_suggest(why, state->options, "run");
-    } else if (nospace && why->code != DEFRAG_ENOSPACE) {
-        dfg_append(why->message, sizeof(why->message),
-                   "; the cluster is still read-only (NOSPACE)");
+    } else if (why->code != DEFRAG_ENOSPACE) {
+        if (*work)
+            dfg_append(why->message, sizeof(why->message), "; so far %s", work);
+        if (nospace)
+            dfg_append(why->message, sizeof(why->message),
+                       "; the cluster is still read-only (NOSPACE)");
     }
 }

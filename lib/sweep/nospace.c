@@ -1,6 +1,7 @@
 /* Why a cluster is full, and the ways out. */
 #include "sweep/advice.h"
 
+#include "core/obstacles.h"
 #include "etcd/keyspace.h"
 
 #define SCAN_FOR (5 * DFG_SECOND)
@@ -34,9 +35,7 @@ enum dfg_filling dfg_diagnose(struct dfg_state *state)
         return state->progress.compacted ? DFG_LIVE_DATA : DFG_PERHAPS_HISTORY;
 
     int64_t limit = dfg_room_limit(member, state->options);
-    struct dfg_scan scan = { .max_bytes = limit,
-                             .max_ms = SCAN_FOR,
-                             .recent_after = history.floor };
+    struct dfg_scan scan = { .max_bytes = limit, .max_ms = SCAN_FOR, .history = &history };
     dfg_keyspace_scan(&scan, &state->session, &ignored);
     state->report->kept_revisions = history.kept;
     if (scan.complete) {
@@ -46,11 +45,10 @@ enum dfg_filling dfg_diagnose(struct dfg_state *state)
 
     bool surely_fits =
         scan.complete && (scan.bytes + scan.keys * BYTES_PER_KEY) * WORST_PACKING <= limit;
-    bool overwritten = history.kept > scan.recent_keys;
     bool sizes_known = state->progress.sizes_fresh || state->progress.turns > 0;
     if (scan.bytes > limit)
         return DFG_LIVE_DATA;
-    if (history.kept > 0 && (surely_fits || overwritten))
+    if (history.kept > 0 && (surely_fits || !scan.only_created))
         return surely_fits ? DFG_HISTORY : DFG_PERHAPS_HISTORY;
     if (sizes_known || history.floor <= 1)
         return DFG_LIVE_DATA;
@@ -125,9 +123,8 @@ static void explain_learner(struct dfg_state *state, const struct dfg_member *me
 {
     SAY(state, "the learner %s is full too (%s of %s), and a learner cannot be defragmented",
         member->name, DFG_SIZE(member->seen.db_size), DFG_SIZE(member->quota));
-    dfg_hint(state->why,
-             "Stop it and run `etcdutl defrag` on its data, or `etcdctl member remove %s`. Then:",
-             member->id_text);
+    dfg_hint_at_learner(state->why, member);
+    dfg_hint(state->why, "Then:");
     dfg_suggest_run(state, "");
 }
 

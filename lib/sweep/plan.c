@@ -80,7 +80,7 @@ void dfg_plan(struct dfg_state *state)
         return;
     }
     adopt_records(state->cluster, &play->cluster);
-    dfg_warn_of_pauses(state);
+    dfg_warn_of_sweep(state);
     if (!has_work(play) || dfg_authorise(state) == DFG_NEXT)
         conclude(state, play);
     free(play);

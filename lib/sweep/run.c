@@ -276,7 +276,7 @@ static void loop(struct dfg_state *state)
 
 void dfg_run(struct dfg_state *state)
 {
-    dfg_warn_of_pauses(state);
+    dfg_warn_of_sweep(state);
     loop(state);
     dfg_begin(&state->session, NULL, 0, "freeing the lock");
     if (!dfg_lock_release(&state->session))

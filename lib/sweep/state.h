@@ -60,6 +60,6 @@ enum dfg_verdict dfg_fail_member(struct dfg_state *state, struct dfg_member *mem
 
 /* warnings.c: what the operator should know, though it stops nothing. */
 void dfg_warn_of_cluster(struct dfg_state *state);
-void dfg_warn_of_pauses(struct dfg_state *state);
+void dfg_warn_of_sweep(struct dfg_state *state);
 
 #endif

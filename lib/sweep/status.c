@@ -1,6 +1,7 @@
 #include "sweep/rehearsal.h"
 
 #include "core/health.h"
+#include "core/obstacles.h"
 #include "etcd/keyspace.h"
 
 #include <stdlib.h>
@@ -104,6 +105,25 @@ static void advise_on_nospace(struct dfg_state *state, const struct dfg_rehearsa
     dfg_suggest_run(state, state->options->auto_disalarm ? "" : " --auto-disalarm");
 }
 
+static void advise_on_crowding(struct dfg_state *state, const struct dfg_member *member,
+                               int percent)
+{
+    int64_t reclaimable = member->seen.db_size - dfg_member_in_use(member);
+    bool worth_it = reclaimable > member->seen.db_size / 10;
+
+    dfg_fail(state->why, DEFRAG_OK, "healthy, but %s is at %d%% of its quota, with %s to reclaim",
+             member->name, percent, worth_it ? DFG_SIZE(reclaimable) : "little");
+    if (!worth_it) {
+        dfg_hint(state->why, "See what fills the store:");
+        dfg_suggest(state->why, state->options, "status --prefixes");
+    } else if (member->learner) {
+        dfg_hint_at_learner(state->why, member);
+    } else {
+        state_the_cost(state);
+        dfg_suggest_run(state, " --all");
+    }
+}
+
 static void advise_when_healthy(struct dfg_state *state, const struct dfg_rehearsal *play)
 {
     double percent = 0;
@@ -119,19 +139,8 @@ static void advise_when_healthy(struct dfg_state *state, const struct dfg_rehear
                  dfg_members_words((size_t)play->progress.turns).text);
         state_the_cost(state);
         dfg_suggest_run(state, "");
-    } else if (crowded &&
-               crowded->seen.db_size - dfg_member_in_use(crowded) > crowded->seen.db_size / 10) {
-        dfg_fail(state->why, DEFRAG_OK,
-                 "healthy, but %s is at %d%% of its quota, with %s to reclaim", crowded->name,
-                 (int)percent, DFG_SIZE(crowded->seen.db_size - dfg_member_in_use(crowded)));
-        state_the_cost(state);
-        dfg_suggest_run(state, " --all");
     } else if (crowded) {
-        dfg_fail(state->why, DEFRAG_OK,
-                 "healthy, but %s is at %d%% of its quota, with little to reclaim", crowded->name,
-                 (int)percent);
-        dfg_hint(state->why, "See what fills the store:");
-        dfg_suggest(state->why, state->options, "status --prefixes");
+        advise_on_crowding(state, crowded, (int)percent);
     } else {
         dfg_say_nothing_is_due(state);
         dfg_fail(state->why, DEFRAG_OK, "healthy; %s", state->why->message);

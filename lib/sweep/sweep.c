@@ -53,6 +53,11 @@ bool dfg_observe(struct dfg_state *state)
         state->reason = DFG_ACCESS_DENIED;
         return false;
     }
+    if (!state->session.membership_fixed && dfg_urge(&state->session) != DFG_GO_ON) {
+        state->reason = DFG_CANCELLED;
+        state->cluster->count = 0; /* The look was cut short. */
+        return false;
+    }
     check_lock_is_ours(state);
     skip_those_done(state);
     dfg_assess(state->cluster, &state->progress, state->options);

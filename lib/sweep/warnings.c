@@ -58,7 +58,19 @@ void dfg_warn_of_cluster(struct dfg_state *state)
                     "give it with --etcd-storage-quota-bytes");
 }
 
-void dfg_warn_of_pauses(struct dfg_state *state)
+static void warn_of_idle_compaction(struct dfg_state *state)
+{
+    int64_t revision = state->cluster->revision;
+    int64_t target = dfg_compaction_target(state->cluster, state->options);
+
+    if (state->options->compaction && revision > 1 && target <= 1)
+        WARN(state,
+             "--compaction discards nothing: the cluster is at revision %lld, and --keep-revisions "
+             "is %lld",
+             (long long)revision, (long long)(revision - target));
+}
+
+static void warn_of_pauses(struct dfg_state *state)
 {
     const struct dfg_member *longest = NULL;
     char start[512];
@@ -79,4 +91,10 @@ void dfg_warn_of_pauses(struct dfg_state *state)
         WARN(state, "%s the 10s that Kubernetes controllers have to renew their leases", start);
     if (pause > USUAL_LIVENESS_PROBE)
         WARN(state, "%s a usual liveness probe allows (30s), so it could be restarted", start);
+}
+
+void dfg_warn_of_sweep(struct dfg_state *state)
+{
+    warn_of_idle_compaction(state);
+    warn_of_pauses(state);
 }

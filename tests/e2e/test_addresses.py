@@ -74,6 +74,15 @@ def test_unreachable_members_get_a_recipe_that_works(unstarted, defrag, cleanup)
     assert cluster.defragmented() == IN_ORDER
 
 
+@pytest.mark.smoke
+def test_an_advertised_url_where_another_cluster_refuses_us_is_passed_over(etcd, defrag):
+    other, ours = etcd(1), etcd(1, start=False)
+    ours[0].advertise(other[0].url)
+    other.enable_auth("secret")
+    defrag(*SWEEP, "--min-available=0", *ours.start().flags)
+    assert (ours.defragmented(), other.defragmented()) == (["m1"], [])
+
+
 def test_endpoints_of_two_clusters_are_refused(etcd, defrag):
     one, other = etcd(1), etcd(1)
     run = defrag(*SWEEP, "--min-available=0", f"--endpoints={one.endpoints},{other.endpoints}",

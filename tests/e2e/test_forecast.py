@@ -7,6 +7,8 @@ import pytest
 
 from e2e.common import PATIENTLY, SWEEP, frozen_by_somebody_else, leftovers, untouched
 
+GIB = 1 << 30
+
 
 def forecasts(cluster, defrag):
     plan = defrag("plan", "--all", "-ojson", *cluster.flags)
@@ -46,6 +48,9 @@ def test_max_pause_defers_before_a_member_expected_to_exceed_it(cluster, defrag)
         defrag("plan", "--all", "--max-pause=1s", *cluster.flags, expect=3)
     run = defrag(*SWEEP, PATIENTLY, "--max-pause=1s", *cluster.flags, expect=3)
     assert run.reason == "PauseTooLong" and run.says("m2", "--max-pause")
+    with untouched(cluster):
+        defrag(*SWEEP, "--compaction", "--keep-revisions=0", "--max-pause=1s", *cluster.flags,
+               expect=3)
     assert cluster.defragmented() == ["m2"]
     defrag(*SWEEP, "--max-pause=1m", *cluster.flags)
     assert len(cluster.defragmented()) == 4
@@ -55,7 +60,7 @@ def test_the_real_pause_is_reported_and_corrects_the_forecast(cluster, pause_on)
     run, release = pause_on(cluster[1], "--max-pause=1s", *cluster.flags)
     time.sleep(2)
     release()
-    assert run.wait(expect=3).reason == "PauseTooLong"
+    assert run.wait(expect=3).reason == "PauseTooLong" and run.says("defragmented 1 member")
     call, = cluster.defragmentations()
     pause = run.members["m2"]["pauseMilliseconds"]
     assert call.seconds * 1000 - 2 <= pause < call.seconds * 2000
@@ -76,6 +81,8 @@ def test_plan_warns_of_what_a_long_pause_would_break(relayed, defrag):
 
     for member in relayed:
         member.client.call("maintenance/defragment")
+        member.relay.edit_status(lambda status: status.update(
+            dbSize=str(GIB), dbSizeInUse=str(GIB), dbSizeQuota=str(2 * GIB)))
     assert warnings(1) == set()
     assert warnings(3, "--defrag-timeout=2s") == {"--defrag-timeout"}
     assert warnings(12) == {"leases"}

@@ -47,7 +47,7 @@ def test_compaction_keeps_the_revisions_asked_for_and_frees_the_rest(etcd, defra
 
 def test_a_thousand_revisions_are_kept_by_default(cluster, defrag):
     head = write_revisions(cluster, 30)
-    defrag(*SWEEP, "--compaction", *cluster.flags)
+    assert defrag(*SWEEP, "--compaction", *cluster.flags).says("discards nothing", "1000")
     assert is_kept(cluster, head - 30)
 
 

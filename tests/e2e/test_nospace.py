@@ -8,6 +8,7 @@ import pytest
 from e2e.common import (BRIEFLY, IN_ORDER, LOCK, QUOTA, STRANGER, assert_writable, commands,
                         fill_with_free_pages, leftovers, take_lock, untouched)
 from harness import MIB, etcd_version, fill, fill_until_nospace, fragment
+from harness.client import encode
 
 # A file that has just been filled is about a tenth free pages, which is right at the default.
 STRICT = "--disalarm-threshold=0.7"
@@ -209,3 +210,38 @@ def test_a_cluster_over_its_quota_is_not_pushed_into_nospace(etcd, defrag):
     defrag("run", "--free-space-above=2Mi", "--auto-disalarm=false", *cluster.flags)
     assert sorted(cluster.defragmented()) == ["m1", "m2", "m3"]
     assert_writable(cluster)
+
+
+def test_a_learner_over_its_quota_defers_the_others_with_a_way_on(etcd, defrag):
+    cluster = etcd(3)
+    learner = cluster.add_member(learner=True)
+    fragment(cluster, free=QUOTA)
+    learner.flags["quota-backend-bytes"] = QUOTA
+    learner.restart()
+    status = defrag("status", *cluster.flags)
+    assert status.says("m4", "etcdutl defrag") and not commands(status)
+    with untouched(cluster):
+        run = defrag("run", "--all", "-ojson", *cluster.flags, expect=3)
+    assert run.reason == "NeedsLock" and run.says("m4", "etcdutl defrag")
+    defrag(*suggested(run, "--lock=false"))
+    assert sorted(cluster.defragmented()) == ["m1", "m2", "m3"]
+
+
+@pytest.mark.parametrize("past, history", [("overwrite", True), ("delete", True), (None, False)])
+def test_transactions_of_many_keys_do_not_hide_history(etcd, defrag, past, history):
+    def write(prefix, batches):
+        for batch in range(batches):
+            cluster.client.call("kv/txn", success=[
+                {"request_put": {"key": encode(f"{prefix}{batch}/{index}"),
+                                 "value": encode(b"v" * 3900)}} for index in range(64)])
+
+    cluster = etcd(1)
+    write("/live/", 36)
+    write("/live/" if past == "overwrite" else "/junk/", 28)
+    if past == "delete":
+        cluster.client.delete_prefix("/junk/")
+    cluster[0].flags["quota-backend-bytes"] = QUOTA
+    cluster[0].restart()
+    cluster.client.raise_alarm(cluster[0].id, "NOSPACE")
+    status = defrag("status", *cluster.flags, expect=4)
+    assert status.says("full of history" if history else "full of live data")

@@ -7,6 +7,7 @@ import pytest
 
 from e2e.common import (BRIEFLY, IN_ORDER, INFLIGHT, LOCK, PATIENTLY, SWEEP, expire_lock, leftovers,
                         outcomes)
+from harness import wait_for
 
 
 def status_in_a_shell(run):
@@ -39,7 +40,7 @@ def test_the_second_signal_leaves_at_once(cluster, defrag, pause_on):
     run, release = pause_on(cluster[1], *cluster.flags)
     run.signal(signal.SIGINT)
     run.wait_until_it_says("stopping")
-    run.signal(signal.SIGINT)
+    wait_for(lambda: run.signal(signal.SIGINT) or run.code is not None, "the tool to leave")
     assert status_in_a_shell(run) == 128 + signal.SIGINT
     assert run.says("m2", "may still")
     assert cluster[1].frozen and cluster.client.get(INFLIGHT)
@@ -47,6 +48,16 @@ def test_the_second_signal_leaves_at_once(cluster, defrag, pause_on):
     if cluster.client.get(LOCK):
         expire_lock(cluster.client)
     assert_a_second_run_finishes(cluster, defrag)
+
+
+def test_a_signal_that_is_delivered_twice_counts_once(cluster, pause_on):
+    run, release = pause_on(cluster[1], *cluster.flags)
+    # Two of a kind would merge into one while the process stands still.
+    for number in signal.SIGSTOP, signal.SIGINT, signal.SIGTERM, signal.SIGCONT:
+        run.signal(number)
+    run.wait_until_it_says("stopping")
+    release()
+    assert outcomes(run.wait(expect=None))["m2"] == "Defragmented"
 
 
 def test_after_sigkill_the_inflight_key_outlasts_the_lock(cluster, defrag, pause_on):
@@ -67,6 +78,17 @@ def test_a_signal_ends_a_wait(cluster, defrag):
     run.signal(signal.SIGTERM)
     assert status_in_a_shell(run) == 128 + signal.SIGTERM
     assert cluster.defragmented() == [] and leftovers(cluster) == []
+
+
+@pytest.mark.parametrize("command", ["status", "run"])
+def test_a_signal_ends_a_look_that_hangs(cluster, defrag, command):
+    cluster[2].suspend()
+    run = defrag.start(command, "--verbose", "--command-timeout=20m", "--dial-timeout=20m",
+                       f"--endpoints={cluster[0].url}")
+    run.wait_until_it_says("Status")
+    run.signal(signal.SIGINT)
+    assert status_in_a_shell(run) == 128 + signal.SIGINT
+    assert run.says("nothing was touched") and not run.says("unreachable")
 
 
 def test_a_signal_ends_a_rest(cluster, defrag):

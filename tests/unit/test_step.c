@@ -208,6 +208,22 @@ static const struct story {
     { "a file shrank", "QlQ", NULL, NULL, { READY, .shrunk = 2 }, true, DFG_STEP_STOP, DFG_QUEUED },
     { "room everywhere", "FlF", NULL, NULL, { READY }, true, DFG_STEP_DISARM, 0 },
     { "but for a learner", "flfN", NULL, NULL, { READY }, true, DFG_STEP_DONE, 0 },
+    { "which keeps the lock away",
+      "FlfN",
+      NULL,
+      NULL,
+      { READY },
+      false,
+      DFG_STEP_STOP,
+      DFG_NEEDS_LOCK },
+    { "as does a member left out",
+      "FlQ",
+      "member",
+      "1",
+      { READY },
+      false,
+      DFG_STEP_STOP,
+      DFG_NEEDS_LOCK },
     { "perhaps stale: try one",
       "HlH",
       NULL,
@@ -287,7 +303,8 @@ TEST(the_forecast_takes_the_best_basis_there_is)
     } rows[] = {
         { -1, -1, -1, DFG_DEFAULT_RATE, 1020 }, { -1, 700, -1, DFG_PEER_PAST, 700 },
         { 500, 700, -1, DFG_OWN_PAST, 500 },    { 500, 700, 900, DFG_PEER_NOW, 900 },
-        { 3, 4, -1, DFG_DEFAULT_RATE, 1020 }, /* Those were measured on less data. */
+        { 3, 4, -1, DFG_DEFAULT_RATE, 1020 },   /* Those were measured on less data. */
+        { 31000, 700, -1, DFG_PEER_PAST, 700 }, /* A backup held that one open. */
     };
 
     EACH_CASE (row, rows) {
