@@ -23,6 +23,13 @@ static bool is_running(const struct attempt *attempt)
     return strcmp(dfg_ledger_condition(&attempt->ledger).reason, "Running") == 0;
 }
 
+/* A run that says Running is at work, or its runner is away. Neither counts as waiting. */
+static bool is_waiting(const cJSON *status)
+{
+    return dfg_get(status, "startedAt") &&
+           strcmp(dfg_condition_of(status, DFG_RUN_CONDITION).reason, "Running") != 0;
+}
+
 static bool write_running(struct attempt *attempt)
 {
     return dfg_ledger_write(&attempt->ledger,
@@ -191,9 +198,8 @@ static bool belongs_to_rival(struct attempt *attempt)
 static void begin(struct attempt *attempt, const cJSON *run)
 {
     struct dfg_task *task = attempt->task;
-    struct dfg_condition condition = dfg_ledger_condition(&attempt->ledger);
-    /* One that was Running has not been waiting. Its runner has been away. */
-    bool waiting = dfg_get(run, "status.startedAt") && !is_running(attempt);
+    struct dfg_condition condition = dfg_condition_of(attempt->ledger.earlier, DFG_RUN_CONDITION);
+    bool waiting = is_waiting(attempt->ledger.earlier);
     struct defrag_error err;
     struct dfg_spec spec;
 
@@ -218,11 +224,11 @@ void dfg_attempt_run(struct dfg_task *task)
         cJSON *run = cJSON_Duplicate(task->object, true);
 
         dfg_ledger_init(&attempt.ledger, task);
-        if (!run || (dfg_get(run, "status") && !attempt.ledger.earlier))
+        if (!run || ((dfg_get(run, "status") || task->unwritten) && !attempt.ledger.earlier))
             dfg_fail_memory(&task->result);
         else if (belongs_to_rival(&attempt))
             task->result.code = DEFRAG_OK;
-        else if (task->unwritten)
+        else if (task->kind == DFG_WRITE_UP)
             dfg_ledger_write(&attempt.ledger, cJSON_Duplicate(task->unwritten, true));
         else
             begin(&attempt, run);

@@ -11,23 +11,6 @@ static const char *runner_of(const cJSON *run)
     return dfg_as_string(dfg_get_key(run, "metadata.annotations", DFG_RUNNER_ANNOTATION));
 }
 
-void dfg_ledger_init(struct dfg_ledger *ledger, struct dfg_task *task)
-{
-    int64_t started_at = dfg_get_time(task->object, "status.startedAt");
-
-    *ledger = (struct dfg_ledger){
-        .task = task,
-        .earlier = cJSON_Duplicate(dfg_get(task->object, "status"), true),
-        .started_at = started_at == DFG_UNKNOWN ? dfg_now() : started_at,
-    };
-    dfg_format(ledger->runner, sizeof(ledger->runner), "%s", runner_of(task->object));
-}
-
-void dfg_ledger_release(struct dfg_ledger *ledger)
-{
-    cJSON_Delete(ledger->earlier);
-}
-
 static cJSON *row_of(const cJSON *status, const char *name)
 {
     const cJSON *rows = dfg_get(status, "members");
@@ -42,6 +25,42 @@ static cJSON *row_of(const cJSON *status, const char *name)
 static bool is_done(const cJSON *row)
 {
     return dfg_has_string(row, "outcome", "Defragmented");
+}
+
+/* Another reconciler may have done members since we failed to write. */
+static void add_stored_members(cJSON *unwritten, const cJSON *stored)
+{
+    const cJSON *rows = dfg_get(stored, "members"), *row = NULL;
+
+    cJSON_ArrayForEach (row, rows) {
+        cJSON *ours = row_of(unwritten, dfg_get_string(row, "name"));
+
+        if (!is_done(row) || is_done(ours))
+            continue;
+        cJSON_Delete(cJSON_DetachItemViaPointer(dfg_get(unwritten, "members"), ours));
+        dfg_push(unwritten, "members", cJSON_Duplicate(row, true));
+    }
+}
+
+void dfg_ledger_init(struct dfg_ledger *ledger, struct dfg_task *task)
+{
+    const cJSON *stored = dfg_get(task->object, "status");
+    cJSON *earlier = cJSON_Duplicate(task->unwritten ? task->unwritten : stored, true);
+    int64_t started_at = dfg_get_time(earlier, "startedAt");
+
+    *ledger = (struct dfg_ledger){
+        .task = task,
+        .earlier = earlier,
+        .started_at = started_at == DFG_UNKNOWN ? dfg_now() : started_at,
+    };
+    if (task->unwritten)
+        add_stored_members(earlier, stored);
+    dfg_format(ledger->runner, sizeof(ledger->runner), "%s", runner_of(task->object));
+}
+
+void dfg_ledger_release(struct dfg_ledger *ledger)
+{
+    cJSON_Delete(ledger->earlier);
 }
 
 bool dfg_ledger_has_done(const struct dfg_ledger *ledger, const char *member)
@@ -85,7 +104,10 @@ cJSON *dfg_ledger_status(const struct dfg_ledger *ledger, const char *phase, boo
     struct dfg_condition condition = { holds, reason, message, dfg_now(), task->generation };
 
     if (!phase)
-        phase = dfg_has_string(task->object, "status.phase", "Running") ? "Running" : "Pending";
+        phase = dfg_has_string(task->object, "status.phase", "Running") ||
+                        dfg_has_string(ledger->earlier, "phase", "Running")
+                    ? "Running"
+                    : "Pending";
     dfg_put_string(status, "phase", phase);
     dfg_put_time(status, "startedAt", ledger->started_at);
     if (dfg_status_is_final(status))

@@ -7,12 +7,12 @@
 struct dfg_ledger {
     struct dfg_task *task;
     char runner[400];   /* Who had claimed the run when we began. */
-    cJSON *earlier;     /* Its status then. */
+    cJSON *earlier;     /* Its status then, with what could not be written. */
     int64_t started_at; /* The first attempt, from which the deadline counts. */
     bool api_full;      /* The last write failed because the API server's etcd is full. */
 };
 
-/* Starts from task->object. Release *ledger afterwards. */
+/* Starts from task->object and task->unwritten. Release *ledger afterwards. */
 void dfg_ledger_init(struct dfg_ledger *ledger, struct dfg_task *task);
 void dfg_ledger_release(struct dfg_ledger *ledger);
 

@@ -37,6 +37,7 @@ struct dfg_memo {
     bool in_task, explained;
     int64_t recalled; /* The last success that the metrics were told of, in Unix seconds. */
     cJSON *unwritten; /* A run's status that the API server has yet to take. */
+    bool ended;       /* That status is final. It stays true while a task has the status. */
 
     uint64_t fired_in;     /* The turn in which a policy last created a run. */
     bool checked;          /* So trouble is known, and the stored condition no longer counts. */

@@ -175,7 +175,7 @@ static struct dfg_policy_verdict decide(const struct dfg_reconciler *reconciler,
         rules.starting_deadline = deadline;
     /* A run that has ended, but cannot say so, must not stand in the way of a rescue. */
     for (const struct dfg_object *run = policy->runs; run; run = run->next)
-        past.active -= !run->run.finished && dfg_status_is_final(run->memo.unwritten);
+        past.active -= !run->run.finished && run->memo.ended;
     return dfg_policy_decide(&rules, &past, seen, reconciler->now);
 }
 

@@ -84,6 +84,16 @@ static void start_heads(struct dfg_reconciler *reconciler, struct dfg_object **h
     }
 }
 
+/* It takes no job and no place in the queue, so it holds up no run that could mend the cause. */
+static void write_up(struct dfg_reconciler *reconciler, struct dfg_object *run)
+{
+    bool due = !run->memo.in_task && run->memo.retry_at <= dfg_clock_ms();
+    struct dfg_task *task = due ? dfg_idle_task(reconciler, DFG_WRITE_UP) : NULL;
+
+    if (task && dfg_standing(reconciler) >= DFG_ELECTED)
+        dfg_task_start(task, DFG_WRITE_UP, run, &reconciler->shared);
+}
+
 void dfg_start_runs(struct dfg_reconciler *reconciler)
 {
     const struct dfg_table *table = &reconciler->runs.table;
@@ -92,9 +102,16 @@ void dfg_start_runs(struct dfg_reconciler *reconciler)
 
     if (!queue)
         return;
-    for (size_t i = 0; i < table->count; i++)
-        if (!table->objects[i]->run.finished && dfg_serves(reconciler, table->objects[i]))
-            queue[count++] = table->objects[i];
+    for (size_t i = 0; i < table->count; i++) {
+        struct dfg_object *run = table->objects[i];
+
+        if (run->run.finished || !dfg_serves(reconciler, run))
+            continue;
+        if (run->memo.ended)
+            write_up(reconciler, run);
+        else
+            queue[count++] = run;
+    }
     qsort(queue, count, sizeof(struct dfg_object *), by_place);
 
     struct dfg_object **heads = queue + count;
@@ -117,6 +134,7 @@ void dfg_attempt_ended(struct dfg_reconciler *reconciler, struct dfg_object *run
     }
     if (task->object)
         dfg_table_put(&reconciler->runs.table, dfg_object_new(&dfg_runs, task->object));
+    run->memo.ended = !run->run.finished && dfg_status_is_final(task->unwritten);
     if (run->run.finished) {
         run->memo.retry_at = 0;
         run->memo.failures = 0;

@@ -175,7 +175,7 @@ static void *work(void *context)
 {
     struct dfg_task *task = context;
 
-    if (task->kind == DFG_ATTEMPT)
+    if (task->kind == DFG_ATTEMPT || task->kind == DFG_WRITE_UP)
         dfg_attempt_run(task);
     else if (task->kind == DFG_LOOK)
         look(task);

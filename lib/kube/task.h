@@ -18,9 +18,10 @@ struct dfg_shared {
 
 enum dfg_task_kind {
     DFG_IDLE,
-    DFG_ATTEMPT, /* Carries out a run, as far as that is possible without waiting. */
-    DFG_LOOK,    /* Reads the sizes for a policy's "when". */
-    DFG_RESCUE,  /* Sweeps for a policy while no run can be created, and records it afterwards. */
+    DFG_ATTEMPT,  /* Carries out a run, as far as that is possible without waiting. */
+    DFG_WRITE_UP, /* Tries again to write the final status of a run. */
+    DFG_LOOK,     /* Reads the sizes for a policy's "when". */
+    DFG_RESCUE,   /* Sweeps for a policy while no run can be created, and records it afterwards. */
 };
 
 /* The thread has it to itself from dfg_task_start() until done is set. */

@@ -62,7 +62,8 @@ static void link_runs(struct dfg_reconciler *reconciler)
 
 static void collect(struct dfg_reconciler *reconciler, struct dfg_task *task)
 {
-    struct dfg_feed *feed = task->kind == DFG_ATTEMPT ? &reconciler->runs : &reconciler->policies;
+    bool is_run = task->ref.of == &dfg_runs;
+    struct dfg_feed *feed = is_run ? &reconciler->runs : &reconciler->policies;
     struct dfg_object *object = dfg_table_find(&feed->table, &task->ref);
     struct defrag_report *report = task->report;
     bool current = object && object->generation == task->generation;
@@ -71,7 +72,7 @@ static void collect(struct dfg_reconciler *reconciler, struct dfg_task *task)
     dfg_note_outcome(reconciler, task->label, &task->result);
     if (object)
         object->memo.in_task = object->memo.rescuing = false;
-    if (object && kind == DFG_ATTEMPT)
+    if (object && is_run)
         dfg_attempt_ended(reconciler, object, task);
     if (object && kind == DFG_RESCUE && report && report->disarmed)
         object->memo.rescue_fruitless = 0;

@@ -13,6 +13,7 @@ from harness import free_port
 from .apiserver import ApiServer
 
 LOSE_REPLY = "lose the reply"
+ALWAYS = -1  # For `times`.
 
 
 class Request(NamedTuple):

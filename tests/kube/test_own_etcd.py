@@ -54,12 +54,16 @@ def test_the_last_elected_sweeps_first_and_records_afterwards(defrag, space, ser
 def test_a_run_that_was_waiting_rescues_it_too(defrag, space, server):
     space.register(server.etcd)
     space.run("waits", rule={"all": True})
-    server.etcd[2].kill()
-    defrag.start(*space.reconcile("--watch"))
-    space.wait("waits", "Pending", "ClusterNotHealthy")
+    server.etcd.client.put("/etcd-defrag/lock", "rival", lease=server.etcd.client.grant(600))
+    reconciler = defrag.start(*space.reconcile("--watch"))
+    space.wait("waits", "Pending", "Queued")
     fill_until_nospace(server.etcd)
     server.etcd.client.delete_prefix("/junk/")
     compact(server.etcd)
+    # It now waits for another reason, which cannot be written.
+    server.etcd[2].kill()
+    server.etcd.client.delete_prefix("/etcd-defrag/")
+    reconciler.wait_until_it_says("cannot patch etcddefrags/status")
     server.etcd[2].start()
     assert space.wait("waits", "Complete")["status"]["alarmDisarmed"]
 

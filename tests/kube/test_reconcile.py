@@ -8,7 +8,7 @@ import pytest
 
 from harness import free_port, wait_for
 
-from .proxy import LOSE_REPLY, Reply
+from .proxy import ALWAYS, LOSE_REPLY, Reply
 from .space import ALL, RUNS, Space, condition, outcomes, stamp, state
 
 pytestmark = pytest.mark.xdist_group("kube")
@@ -133,6 +133,18 @@ def test_a_result_that_cannot_be_written_is_not_run_again(defrag, space, single,
         refused = proxy.once("PATCH", "/status", fault, times=2)
     assert space.wait("once", "Complete")["status"]["defragmented"] == 1
     assert len(refused) == 2 and cluster.defragmented() == ["m1"]
+
+
+def test_a_result_that_cannot_be_written_holds_up_no_other_run(defrag, space, idle, proxy):
+    space.run("first")
+    space.run("second")
+    proxy.once("PATCH", "first/status", Reply(500, {"message": "try later"}), times=ALWAYS)
+    defrag.start(*space.reconcile("--watch", "--jobs=1", server=proxy.url))
+    space.wait("second", "Complete")
+    assert "status" not in space.get(RUNS, "first")
+    proxy.intercept = lambda request: None
+    space.wait("first", "Complete")
+    assert space.requests().count("get secrets") == 2
 
 
 def test_ttl_is_honoured(defrag, space, idle):
