@@ -188,7 +188,9 @@ static bool belongs_to_rival(struct attempt *attempt)
     int64_t since = dfg_get_time(task->object, "metadata.creationTimestamp");
     bool stale = (dfg_now() - since) * DFG_SECOND >= task->options.deadline;
 
-    if (rival == DFG_GONE || (rival == DFG_CANNOT_TELL && stale))
+    /* Between attempts a run is nobody's: its labels may have moved it out of the rival's sight. */
+    attempt->ledger.rival_waits = rival != DFG_GONE && is_waiting(dfg_get(task->object, "status"));
+    if (rival == DFG_GONE || attempt->ledger.rival_waits || (rival == DFG_CANNOT_TELL && stale))
         return false;
     if (!task->is_retry)
         dfg_emit(&task->options, DEFRAG_EVENT_STEP, NULL, "left to the reconciler %s", runner);

@@ -127,7 +127,10 @@ bool dfg_ledger_refresh(struct dfg_ledger *ledger)
         return false;
 
     const char *runner = runner_of(task->object);
-    return strcmp(runner, task->shared->lease.runner) == 0 || strcmp(runner, ledger->runner) == 0;
+    if (strcmp(runner, task->shared->lease.runner) == 0)
+        return true;
+    return strcmp(runner, ledger->runner) == 0 &&
+           !(ledger->rival_waits && strcmp(dfg_ledger_condition(ledger).reason, "Running") == 0);
 }
 
 /* Takes over the body. Every write names the version, so two runners cannot both succeed. */
@@ -163,7 +166,10 @@ bool dfg_ledger_claim(struct dfg_ledger *ledger, const struct dfg_target *target
                 cJSON_CreateString(task->shared->lease.runner));
     if (!dfg_get(task->object, "metadata.ownerReferences"))
         dfg_target_adopt(body, target);
-    return patch(ledger, body);
+    if (!patch(ledger, body))
+        return false;
+    dfg_format(ledger->runner, sizeof(ledger->runner), "%s", task->shared->lease.runner);
+    return true;
 }
 
 static void announce_changes(struct dfg_task *task, const cJSON *before, const cJSON *after)

@@ -6,7 +6,8 @@
 
 struct dfg_ledger {
     struct dfg_task *task;
-    char runner[400];   /* Who had claimed the run when we began. */
+    char runner[400];   /* Who had claimed the run when we began, until we do. */
+    bool rival_waits;   /* That one is alive, and keeps the run if it starts before our claim. */
     cJSON *earlier;     /* Its status then, with what could not be written. */
     int64_t started_at; /* The first attempt, from which the deadline counts. */
     bool api_full;      /* The last write failed because the API server's etcd is full. */

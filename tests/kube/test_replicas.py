@@ -1,12 +1,13 @@
 """Election, and runs whose reconciler went away."""
 
 import signal
+import time
 
 import pytest
 
 from harness import wait_for
 
-from .space import ALL, RUNS, outcomes, state
+from .space import ALL, RUNS, outcomes, stamp, state
 
 pytestmark = pytest.mark.xdist_group("kube")
 
@@ -47,6 +48,39 @@ def test_a_second_pass_does_not_share_a_run(defrag, space, single, flags, code, 
         assert defrag(*space.reconcile(*flags), expect=code).says(words)
     first.wait()
     assert cluster.defragmented() == ["m1"] and not holder(space)
+
+
+def test_a_deferred_run_follows_its_labels_to_another_shard(defrag, space, single):
+    cluster = single()
+    space.run("once", metadata={"labels": {"shard": "a"}}, rule=ALL)
+    for shard in "ab":
+        defrag.start(*space.reconcile("--watch", "-l", f"shard={shard}"))
+    space.wait("once", "Pending", "TooFewMembers")
+    space.patch(RUNS, "once", metadata={"labels": {"shard": "b"}}, spec={"minAvailable": 0})
+    space.wait("once", "Complete")
+    assert cluster.defragmented() == ["m1"]
+
+
+def test_a_waiting_rival_that_starts_first_keeps_the_run(defrag, space, idle, proxy):
+    def say(phase, status, reason):
+        space.set_status(RUNS, "once", phase=phase, startedAt=stamp(time.time()), conditions=[
+            {"type": "DefragChecked", "status": status, "reason": reason, "message": "",
+             "lastTransitionTime": stamp(time.time())}])
+
+    def overtake(request):
+        if request.method == "PATCH" and RUNS in request.path:
+            proxy.intercept = lambda request: None
+            say("Running", "True", "Running")
+
+    renewed = stamp(time.time()).replace("Z", ".000000Z")
+    space.create("leases", "rival", spec={"holderIdentity": "alive", "renewTime": renewed})
+    claim = {"etcd-defrag/runner": f"{space.name}/rival/alive"}
+    space.run("once", metadata={"annotations": claim}, rule=ALL)
+    say("Pending", "False", "ClusterNotHealthy")
+    proxy.intercept = overtake
+    defrag(*space.reconcile(server=proxy.url))
+    run = space.get(RUNS, "once")
+    assert state(run) == ("Running", "Running") and run["metadata"]["annotations"] == claim
 
 
 def test_a_claim_that_loses_the_race_touches_nothing(defrag, space, idle, proxy):
