@@ -80,16 +80,33 @@ static void member_done(void *context, const struct defrag_report *report)
     attempt->task->api.give_up_at = 0;
 }
 
-static void finish(struct attempt *attempt, const char *reason, const struct defrag_error *result)
+/* The metrics are of whole runs, not of attempts, so that they mean what those of `run` do. */
+static void count(struct attempt *attempt, enum dfg_reason reason,
+                  const struct defrag_error *result)
 {
     struct dfg_task *task = attempt->task;
-    bool good = result->code == DEFRAG_OK;
 
-    dfg_tell(&task->options, good ? DEFRAG_EVENT_STEP : DEFRAG_EVENT_WARNING, result);
-    if (dfg_ledger_write(&attempt->ledger,
-                         dfg_ledger_status(&attempt->ledger, good ? "Complete" : "Failed", good,
-                                           reason, dfg_message_of(result).text)))
-        task->result = *result;
+    if (!task->report && !(task->report = dfg_report_new(DEFRAG_RUN, &task->options, dfg_now())))
+        return;
+    task->report->started_at = attempt->ledger.started_at;
+    dfg_report_end(task->report, reason, result, dfg_now());
+    dfg_task_count(task);
+}
+
+static void finish(struct attempt *attempt, enum dfg_reason reason, struct defrag_error result)
+{
+    struct dfg_task *task = attempt->task;
+    bool good = result.code == DEFRAG_OK;
+    cJSON *status = dfg_ledger_status(&attempt->ledger, good ? "Complete" : "Failed", good,
+                                      dfg_reason_name(reason), dfg_message_of(&result).text);
+
+    dfg_tell(&task->options, good ? DEFRAG_EVENT_STEP : DEFRAG_EVENT_WARNING, &result);
+    count(attempt, reason, &result);
+    /* A run that gave up waiting is not tried again, so to a single pass it has failed. */
+    if (result.code == DEFRAG_EDEFERRED)
+        result.code = DEFRAG_EFAILED;
+    if (dfg_ledger_write(&attempt->ledger, status))
+        task->result = result;
 }
 
 static bool is_overdue(const struct attempt *attempt)
@@ -102,11 +119,11 @@ static void give_up(struct attempt *attempt, const char *reason, const char *mes
 {
     struct defrag_error result;
 
-    dfg_fail(&result, DEFRAG_EFAILED,
+    dfg_fail(&result, DEFRAG_EDEFERRED,
              "gave up after the deadline of %s; the last reason was %s: %.*s",
              DFG_TIME(attempt->task->shared->options.deadline), reason, (int)strcspn(message, "\n"),
              message);
-    finish(attempt, dfg_reason_name(DFG_DEADLINE_EXCEEDED), &result);
+    finish(attempt, DFG_DEADLINE_EXCEEDED, result);
 }
 
 static void defer(struct attempt *attempt, enum dfg_reason why, const struct defrag_error *cause)
@@ -156,11 +173,10 @@ static void conclude(struct attempt *attempt)
                      "stopped, because the run was deleted or has been taken over");
         return;
     }
-    dfg_task_count(task);
     if (may_pass(report))
         defer(attempt, report->reason, &report->result);
     else
-        finish(attempt, dfg_reason_name(report->reason), &report->result);
+        finish(attempt, report->reason, report->result);
 }
 
 static void sweep(struct attempt *attempt)
@@ -206,7 +222,7 @@ static void begin(struct attempt *attempt, const cJSON *run)
     struct dfg_spec spec;
 
     if (dfg_spec_read(&spec, run, false, NULL, &err) != DEFRAG_OK) {
-        finish(attempt, dfg_reason_name(DFG_INVALID_INPUT), &err);
+        finish(attempt, DFG_INVALID_INPUT, err);
     } else if (waiting && is_overdue(attempt)) {
         give_up(attempt, condition.reason, condition.message);
     } else if (strcmp(spec.cluster, task->cluster) == 0) {

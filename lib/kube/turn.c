@@ -113,6 +113,9 @@ void dfg_turn(struct dfg_reconciler *reconciler)
     for (size_t i = 0; i < reconciler->task_count; i++)
         if (reconciler->tasks[i].kind != DFG_IDLE && atomic_load(&reconciler->tasks[i].done))
             collect(reconciler, &reconciler->tasks[i]);
+    /* Another has the later runs, and ours would keep alerts firing that those have cleared. */
+    if (reconciler->shared.metrics && dfg_lease_standing(&reconciler->shared.lease) == DFG_STANDBY)
+        dfg_metrics_forget_runs(reconciler->shared.metrics);
     if (reconciler->options.watch && dfg_standing(reconciler) < DFG_ELECTED)
         return;
     dfg_start_runs(reconciler);

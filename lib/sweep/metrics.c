@@ -128,6 +128,14 @@ void dfg_metrics_recall_success(struct dfg_metrics *metrics, const char *namespa
     pthread_mutex_unlock(&metrics->mutex);
 }
 
+void dfg_metrics_forget_runs(struct dfg_metrics *metrics)
+{
+    pthread_mutex_lock(&metrics->mutex);
+    for (size_t i = 0; i < metrics->count; i++)
+        dfg_cluster_metrics_forget_run(&metrics->clusters[i]);
+    pthread_mutex_unlock(&metrics->mutex);
+}
+
 void dfg_metrics_forget(struct dfg_metrics *metrics, const char *namespace_name,
                         const char *cluster_name)
 {

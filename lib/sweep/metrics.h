@@ -23,6 +23,8 @@ void dfg_metrics_record(struct dfg_metrics *metrics, const char *namespace_name,
 /* Brings back a last success from before this process started, unless a later one is known. */
 void dfg_metrics_recall_success(struct dfg_metrics *metrics, const char *namespace_name,
                                 const char *cluster_name, int64_t unix_seconds);
+/* Keeps only each cluster's last success. */
+void dfg_metrics_forget_runs(struct dfg_metrics *metrics);
 /* Drops a cluster that no object names any more. */
 void dfg_metrics_forget(struct dfg_metrics *metrics, const char *namespace_name,
                         const char *cluster_name);

@@ -66,6 +66,15 @@ static char *finish(FILE *out, char **text)
     return NULL;
 }
 
+void dfg_cluster_metrics_forget_run(struct dfg_cluster_metrics *cluster)
+{
+    cluster->last_run = cluster->duration = DFG_NO_SAMPLE;
+    cluster->defragmented = cluster->deferrals = DFG_NO_SAMPLE;
+    free(cluster->members);
+    cluster->members = NULL;
+    cluster->member_count = 0;
+}
+
 bool dfg_cluster_metrics_init(struct dfg_cluster_metrics *cluster, const char *namespace_name,
                               const char *cluster_name)
 {
@@ -73,11 +82,8 @@ bool dfg_cluster_metrics_init(struct dfg_cluster_metrics *cluster, const char *n
     size_t size;
     FILE *out = open_memstream(&labels, &size);
 
-    *cluster = (struct dfg_cluster_metrics){ .last_run = DFG_NO_SAMPLE,
-                                             .last_success = DFG_NO_SAMPLE,
-                                             .duration = DFG_NO_SAMPLE,
-                                             .defragmented = DFG_NO_SAMPLE,
-                                             .deferrals = DFG_NO_SAMPLE };
+    *cluster = (struct dfg_cluster_metrics){ .last_success = DFG_NO_SAMPLE };
+    dfg_cluster_metrics_forget_run(cluster);
     if (!out)
         return false;
     /* Plain "cluster" and "namespace" would collide with the labels that Prometheus adds. */

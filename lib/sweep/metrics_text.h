@@ -28,6 +28,8 @@ struct dfg_cluster_metrics {
 bool dfg_cluster_metrics_init(struct dfg_cluster_metrics *cluster, const char *namespace_name,
                               const char *cluster_name);
 void dfg_cluster_metrics_release(struct dfg_cluster_metrics *cluster);
+/* Keeps only the labels and the last success. */
+void dfg_cluster_metrics_forget_run(struct dfg_cluster_metrics *cluster);
 /* Takes in a run that has ended. */
 void dfg_cluster_metrics_update(struct dfg_cluster_metrics *cluster,
                                 const struct defrag_report *report);

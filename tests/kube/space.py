@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import urllib.request
 from pathlib import Path
 from typing import Any, Optional
 
@@ -38,6 +39,11 @@ def state(run: dict) -> tuple[Optional[str], Optional[str]]:
 
 def outcomes(run: dict) -> dict[str, str]:
     return {each["name"]: each["outcome"] for each in run.get("status", {}).get("members", [])}
+
+
+def scrape(port: int, path: str = "metrics") -> str:
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}") as reply:
+        return reply.read().decode()
 
 
 class Space:

@@ -1,15 +1,15 @@
 """reconcile carries out EtcdDefrag objects."""
 
+import re
 import socket
 import time
-import urllib.request
 
 import pytest
 
 from harness import free_port, wait_for
 
 from .proxy import ALWAYS, LOSE_REPLY, Reply
-from .space import ALL, RUNS, Space, condition, outcomes, stamp, state
+from .space import ALL, RUNS, Space, condition, outcomes, scrape, stamp, state
 
 pytestmark = pytest.mark.xdist_group("kube")
 
@@ -211,16 +211,28 @@ def test_our_own_credentials_stay_with_our_own_cluster(defrag, space, server, et
 
 def test_metrics_follow_the_objects(defrag, space, idle):
     port = free_port()
-
-    def page(path="metrics"):
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}") as reply:
-            return reply.read().decode()
-
     space.run("old", "past")
     space.set_status(RUNS, "old", phase="Complete", completedAt=stamp(1700000000))
     space.run("once")
     defrag.start(*space.reconcile("--watch", f"--metrics-listen=127.0.0.1:{port}"))
     space.wait("once", "Complete")
-    assert 'cluster="main"' in page() and "1700000000" in page() and page("healthz")
+    assert 'cluster="main"' in scrape(port) and "1700000000" in scrape(port)
+    assert scrape(port, "healthz")
     space.delete(RUNS, "old")
-    wait_for(lambda: 'cluster="past"' not in page(), "the cluster to be forgotten")
+    wait_for(lambda: 'cluster="past"' not in scrape(port), "the cluster to be forgotten")
+
+
+def test_metrics_count_a_run_once_when_it_gives_up(defrag, space, single):
+    port = free_port()
+    single()
+    space.run("once", rule=ALL)
+    defrag.start(*space.reconcile("--watch", f"--metrics-listen=127.0.0.1:{port}"))
+    space.wait("once", "Pending", "TooFewMembers")
+    assert 'cluster="main"' not in scrape(port)
+    space.set_status(RUNS, "once", startedAt=stamp(time.time() - 1800))
+    space.wait("once", "Failed", "DeadlineExceeded")
+    page = scrape(port)
+    samples = dict(re.findall(r"^etcd_defrag_(\w+){.*} (.*)$", page, re.MULTILINE))
+    assert 'outcome="Deferred",reason="DeadlineExceeded"' in page
+    assert samples["consecutive_deferrals"] == "1"
+    assert float(samples["last_run_duration_seconds"]) >= 1800

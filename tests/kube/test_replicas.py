@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from harness import wait_for
+from harness import free_port, wait_for
 
-from .space import ALL, RUNS, outcomes, stamp, state
+from .space import ALL, RUNS, outcomes, scrape, stamp, state
 
 pytestmark = pytest.mark.xdist_group("kube")
 
@@ -135,6 +135,20 @@ def test_a_reconciler_that_was_replaced_starts_no_other_member(defrag, space, ma
     old.wait_until_it_says("taken over")
     wait_for(lambda: not main.client.keys("/etcd-defrag/"), "the lock to be freed")
     assert main.defragmented() == ["m2"]
+
+
+def test_a_reconciler_that_was_replaced_serves_only_the_last_success(defrag, space, idle):
+    def series():
+        return {line.split("{")[0] for line in scrape(port).splitlines() if line[0] != "#"}
+
+    port = free_port()
+    space.run("once")
+    defrag.start(*space.reconcile("--watch", f"--metrics-listen=127.0.0.1:{port}"))
+    space.wait("once", "Complete")
+    assert "etcd_defrag_last_run_outcome" in series()
+    space.patch("leases", "etcd-defrag",
+                spec={"holderIdentity": "successor", "leaseDurationSeconds": 600})
+    wait_for(lambda: series() == {"etcd_defrag_last_success_timestamp_seconds"}, "it to stand by")
 
 
 @pytest.mark.parametrize("flags", [[], ["--watch"]])
