@@ -11,7 +11,10 @@ resources:
   - cronjob-service.yaml
   - deployment.yaml
   - run.yaml
-  - policies.yaml
+  # One policy is enough for a cluster.
+  - policy-nightly.yaml
+  - policy-on-demand.yaml
+  - policy-weekly.yaml
 images:
   # Build it from examples/Containerfile, push it, and put its name here as newName.
   - name: etcd-defrag

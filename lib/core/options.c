@@ -208,12 +208,20 @@ void dfg_options_forget(struct defrag_options *options, const char *name)
     options->source[index_of(dfg_option_find(name))] = DFG_DEFAULT;
 }
 
+enum dfg_source dfg_options_cluster_source(const struct defrag_options *options)
+{
+    enum dfg_source strongest = DFG_DEFAULT;
+
+    for (size_t i = 0; i < dfg_option_count; i++)
+        if ((dfg_option_table[i].traits & DFG_TRAIT_CLUSTER) && options->given[i] &&
+            options->source[i] > strongest)
+            strongest = options->source[i];
+    return strongest;
+}
+
 bool dfg_options_name_a_cluster(const struct defrag_options *options)
 {
-    for (size_t i = 0; i < dfg_option_count; i++)
-        if ((dfg_option_table[i].traits & DFG_TRAIT_CLUSTER) && options->given[i])
-            return true;
-    return false;
+    return dfg_options_cluster_source(options) != DFG_DEFAULT;
 }
 
 static enum defrag_code refuse_for_command(const struct defrag_option_info *info,

@@ -58,6 +58,8 @@ void dfg_options_forget(struct defrag_options *options, const char *name);
 
 /* Whether endpoints, a preset or any credential was given. Timeouts do not count. */
 bool dfg_options_name_a_cluster(const struct defrag_options *options);
+/* The strongest source among those options. */
+enum dfg_source dfg_options_cluster_source(const struct defrag_options *options);
 
 /* Refuses options that contradict each other, and flags that belong to another command. */
 enum defrag_code dfg_options_check(const struct defrag_options *options,

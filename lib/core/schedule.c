@@ -9,6 +9,7 @@ static const struct {
 } verdicts[] = {
     [DFG_POLICY_SUSPENDED] = { "Suspended", "it is suspended" },
     [DFG_POLICY_NOT_YET] = { "Scheduled", "no scheduled time is due" },
+    [DFG_POLICY_VOID] = { "Scheduled", "the schedule was not in force then" },
     [DFG_POLICY_MISSED] = { "MissedSchedule", "the scheduled time was missed" },
     [DFG_POLICY_BUSY] = { "ConcurrencyForbidden", "an earlier run has not finished" },
     [DFG_POLICY_MUST_LOOK] = { "Unreachable", "its cluster could not be looked at" },
@@ -123,8 +124,9 @@ struct dfg_policy_verdict dfg_policy_decide(const struct dfg_policy *policy,
 
     if (tick == DFG_UNKNOWN)
         return (struct dfg_policy_verdict){ DFG_POLICY_NOT_YET, tick, next };
-    if (tick < past->not_before ||
-        (policy->starting_deadline != DFG_UNKNOWN && now - tick > policy->starting_deadline))
+    if (tick < past->not_before)
+        return (struct dfg_policy_verdict){ DFG_POLICY_VOID, tick, next };
+    if (policy->starting_deadline != DFG_UNKNOWN && now - tick > policy->starting_deadline)
         return (struct dfg_policy_verdict){ DFG_POLICY_MISSED, tick, next };
 
     enum dfg_firing firing = judge_moment(policy, past, seen, tick);

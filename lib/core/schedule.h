@@ -31,6 +31,7 @@ struct dfg_policy_past {
 enum dfg_firing {
     DFG_POLICY_SUSPENDED,
     DFG_POLICY_NOT_YET,
+    DFG_POLICY_VOID, /* The tick is before not_before. */
     DFG_POLICY_MISSED,
     DFG_POLICY_BUSY,
     DFG_POLICY_MUST_LOOK, /* Ask again with the cluster. */

@@ -126,15 +126,22 @@ static cJSON *identity_of(const struct command *command)
 
 static void sweep(struct command *command, struct defrag_report *report)
 {
+    struct defrag_options *options = &command->options;
     struct defrag_error err = { 0 };
 
+    /* They may have been left in the shell from work on another cluster. */
+    if (options->cluster_name && dfg_options_cluster_source(options) == DFG_FROM_ETCDCTL)
+        dfg_report_warn(report, options,
+                        "taking %s to be the cluster that the ETCDCTL_ variables lead to; unset "
+                        "them to look that name up in Kubernetes",
+                        options->cluster_name);
     if (!needs_cluster(command))
         dfg_report_end(report, DFG_PLANNED, &err, dfg_now());
     else if (finds_by_name(command) &&
-             dfg_target_find(&command->target, &command->api, &command->options, true, &err))
+             dfg_target_find(&command->target, &command->api, options, true, &err))
         dfg_report_end(report, command->target.reason, &err, dfg_now());
     else
-        dfg_sweep(report, &command->options, &command->target.connection, NULL);
+        dfg_sweep(report, options, &command->target.connection, NULL);
 }
 
 static enum defrag_code record(struct command *command, struct defrag_report *report,

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 char *dfg_base64_text(const char *text)
 {
@@ -248,7 +249,8 @@ static enum defrag_code read_user(struct dfg_kubeconfig *out, const struct dfg_k
 
     if (*dfg_get_string(user->fields, "tokenFile")) {
         resolve(path, user, dfg_get_string(user->fields, "tokenFile"));
-        return keep(&out->token_file, path, err);
+        if (!*token || access(path, R_OK) == 0)
+            return keep(&out->token_file, path, err);
     }
     if (*token)
         return dfg_bearer(&out->authorization, token, origin_of(user, "token").text, err);

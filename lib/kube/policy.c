@@ -71,6 +71,24 @@ static enum dfg_answer create_run(struct dfg_reconciler *reconciler, struct dfg_
     return answer;
 }
 
+/* After a write whose reply was lost. If it was carried out, nobody else will create the run. */
+static bool lists_run(cJSON **stored, struct dfg_reconciler *reconciler, struct dfg_object *policy,
+                      const char *name)
+{
+    struct defrag_error err;
+    const cJSON *entry = NULL;
+
+    if (dfg_api_get(stored, &reconciler->api, &policy->ref, &err) != DFG_API_OK)
+        return false;
+
+    const cJSON *active = dfg_get(*stored, "status.active");
+    cJSON_ArrayForEach (entry, active)
+        if (dfg_has_string(entry, "name", name))
+            return dfg_table_put(&reconciler->policies.table,
+                                 dfg_object_new(&dfg_policies, *stored));
+    return false;
+}
+
 /* The tick is stored first, by resourceVersion, so no restart or replica can use it again. */
 static enum dfg_answer fire(struct dfg_reconciler *reconciler, struct dfg_object *policy,
                             struct dfg_policy_status before,
@@ -89,6 +107,8 @@ static enum dfg_answer fire(struct dfg_reconciler *reconciler, struct dfg_object
 
     int failures = policy->memo.failures;
     enum dfg_answer answer = store(&stored, reconciler, policy, &after);
+    if (answer == DFG_API_TROUBLE && lists_run(&stored, reconciler, policy, name))
+        answer = DFG_API_OK;
     if (answer == DFG_API_OK &&
         (answer = create_run(reconciler, policy, stored, name, &err)) != DFG_API_OK) {
         /* Give the tick back, to be tried again. */
@@ -161,6 +181,21 @@ static void start_look(struct dfg_reconciler *reconciler, struct dfg_object *pol
         dfg_task_start(task, DFG_LOOK, policy, &reconciler->shared);
 }
 
+static bool is_in_trouble(const struct dfg_object *policy)
+{
+    if (policy->memo.checked)
+        return policy->memo.trouble != NULL;
+    return !policy->condition.holds && policy->condition.generation == policy->generation;
+}
+
+/* It has ended but cannot say so, or whoever took over its status has left it unfinished. */
+static bool is_active_in_name_only(const struct dfg_object *run, int64_t overdue_since)
+{
+    return !run->run.finished &&
+           (run->keeper == DFG_FOREIGN ? run->created_at < overdue_since
+                                       : run->keeper == DFG_OURS && run->memo.ended);
+}
+
 static struct dfg_policy_verdict decide(const struct dfg_reconciler *reconciler,
                                         const struct dfg_object *policy,
                                         struct dfg_policy_past past, const struct dfg_cluster *seen)
@@ -171,11 +206,10 @@ static struct dfg_policy_verdict decide(const struct dfg_reconciler *reconciler,
     if (policy->policy->problem)
         return (struct dfg_policy_verdict){ DFG_POLICY_NOT_YET, DFG_UNKNOWN, DFG_UNKNOWN };
     /* A tick that we keep failing at must not turn into a run in the middle of the day. */
-    if (policy->memo.trouble && rules.starting_deadline == DFG_UNKNOWN)
+    if (is_in_trouble(policy) && rules.starting_deadline == DFG_UNKNOWN)
         rules.starting_deadline = deadline;
-    /* A run that has ended, but cannot say so, must not stand in the way of a rescue. */
     for (const struct dfg_object *run = policy->runs; run; run = run->next)
-        past.active -= !run->run.finished && run->memo.ended;
+        past.active -= is_active_in_name_only(run, reconciler->now - deadline);
     return dfg_policy_decide(&rules, &past, seen, reconciler->now);
 }
 

@@ -61,8 +61,14 @@ bool dfg_may_write(struct dfg_reconciler *reconciler, const struct dfg_object *o
 
     if (now < object->memo.retry_at || dfg_standing(reconciler) != DFG_ELECTED)
         return false;
-    reconciler->work_left |= now >= reconciler->turn_ends;
-    return now < reconciler->turn_ends;
+    /* A write that hangs takes a whole turn, so those that have failed yield to the others. */
+    bool failing = object->memo.failures > 0;
+    if (now < reconciler->turn_ends && !(failing && reconciler->turn <= reconciler->crowded_until))
+        return true;
+    if (!failing)
+        reconciler->crowded_until = reconciler->turn + 1;
+    reconciler->work_left = true;
+    return false;
 }
 
 int64_t dfg_later(const struct dfg_reconciler *reconciler, int64_t ms)

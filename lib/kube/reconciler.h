@@ -16,11 +16,12 @@ struct dfg_reconciler {
     struct dfg_task *tasks;
     size_t task_count;
 
-    int64_t now;        /* Unix seconds. It stands still without --watch, so that a pass ends. */
-    uint64_t turn;      /* Counts from 1. */
-    int64_t turn_ends;  /* On dfg_clock_ms(). Writes that are left then wait for the next turn. */
-    bool work_left;     /* Another turn is needed. */
-    size_t next_policy; /* Where that starts, so that no policy is always last. */
+    int64_t now;       /* Unix seconds. It stands still without --watch, so that a pass ends. */
+    uint64_t turn;     /* Counts from 1. */
+    int64_t turn_ends; /* On dfg_clock_ms(). Writes that are left then wait for the next turn. */
+    bool work_left;    /* Another turn is needed. */
+    uint64_t crowded_until;      /* The last turn that is kept for objects whose writes succeed. */
+    size_t next_policy;          /* Where that starts, so that no policy is always last. */
     struct defrag_error outcome; /* The worst so far, which ends a single pass. */
 };
 

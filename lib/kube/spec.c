@@ -197,6 +197,14 @@ void dfg_spec_copy_to_run(cJSON *run, const cJSON *policy)
                     cJSON_Duplicate(expression, true));
 }
 
+static bool was_out_of_service(const cJSON *policy)
+{
+    const char *reason = dfg_condition_of(dfg_get(policy, "status"), DFG_POLICY_CONDITION).reason;
+
+    return strcmp(reason, "Suspended") == 0 || strcmp(reason, "InvalidSchedule") == 0 ||
+           strcmp(reason, "InvalidInput") == 0;
+}
+
 struct dfg_policy_past dfg_spec_policy_past(const cJSON *policy, int64_t now)
 {
     struct dfg_policy_past past = {
@@ -210,8 +218,7 @@ struct dfg_policy_past dfg_spec_policy_past(const cJSON *policy, int64_t now)
     /* A manifest that was never applied is judged as if it had been, just before this minute. */
     if (past.created_at == DFG_UNKNOWN)
         past.created_at = now - now % 60 - 1;
-    if (strcmp(dfg_condition_of(dfg_get(policy, "status"), DFG_POLICY_CONDITION).reason,
-               "Suspended") == 0)
+    if (was_out_of_service(policy))
         past.not_before = now;
     if (past.fruitless < 0 || past.fruitless > INT32_MAX)
         past.fruitless = 0;

@@ -85,6 +85,11 @@ def test_several_files_contexts_and_relative_paths(defrag, space, server, tmp_pa
     assert defrag("reconcile", "--context=typo", env=env, expect=2).says("good, bare, bad")
 
 
+def test_a_token_stands_in_for_its_missing_file(defrag, space, server):
+    user = {"token": space.token("reconcile"), "tokenFile": "absent"}
+    assert reaches(defrag, space, f"--kubeconfig={server.kubeconfig(user, space.name)}")
+
+
 def test_the_home_folder(defrag, space, tmp_path):
     (tmp_path / ".kube").mkdir()
     (tmp_path / ".kube/config").write_text(space.kubeconfig("reconcile").read_text())

@@ -105,4 +105,18 @@ def test_whether_when_is_met(defrag, cluster):
 
 
 def test_several_policies_are_ambiguous(defrag):
-    assert defrag("plan", "-f", EXAMPLES / "policies.yaml", expect=2).says("a second", "line 4")
+    manifest = "\n---\n".join([policy(schedule="@daily")] * 2)
+    assert plan(defrag, manifest, expect=2).says("stdin:3: a second", "line 1")
+
+
+@pytest.mark.parametrize("name", ["nightly", "on-demand", "weekly"])
+def test_each_example_policy_can_be_tried(defrag, idle_cluster, name):
+    assert defrag("plan", "-f", EXAMPLES / f"policy-{name}.yaml", *idle_cluster.flags).says(
+        "the policy would")
+
+
+@pytest.mark.parametrize("variable, warned", [("ETCDCTL", True), ("ETCD_DEFRAG", False)])
+def test_a_name_that_is_left_to_etcdctls_variables(defrag, idle_cluster, variable, warned):
+    run = defrag("plan", "-f", "-", input=RUN,
+                 env={f"{variable}_ENDPOINTS": idle_cluster.endpoints})
+    assert run.says("taking main to be the cluster that the ETCDCTL_ variables") == warned

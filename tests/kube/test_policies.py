@@ -92,6 +92,31 @@ def test_a_new_schedule_does_not_fire_for_the_past(defrag, space, idle):
     space.patch(POLICIES, "care", spec={"schedule": "@every 30m"})
     defrag(*space.reconcile())
     assert space.all(RUNS) == [] and status(space)["observedGeneration"] == 2
+    assert space.events("care") == []
+
+
+def test_a_mended_schedule_does_not_fire_for_the_past(defrag, space, idle):
+    overdue(space)
+    space.patch(POLICIES, "care", spec={"schedule": "0 0 31 4 *"})
+    defrag(*space.reconcile())
+    space.patch(POLICIES, "care", spec={"schedule": "@every 1h"})
+    defrag(*space.reconcile())
+    assert space.all(RUNS) == [] and reason(space) == "Scheduled"
+
+
+def test_a_run_that_another_left_unfinished_blocks_until_the_deadline(defrag, space, single):
+    single()
+    overdue(space, rule=ALL)
+    defrag(*space.reconcile(), expect=3)
+    [first] = space.names(RUNS)
+    space.set_status(RUNS, first, manager="kubectl-edit", phase="Running")
+    rewind(space, 1.1)
+    defrag(*space.reconcile())
+    assert space.names(RUNS) == [first]
+    space.patch(POLICIES, "care", spec={"schedule": "@every 1s"})
+    space.set_status(POLICIES, "care", nextScheduleTime=None)
+    defrag.start(*space.reconcile("--watch", "--deadline=1s"))
+    wait_for(lambda: len(space.names(RUNS)) > 1, "another run")
 
 
 @pytest.mark.parametrize("concurrency, count", [("Forbid", 1), ("Allow", 2)])
@@ -136,6 +161,22 @@ def test_a_tick_outlives_a_failed_creation(defrag, space, idle, proxy, fault):
     assert space.names(RUNS) == [f"care-{tick}"] and reason(space) == "Scheduled"
 
 
+def test_a_tick_that_was_stored_without_a_reply_gets_its_run(defrag, space, idle, proxy):
+    tick = overdue(space, ticks=1.1)
+    lost = proxy.once("PATCH", "care/status", LOSE_REPLY)
+    defrag.start(*space.reconcile("--watch", server=proxy.url))
+    space.wait(f"care-{tick}", "Complete")
+    assert lost and space.events("care") == ["StampedRun"]
+
+
+def test_a_tick_that_kept_failing_is_given_up_by_a_later_pass(defrag, space, idle, proxy):
+    overdue(space, ticks=1.1)
+    proxy.once("POST", RUNS, Reply(403, {"message": "exceeded quota"}))
+    defrag(*space.reconcile(server=proxy.url), expect=1)
+    defrag(*space.reconcile("--deadline=5m"))
+    assert space.all(RUNS) == [] and space.events("care") == ["RunNotCreated", "MissedSchedule"]
+
+
 def test_a_lost_reply_and_no_history_make_no_second_run(defrag, space, proxy):
     tick = overdue(space, ticks=1.1, cluster="nowhere", historyLimit=0)
     proxy.once("POST", RUNS, LOSE_REPLY)
@@ -145,19 +186,23 @@ def test_a_lost_reply_and_no_history_make_no_second_run(defrag, space, proxy):
     assert space.events(f"care-{tick}") == ["ClusterNotFound"]
 
 
-def test_a_write_that_hangs_does_not_hold_up_the_others(defrag, space, idle, proxy, cleanup):
+def test_writes_that_hang_are_not_retried_ahead_of_the_others(defrag, space, idle, proxy, cleanup):
     over = threading.Event()
     cleanup.callback(over.set)
 
     def hang(request):
-        if "/ailing/status" in request.path:
+        if request.method == "PATCH" and "/ailing-" in request.path:
             over.wait()
 
     proxy.intercept = hang
-    space.policy("ailing", schedule="@daily")
+    for name in "ailing-1", "ailing-2":
+        space.policy(name, schedule="@daily")
     tick = overdue(space)
     defrag.start(*space.reconcile("--watch", server=proxy.url))
     space.wait(f"care-{tick}", "Complete")
+    patched = [each.path.split("/")[-2] for each in proxy.requests
+               if each.method == "PATCH" and POLICIES in each.path]
+    assert patched[:3] == ["ailing-1", "ailing-2", "care"]
 
 
 def test_when_waits_for_its_threshold(defrag, space, etcd):

@@ -68,7 +68,7 @@ TEST(test_verdicts)
         { "past the deadline", HOURLY | STRICT, UNSEEN, { 0, NONE, NONE, NONE, 0, 0 },
           HOUR + 61, { DFG_POLICY_MISSED, HOUR, 2 * HOUR } },
         { "a tick from before an edit", HOURLY, UNSEEN, { 0, NONE, HOUR + 1, NONE, 0, 0 },
-          HOUR + 9, { DFG_POLICY_MISSED, HOUR, 2 * HOUR } },
+          HOUR + 9, { DFG_POLICY_VOID, HOUR, 2 * HOUR } },
         { "suspended", HOURLY | WHEN | SUSPEND, FULL, { 0, NONE, NONE, NONE, 0, 0 },
           HOUR, { DFG_POLICY_SUSPENDED, NONE, NONE } },
         { "Forbid uses up the tick", HOURLY, UNSEEN, { 0, NONE, NONE, NONE, 0, 1 },
