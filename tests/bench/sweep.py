@@ -1,6 +1,5 @@
 """One sweep under writes: its time against the floor, and what clients notice."""
 
-from datetime import datetime
 from statistics import median
 from typing import NamedTuple
 
@@ -23,9 +22,7 @@ class Sample(NamedTuple):
 
 
 def elections(cluster: Cluster) -> list[float]:
-    return [datetime.strptime(entry["ts"], "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
-            for member in cluster for entry in logs.entries(member.log)
-            if " became leader " in entry["msg"]]
+    return [moment for member in cluster for moment in logs.times_of(" became leader ", member.log)]
 
 
 def stalled(write: clients.Call, sweep: list[Defragmentation]) -> bool:
