@@ -1,5 +1,6 @@
 """Fixtures for every suite that uses real servers. See harness/ for what they can do."""
 
+import collections
 import contextlib
 
 import pytest
@@ -13,6 +14,13 @@ def dotted(version):
 
 def pytest_report_header():
     return f"etcd {dotted(etcd_version())}: {ETCD}"
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Each reason once, where pytest would repeat it for every test."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    for reason, count in collections.Counter(report.longrepr[2] for report in skipped).items():
+        terminalreporter.write_line(f"{count} {reason}")
 
 
 def pytest_runtest_setup(item):

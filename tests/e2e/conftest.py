@@ -59,3 +59,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "relayed" in item.fixturenames:
             item.add_marker("one_transport")
+
+
+@pytest.fixture
+def defrag(defrag):
+    """E2E_TRANSPORT=gateway or grpc forces that one on this suite."""
+    if transport := os.environ.get("E2E_TRANSPORT"):
+        defrag.env["ETCD_DEFRAG_TRANSPORT"] = transport
+    return defrag

@@ -98,7 +98,7 @@ class Run:
 
 
 class Tool:
-    """Starts the tool with none of the caller's variables but ETCD_DEFRAG_TRANSPORT.
+    """Starts the tool with none of the caller's variables.
 
     `env` is for every run, and an `env` argument adds to it. Other options are Popen's.
     """
@@ -108,8 +108,6 @@ class Tool:
         sanitizer = f"exitcode={SANITIZER_EXIT}:halt_on_error=1:print_stacktrace=1"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(scratch_dir()), "LANG": "C.UTF-8",
                     "ASAN_OPTIONS": sanitizer, "UBSAN_OPTIONS": sanitizer}
-        if transport := os.environ.get("ETCD_DEFRAG_TRANSPORT"):
-            self.env["ETCD_DEFRAG_TRANSPORT"] = transport
 
     def start(self, *args: object, env: Optional[dict[str, str]] = None,
               under: Sequence[object] = (), **options: Any) -> Run:
