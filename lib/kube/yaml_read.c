@@ -57,6 +57,9 @@ static bool advance(struct reader *reader)
     else
         dfg_fail(reader->err, DEFRAG_EINVAL, "%s:%zu: not valid YAML: %s", reader->name,
                  parser->problem_mark.line + 1, parser->problem);
+    if (parser->error == YAML_SCANNER_ERROR)
+        dfg_hint(reader->err, "Indent with spaces, not tabs, and quote a value that starts with * "
+                              "or @ or holds \": \".");
     return false;
 }
 

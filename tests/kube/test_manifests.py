@@ -76,6 +76,11 @@ def test_what_is_refused(defrag, command, manifest, flags, words):
     assert defrag(command, "-f", "-", *flags, input=manifest, expect=2).says(*words)
 
 
+@pytest.mark.parametrize("line", ["schedule: @daily", "schedule: */5 * * * *", "\tsuspend: true"])
+def test_the_usual_slips_in_yaml_are_explained(defrag, line):
+    assert plan(defrag, f"spec:\n  {line}\n", expect=2).says("stdin:2", "not tabs", "* or @")
+
+
 def test_a_schedule_needs_no_cluster(defrag):
     shown = plan(defrag, policy(schedule="0 0 29 2 *"), "-o", "json").json
     assert shown["kind"] == "EtcdDefragPolicy"
