@@ -1,5 +1,7 @@
 """Fixtures for the etcd suite. In each cluster m1 leads, so a sweep goes m2, m3, m1."""
 
+import os
+
 import pytest
 
 from harness import MIB, Cluster, fill, fragment, wait_for
