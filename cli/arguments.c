@@ -1,28 +1,11 @@
 #include "arguments.h"
 
+#include "commands.h"
 #include "completions.h"
 #include "flags.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static const struct {
-    const char *name;
-    enum defrag_command command;
-} commands[] = {
-    { "status", DEFRAG_STATUS },
-    { "plan", DEFRAG_PLAN },
-    { "run", DEFRAG_RUN },
-    { "reconcile", DEFRAG_RECONCILE },
-};
-
-static enum defrag_command find_command(const char *word)
-{
-    for (size_t i = 0; word && i < COUNT(commands); i++)
-        if (strcmp(word, commands[i].name) == 0)
-            return commands[i].command;
-    return 0;
-}
 
 /* A stray word may be half of a password, so only those that we can explain are shown. */
 static enum defrag_code check_words(const struct command_line *line, struct defrag_error *err)

@@ -1,22 +1,10 @@
 #include "completions.h"
 
-#include <defrag.h>
+#include "commands.h"
+
 #include <string.h>
 
 #define SHELLS "bash zsh fish"
-
-static const struct command {
-    const char *name;
-    enum defrag_command bit;
-    const char *help;
-} commands[] = {
-    { "status", DEFRAG_STATUS, "Show members, sizes, alarms and what to do next" },
-    { "plan", DEFRAG_PLAN, "Show what run would do now" },
-    { "run", DEFRAG_RUN, "Defragment the members that are due" },
-    { "reconcile", DEFRAG_RECONCILE, "Carry out EtcdDefrag and EtcdDefragPolicy objects" },
-};
-
-static const struct command *const commands_end = commands + sizeof(commands) / sizeof(*commands);
 
 enum argument { NO_ARGUMENT, ANY_TEXT, A_CHOICE, A_FILE, A_DIRECTORY };
 

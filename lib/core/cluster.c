@@ -146,6 +146,22 @@ bool dfg_member_reclaimed(int64_t *bytes, const struct dfg_member *member)
     return true;
 }
 
+bool dfg_cluster_reclaimed(int64_t *bytes, const struct dfg_cluster *cluster)
+{
+    bool measured = false;
+    int64_t sum = 0;
+
+    DFG_EACH_MEMBER (member, cluster) {
+        int64_t reclaimed = 0;
+
+        measured |= dfg_member_reclaimed(&reclaimed, member);
+        sum += reclaimed;
+    }
+    if (measured)
+        *bytes = sum;
+    return measured;
+}
+
 int64_t dfg_member_in_use(const struct dfg_member *member)
 {
     return member->seen.in_use == DFG_UNKNOWN ? member->seen.db_size : member->seen.in_use;

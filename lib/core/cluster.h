@@ -127,6 +127,8 @@ void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
 const char *dfg_member_role(const struct dfg_member *member);
 /* False unless both sizes were measured. Negative for a file that grew. */
 bool dfg_member_reclaimed(int64_t *bytes, const struct dfg_member *member);
+/* The sum over the members that were measured. False if there is none. */
+bool dfg_cluster_reclaimed(int64_t *bytes, const struct dfg_cluster *cluster);
 /* The whole file, on a release too old to tell. */
 int64_t dfg_member_in_use(const struct dfg_member *member);
 bool dfg_member_has_quota(const struct dfg_member *member);

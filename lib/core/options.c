@@ -30,17 +30,10 @@ struct defrag_options *defrag_options_new(void)
     return options;
 }
 
-static void wipe_and_free(char *text)
-{
-    if (text)
-        explicit_bzero(text, strlen(text));
-    free(text);
-}
-
 void defrag_options_free(struct defrag_options *options)
 {
     for (size_t i = 0; options && i < dfg_option_count; i++)
-        wipe_and_free(options->given[i]);
+        dfg_free_secret(options->given[i]);
     free(options);
 }
 
@@ -77,10 +70,10 @@ static enum defrag_code store(struct defrag_options *options, const struct dfg_o
     if (!text)
         return dfg_fail_memory(err);
     if (dfg_option_parse(&changed, option, text, label, err) != DEFRAG_OK) {
-        wipe_and_free(text);
+        dfg_free_secret(text);
         return err->code;
     }
-    wipe_and_free(options->given[index]);
+    dfg_free_secret(options->given[index]);
     *options = changed;
     options->given[index] = text;
     options->source[index] = source;

@@ -85,19 +85,3 @@ size_t dfg_report_count(const struct defrag_report *report, enum dfg_outcome out
         count += member->record.outcome == outcome;
     return count;
 }
-
-bool dfg_report_reclaimed(int64_t *bytes, const struct defrag_report *report)
-{
-    bool measured = false;
-    int64_t sum = 0;
-
-    DFG_EACH_MEMBER (member, &report->cluster) {
-        int64_t reclaimed = 0;
-
-        measured |= dfg_member_reclaimed(&reclaimed, member);
-        sum += reclaimed;
-    }
-    if (measured)
-        *bytes = sum;
-    return measured;
-}

@@ -53,7 +53,5 @@ void dfg_report_warn(struct defrag_report *report, const struct defrag_options *
 /* Members in the order of the sweep. position is below report->cluster.count. */
 const struct dfg_member *dfg_report_member(const struct defrag_report *report, size_t position);
 size_t dfg_report_count(const struct defrag_report *report, enum dfg_outcome outcome);
-/* The sum over the members that were measured. False if there is none. */
-bool dfg_report_reclaimed(int64_t *bytes, const struct defrag_report *report);
 
 #endif

@@ -28,7 +28,7 @@ static struct cell summary_cell(const struct defrag_report *report, const char *
     const struct dfg_member *leader = dfg_cluster_find(cluster, cluster->leader);
     const struct dfg_member *inflight = dfg_cluster_find(cluster, cluster->inflight.member);
     int64_t reclaimed = 0;
-    bool measured = dfg_report_reclaimed(&reclaimed, report);
+    bool measured = dfg_cluster_reclaimed(&reclaimed, cluster);
     const struct cell cells[] = {
         TEXT("message", report->result.message),
         TEXT("hint", report->result.hint),

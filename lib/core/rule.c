@@ -47,8 +47,7 @@ enum defrag_code dfg_rule_check(const struct dfg_rule *rule, enum dfg_spelling s
     return DEFRAG_OK;
 }
 
-/* Exact, and without overflow at any quota. */
-static bool above_share(int64_t size, int64_t quota, int64_t percent)
+bool dfg_above_share(int64_t size, int64_t quota, int64_t percent)
 {
     return size > quota / 100 * percent + quota % 100 * percent / 100;
 }
@@ -84,8 +83,8 @@ enum dfg_reason dfg_rule_judge(const struct dfg_rule *rule, int64_t db_size, int
         return DFG_BELOW_THRESHOLD;
     if (quota == DFG_UNKNOWN)
         return DFG_QUOTA_UNKNOWN;
-    return above_share(db_size, quota, rule->quota_usage_above) ? DFG_DUE_QUOTA_USAGE
-                                                                : DFG_BELOW_THRESHOLD;
+    return dfg_above_share(db_size, quota, rule->quota_usage_above) ? DFG_DUE_QUOTA_USAGE
+                                                                    : DFG_BELOW_THRESHOLD;
 }
 
 bool dfg_rule_could_turn(const struct dfg_rule *rule, int64_t db_size, int64_t quota)

@@ -30,6 +30,9 @@ enum defrag_code dfg_rule_check(const struct dfg_rule *rule, enum dfg_spelling s
 enum dfg_reason dfg_rule_judge(const struct dfg_rule *rule, int64_t db_size, int64_t in_use,
                                int64_t quota);
 
+/* Exact, and without overflow at any quota. */
+bool dfg_above_share(int64_t size, int64_t quota, int64_t percent);
+
 /* Whether a smaller in-use size could make due a member that is not. */
 bool dfg_rule_could_turn(const struct dfg_rule *rule, int64_t db_size, int64_t quota);
 

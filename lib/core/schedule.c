@@ -1,5 +1,7 @@
 #include "core/schedule.h"
 
+#include "core/rule.h"
+
 #define LOOK_INTERVAL 60
 #define LONGEST_REST (INT64_C(24) * 3600)
 #define LONGEST_REST_WHEN_FULL (INT64_C(15) * 60)
@@ -80,7 +82,7 @@ static enum dfg_firing judge_when(const struct dfg_policy *policy, const struct 
         if (policy->quota_usage_above && member->quota == DFG_UNKNOWN)
             firing = DFG_POLICY_NO_QUOTA;
         if (policy->quota_usage_above && dfg_member_has_quota(member) &&
-            (double)size * 100 > (double)member->quota * (double)policy->quota_usage_above)
+            dfg_above_share(size, member->quota, policy->quota_usage_above))
             return DFG_POLICY_FIRES;
     }
     return firing;

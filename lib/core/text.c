@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <openssl/asn1.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -83,6 +84,13 @@ char *dfg_trim(char *text)
     for (size_t end = strlen(text); end > 0 && isspace((unsigned char)text[end - 1]); end--)
         text[end - 1] = '\0';
     return text;
+}
+
+void dfg_free_secret(char *secret)
+{
+    if (secret)
+        explicit_bzero(secret, strlen(secret));
+    free(secret);
 }
 
 bool dfg_starts_with(const char *text, const char *prefix)

@@ -22,6 +22,8 @@ void dfg_append_shell_word(char *out, size_t size, const char *word);
 
 /* Cuts white space off both ends, in place. */
 char *dfg_trim(char *text);
+/* Wipes and frees a string. Accepts NULL. */
+void dfg_free_secret(char *secret);
 bool dfg_starts_with(const char *text, const char *prefix);
 
 /* RFC 3339, in UTC. */

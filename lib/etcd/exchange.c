@@ -1,7 +1,7 @@
 #include "etcd/exchange.h"
 
 #include "core/event.h"
-#include "http/file.h"
+#include "core/text.h"
 
 #include <string.h>
 

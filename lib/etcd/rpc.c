@@ -4,7 +4,6 @@
 #include "core/units.h"
 #include "etcd/message_json.h"
 #include "etcd/metrics_page.h"
-#include "http/file.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

@@ -56,10 +56,3 @@ enum defrag_code dfg_read_file(char **out, size_t *size, const char *path, size_
     fclose(file);
     return code;
 }
-
-void dfg_free_secret(char *secret)
-{
-    if (secret)
-        explicit_bzero(secret, strlen(secret));
-    free(secret);
-}

@@ -9,7 +9,4 @@
 enum defrag_code dfg_read_file(char **out, size_t *size, const char *path, size_t limit,
                                const char *what, struct defrag_error *err);
 
-/* Wipes and frees a string. Accepts NULL. */
-void dfg_free_secret(char *secret);
-
 #endif

@@ -1,7 +1,6 @@
 #include "http/tls.h"
 
 #include "core/text.h"
-#include "http/file.h"
 
 #include <arpa/inet.h>
 #include <openssl/err.h>

@@ -1,6 +1,6 @@
 #include "kube/request.h"
 
-#include "http/file.h"
+#include "core/text.h"
 
 #include <poll.h>
 #include <stdio.h>

@@ -26,7 +26,7 @@ static bool is_still_needed(const struct dfg_object *policy, const struct dfg_ob
     bool unconfirmed = strcmp(policy->condition.reason, DFG_RUN_NOT_CREATED) == 0 && suffix &&
                        strtoll(suffix + 1, NULL, 10) > policy->policy->past.last_tick;
 
-    return unconfirmed || dfg_policy_lists(policy, run) ||
+    return unconfirmed || dfg_policy_lists(policy, run->ref.name) ||
            (run->run.complete && run->run.completed_at > policy->policy->last_success);
 }
 

@@ -146,13 +146,13 @@ void dfg_object_free(struct dfg_object *object)
     free(object);
 }
 
-bool dfg_policy_lists(const struct dfg_object *policy, const struct dfg_object *run)
+bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name)
 {
     char word[260];
 
     if (policy->policy->past.active == 0)
         return false;
-    snprintf(word, sizeof(word), " %s ", run->ref.name);
+    snprintf(word, sizeof(word), " %s ", run_name);
     return strstr(policy->policy->active, word) != NULL;
 }
 

@@ -69,7 +69,7 @@ void dfg_object_free(struct dfg_object *object);
 enum dfg_keeper dfg_keeper_of(const cJSON *tree);
 bool dfg_status_is_final(const cJSON *status);
 /* Whether the policy's stored status lists the run as active. */
-bool dfg_policy_lists(const struct dfg_object *policy, const struct dfg_object *run);
+bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name);
 bool dfg_run_expired(const struct dfg_object *run, int64_t ttl, int64_t now);
 /* For qsort() on pointers to runs. */
 int dfg_newest_first(const void *left, const void *right);

@@ -1,6 +1,6 @@
 #include "kube/plugin.h"
 
-#include "http/file.h"
+#include "core/text.h"
 #include "http/http.h"
 #include "kube/kubeconfig.h"
 #include "kube/yaml.h"

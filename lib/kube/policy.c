@@ -76,17 +76,10 @@ static bool lists_run(cJSON **stored, struct dfg_reconciler *reconciler, struct 
                       const char *name)
 {
     struct defrag_error err;
-    const cJSON *entry = NULL;
 
-    if (dfg_api_get(stored, &reconciler->api, &policy->ref, &err) != DFG_API_OK)
-        return false;
-
-    const cJSON *active = dfg_get(*stored, "status.active");
-    cJSON_ArrayForEach (entry, active)
-        if (dfg_has_string(entry, "name", name))
-            return dfg_table_put(&reconciler->policies.table,
-                                 dfg_object_new(&dfg_policies, *stored));
-    return false;
+    return dfg_api_get(stored, &reconciler->api, &policy->ref, &err) == DFG_API_OK &&
+           dfg_table_put(&reconciler->policies.table, dfg_object_new(&dfg_policies, *stored)) &&
+           dfg_policy_lists(policy, name);
 }
 
 /* The tick is stored first, by resourceVersion, so no restart or replica can use it again. */
@@ -181,13 +174,6 @@ static void start_look(struct dfg_reconciler *reconciler, struct dfg_object *pol
         dfg_task_start(task, DFG_LOOK, policy, &reconciler->shared);
 }
 
-static bool is_in_trouble(const struct dfg_object *policy)
-{
-    if (policy->memo.checked)
-        return policy->memo.trouble != NULL;
-    return !policy->condition.holds && policy->condition.generation == policy->generation;
-}
-
 /* It has ended but cannot say so, or whoever took over its status has left it unfinished. */
 static bool is_active_in_name_only(const struct dfg_object *run, int64_t overdue_since)
 {
@@ -206,7 +192,7 @@ static struct dfg_policy_verdict decide(const struct dfg_reconciler *reconciler,
     if (policy->policy->problem)
         return (struct dfg_policy_verdict){ DFG_POLICY_NOT_YET, DFG_UNKNOWN, DFG_UNKNOWN };
     /* A tick that we keep failing at must not turn into a run in the middle of the day. */
-    if (is_in_trouble(policy) && rules.starting_deadline == DFG_UNKNOWN)
+    if (dfg_policy_in_trouble(policy) && rules.starting_deadline == DFG_UNKNOWN)
         rules.starting_deadline = deadline;
     for (const struct dfg_object *run = policy->runs; run; run = run->next)
         past.active -= is_active_in_name_only(run, reconciler->now - deadline);

@@ -20,7 +20,7 @@ struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy)
     }
     past->active = 0;
     for (const struct dfg_object *run = policy->runs; run; run = run->next) {
-        bool listed = dfg_policy_lists(policy, run);
+        bool listed = dfg_policy_lists(policy, run->ref.name);
 
         past->active += is_active(run);
         status.active_changed |= listed != is_active(run);
@@ -32,6 +32,13 @@ struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy)
     }
     status.active_changed |= past->active != facts->past.active;
     return status;
+}
+
+bool dfg_policy_in_trouble(const struct dfg_object *policy)
+{
+    if (policy->memo.checked)
+        return policy->memo.trouble != NULL;
+    return !policy->condition.holds && policy->condition.generation == policy->generation;
 }
 
 /* Returns false if the stored condition is all that we know. The message may need the buffer. */
@@ -50,8 +57,7 @@ static bool wanted_condition(struct dfg_condition *out, char *buffer, size_t siz
     } else if (policy->memo.trouble) {
         out->reason = policy->memo.trouble;
         out->message = policy->memo.trouble_message ? policy->memo.trouble_message : "";
-    } else if (!policy->memo.checked && !policy->condition.holds &&
-               policy->condition.generation == policy->generation) {
+    } else if (dfg_policy_in_trouble(policy)) {
         return false;
     } else if (dfg_policy_has_when(&facts->policy) && past->fruitless > 0) {
         if (buffer)

@@ -1,6 +1,6 @@
 #include "kube/target.h"
 
-#include "http/file.h"
+#include "core/text.h"
 #include "kube/resource.h"
 #include "kube/spec.h"
 

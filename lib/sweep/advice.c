@@ -58,7 +58,7 @@ static void describe_work(char *out, size_t size, const struct defrag_report *re
         dfg_append(out, size, "compacted to revision %lld", (long long)report->compacted_to);
     if (done > 0)
         dfg_append(out, size, "%sdefragmented %s", *out ? ", " : "", dfg_members_words(done).text);
-    if (dfg_report_reclaimed(&reclaimed, report))
+    if (dfg_cluster_reclaimed(&reclaimed, &report->cluster))
         dfg_append(out, size, reclaimed < 0 ? ", which grew by %s" : ", reclaimed %s",
                    DFG_SIZE(reclaimed < 0 ? -reclaimed : reclaimed));
     if (report->disarmed)

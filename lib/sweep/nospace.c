@@ -26,18 +26,19 @@ static const struct dfg_member *tightest(const struct dfg_cluster *cluster,
 enum dfg_filling dfg_diagnose(struct dfg_state *state)
 {
     const struct dfg_member *member = tightest(state->cluster, state->options);
-    struct dfg_history history;
     struct defrag_error ignored;
 
     if (!member)
         return DFG_FREE_PAGES;
-    if (!dfg_keyspace_history(&history, &state->session))
+
+    const struct dfg_history *history = dfg_find_history(state);
+    if (!history)
         return state->progress.compacted ? DFG_LIVE_DATA : DFG_PERHAPS_HISTORY;
 
     int64_t limit = dfg_room_limit(member, state->options);
-    struct dfg_scan scan = { .max_bytes = limit, .max_ms = SCAN_FOR, .history = &history };
+    struct dfg_scan scan = { .max_bytes = limit, .max_ms = SCAN_FOR, .history = history };
     dfg_keyspace_scan(&scan, &state->session, &ignored);
-    state->report->kept_revisions = history.kept;
+    state->report->kept_revisions = history->kept;
     if (scan.complete) {
         state->report->live_bytes = scan.bytes;
         state->report->live_keys = scan.keys;
@@ -48,9 +49,9 @@ enum dfg_filling dfg_diagnose(struct dfg_state *state)
     bool sizes_known = state->progress.sizes_fresh || state->progress.turns > 0;
     if (scan.bytes > limit)
         return DFG_LIVE_DATA;
-    if (history.kept > 0 && (surely_fits || !scan.only_created))
+    if (history->kept > 0 && (surely_fits || !scan.only_created))
         return surely_fits ? DFG_HISTORY : DFG_PERHAPS_HISTORY;
-    if (sizes_known || history.floor <= 1)
+    if (sizes_known || history->floor <= 1)
         return DFG_LIVE_DATA;
     return surely_fits ? DFG_STALE_SIZES : DFG_PERHAPS_STALE;
 }

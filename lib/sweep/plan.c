@@ -25,9 +25,7 @@ static void describe_plan(struct dfg_state *state, const struct dfg_rehearsal *p
     dfg_fail(state->why, DEFRAG_OK, "run would");
 
     const char *comma = "";
-    DFG_EACH_MEMBER (member, &play->cluster)
-        if (member->record.turn > 0)
-            reclaimed += member->record.size_before - member->record.size_after;
+    dfg_cluster_reclaimed(&reclaimed, &play->cluster);
     if (play->compact_to) {
         dfg_append(out, size, " compact to revision %lld", (long long)play->compact_to);
         comma = ",";

@@ -3,6 +3,7 @@
 #define DFG_STATE_H
 
 #include "core/step.h"
+#include "etcd/keyspace.h"
 #include "etcd/session.h"
 #include "sweep/sweep.h"
 
@@ -21,6 +22,7 @@ struct dfg_state {
     bool may_retake_lock; /* Our own pause has just ended, and nobody came between. */
     int unsent;           /* Defragment calls that never reached the next member. */
     int64_t compacting_to;
+    struct dfg_history history; /* Its floor is 0 until dfg_find_history() has found it. */
     bool warned_of_mix;
     unsigned witness; /* Picks the member that we ask for the leader during a pause. */
 };
@@ -36,6 +38,9 @@ enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason);
 
 /* Looks at the cluster and assesses it. Returns false if the sweep must end. */
 bool dfg_observe(struct dfg_state *state);
+
+/* Asks once, as it takes a round trip for each bit of the revision. NULL if it cannot be found. */
+const struct dfg_history *dfg_find_history(struct dfg_state *state);
 
 /* run.c, plan.c and status.c. Each leaves its result in state->why and state->reason. */
 void dfg_run(struct dfg_state *state);

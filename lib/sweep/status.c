@@ -14,19 +14,19 @@
 
 static void check_history(struct dfg_state *state)
 {
-    struct dfg_history history;
+    const struct dfg_history *history = dfg_find_history(state);
 
-    if (!dfg_keyspace_history(&history, &state->session))
+    if (!history)
         return;
-    state->report->kept_revisions = history.kept;
-    if (history.kept > TOO_MANY_REVISIONS ||
-        (history.floor <= 1 && history.kept - history.keys >= FEW_REVISIONS))
+    state->report->kept_revisions = history->kept;
+    if (history->kept > TOO_MANY_REVISIONS ||
+        (history->floor <= 1 && history->kept - history->keys >= FEW_REVISIONS))
         dfg_report_warn(
             state->report, state->options,
             "nobody seems to compact this cluster: it keeps %lld revisions for %lld keys, and no "
             "defragmentation frees those; set etcd's --auto-compaction-retention, or use run "
             "--compaction",
-            (long long)history.kept, (long long)history.keys);
+            (long long)history->kept, (long long)history->keys);
 }
 
 static enum defrag_code list_prefixes(struct dfg_state *state, struct defrag_error *err)
@@ -130,9 +130,7 @@ static void advise_when_healthy(struct dfg_state *state, const struct dfg_rehear
     const struct dfg_member *crowded = most_crowded(state->cluster, &percent);
     int64_t reclaimable = 0;
 
-    DFG_EACH_MEMBER (member, &play->cluster)
-        if (member->record.turn > 0)
-            reclaimable += member->record.size_before - member->record.size_after;
+    dfg_cluster_reclaimed(&reclaimable, &play->cluster);
     state->reason = DFG_HEALTHY_CLUSTER;
     if (play->progress.turns > 0) {
         dfg_fail(state->why, DEFRAG_OK, "healthy, with %s to reclaim on %s", DFG_SIZE(reclaimable),

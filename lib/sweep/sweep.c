@@ -70,6 +70,15 @@ bool dfg_observe(struct dfg_state *state)
     return true;
 }
 
+const struct dfg_history *dfg_find_history(struct dfg_state *state)
+{
+    struct dfg_history found;
+
+    if (!state->history.floor && dfg_keyspace_history(&found, &state->session))
+        state->history = found;
+    return state->history.floor ? &state->history : NULL;
+}
+
 /* An attempt that is deferred has used up a timeout, so the next needs no rest before it. */
 static bool discover(struct dfg_state *state)
 {
