@@ -1,6 +1,7 @@
-# kubectl apply -k examples/kubernetes/crds
+# kubectl create -k examples/kubernetes/crds
 #
-# Leave this step out where Cozystack's etcd-operator has installed CRDs of the same names.
+# That leaves an existing CRD as it is. Cozystack's etcd-operator has CRDs of the same names, and
+# they must not be overwritten.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
