@@ -14,6 +14,9 @@ spec:
     spec:
       # A failure needs a person, and a deferred run has already waited.
       backoffLimit: 0
+      # Or one pod that cannot start would block every later run. Above --deadline (30m) plus
+      # --defrag-timeout, so that it ends no healthy run.
+      activeDeadlineSeconds: 2700
       template:
         spec:
           serviceAccountName: etcd-defrag-record

@@ -1,7 +1,10 @@
 # Every example at once, after the CRDs. Take out what you do not need.
 #
-#   kubectl apply -k examples/kubernetes/crds
+#   kubectl create -k examples/kubernetes/crds
 #   kubectl apply -k examples/kubernetes
+#
+# `create` adds the CRDs that are missing, and reports AlreadyExists for the others. Cozystack's
+# etcd-operator has CRDs of the same names, and they must stay as they are.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

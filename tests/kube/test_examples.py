@@ -1,13 +1,16 @@
 """Every example is applied, and each container's arguments are run as its service account."""
 
+import re
 import shutil
+import subprocess
 
 import pytest
 import yaml
 
-from harness import claim_port, free_port, fragment, wait_for
+from harness import ROOT, claim_port, free_port, fragment, wait_for
 
-from .apiserver import EXAMPLES
+from .apiserver import ASSETS, CRDS, EXAMPLES
+from .controllers import controller_manager, make_due, wait_for_pods
 from .pod import Pod
 from .space import POLICIES, RUNS, Space, condition, state
 
@@ -57,6 +60,35 @@ def home(server, cluster):
 def test_the_kustomization_joins_every_file():
     listed = yaml.safe_load((EXAMPLES / "kustomization.yaml").read_text())["resources"]
     assert {*listed, "kustomization.yaml"} == {path.name for path in EXAMPLES.glob("*.yaml")}
+
+
+def test_the_advised_commands_add_a_missing_crd_and_overwrite_none(start_server):
+    advised = {command for path in EXAMPLES.rglob("*.yaml")
+               for command in re.findall(r"kubectl (\w+ -[kf] \S*crds\S*)", path.read_text())}
+    theirs = yaml.safe_load((EXAMPLES / "crds/etcddefrags.yaml").read_text())
+    theirs["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = {"type": "object"}
+    with start_server() as server:
+        before = server.call("POST", CRDS, theirs)
+        for command in advised:
+            subprocess.run([ASSETS / "kubectl", f"--kubeconfig={server.admin}", *command.split(),
+                            f"--cache-dir={server.folder}/cache"], cwd=ROOT)
+        after = {crd["spec"]["names"]["plural"]: crd for crd in server.call("GET", CRDS)["items"]}
+    assert after.keys() == {RUNS, POLICIES}
+    assert after[RUNS]["spec"] == before["spec"]
+
+
+@pytest.mark.parametrize("namespace, name", [("kube-system", "etcd-defrag"),
+                                             ("etcd-defrag", "etcd-defrag-main")])
+def test_a_pod_that_cannot_start_does_not_block_later_runs(server, namespace, name):
+    with controller_manager(server):
+        stuck = make_due(server, namespace, name, minutes_ago=10)
+        wait_for_pods(server, namespace, f"job-name={stuck}")
+        path = f"/apis/batch/v1/namespaces/{namespace}/jobs/{stuck}"
+        # --deadline and --defrag-timeout, and a minute to record the run.
+        assert 36 * 60 < server.call("GET", path)["spec"]["activeDeadlineSeconds"] < 3600
+        server.call("PATCH", path, {"spec": {"activeDeadlineSeconds": 1}})
+        following = make_due(server, namespace, name, minutes_ago=5)
+        wait_for_pods(server, namespace, f"job-name={following}")
 
 
 def test_the_cronjob_for_a_service(defrag, server, home):
