@@ -39,6 +39,7 @@ static void send_stage(struct client *client, struct exchange *exchange, enum st
     struct dfg_http_request request = {
         .server = stage == TRYING_TLS ? &via->over_tls : &via->server,
         .own_connection = stage == TRYING_TLS || (stage == CALLING && call->own_connection),
+        .max_reply = stage == CALLING ? call->max_reply : 0,
         .dial_timeout_ms = client->options->dial_timeout,
         .timeout_ms = stage != CALLING ? client->options->command_timeout
                       : left > 0       ? left

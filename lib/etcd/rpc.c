@@ -80,7 +80,8 @@ struct dfg_transfer *dfg_rpc_send(struct dfg_http *http, struct dfg_http_request
     char *credential = NULL;
 
     request.path = grpc ? rpcs[rpc].grpc : rpcs[rpc].gateway;
-    request.max_reply = rpc == DFG_RPC_RANGE || rpc == DFG_RPC_METRICS ? MAX_PAGE : MAX_REPLY;
+    if (!request.max_reply)
+        request.max_reply = rpc == DFG_RPC_RANGE || rpc == DFG_RPC_METRICS ? MAX_PAGE : MAX_REPLY;
     request.method = rpc == DFG_RPC_METRICS ? "GET" : "POST";
     if (rpc == DFG_RPC_METRICS)
         return dfg_http_start(http, &request);

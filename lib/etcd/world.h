@@ -56,6 +56,7 @@ struct dfg_call {
     const char *url;
     const void *request; /* NULL for an empty one. */
     int64_t timeout_ms;
+    size_t max_reply; /* Bytes on the wire, past which it ends as too big. 0 for the rpc's own. */
     bool own_connection;
     bool anonymous;
 
