@@ -32,6 +32,7 @@ struct defrag_options {
     int64_t wait_between_defrags; /* DFG_UNKNOWN is "auto". */
 
     int64_t min_available, keep_revisions;
+    int64_t compact_at_most; /* The revision that a saved plan showed, or 0. It has no flag. */
     bool move_leader, lock, auto_disalarm, compaction, allow_unsafe_version;
     double disalarm_threshold;
 

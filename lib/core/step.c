@@ -16,10 +16,13 @@ static struct dfg_step take(enum dfg_step_kind kind)
 int64_t dfg_compaction_target(const struct dfg_cluster *cluster,
                               const struct defrag_options *options)
 {
-    if (options->keep_revisions != DFG_UNKNOWN)
-        return cluster->revision - options->keep_revisions;
     /* Revisions stand still under NOSPACE: the last ones hold what was just deleted. */
-    return cluster->revision - (dfg_cluster_nospace(cluster) ? 0 : DEFAULT_KEPT_REVISIONS);
+    int64_t usual = dfg_cluster_nospace(cluster) ? 0 : DEFAULT_KEPT_REVISIONS;
+    int64_t kept = options->keep_revisions != DFG_UNKNOWN ? options->keep_revisions : usual;
+    int64_t target = cluster->revision - kept;
+
+    return options->compact_at_most && target > options->compact_at_most ? options->compact_at_most
+                                                                         : target;
 }
 
 bool dfg_may_disarm(const struct dfg_cluster *cluster, const struct dfg_alarm *alarm)
