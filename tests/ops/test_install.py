@@ -74,7 +74,9 @@ def test_the_installed_program_sweeps(prefix, start, cluster):
 def test_the_packaged_program_sweeps(clone, start, cluster, tmp_path):
     make(clone, "deb")
     [package] = clone.glob("build/etcd-defrag_*.deb")
-    assert re.search(r"libcurl4.*libmicrohttpd", call("dpkg-deb", "--field", package, "Depends"))
+    depends = call("dpkg-deb", "--field", package, "Depends")
+    curl = re.search(r"libcurl4(?:t64)? \(>= (\d+)\.(\d+)", depends)
+    assert curl and tuple(map(int, curl.groups())) >= (7, 80) and "libmicrohttpd" in depends
     call("dpkg-deb", "--extract", package, tmp_path)
     assert {"usr/share/man/man3/libdefrag.3.gz", "usr/share/zsh/vendor-completions/_etcd-defrag",
             "usr/share/doc/etcd-defrag/examples/systemd/etcd-defrag.timer"} <= files_under(tmp_path)
