@@ -14,8 +14,9 @@ struct attempt {
     struct dfg_task *task;
     struct dfg_ledger ledger;
     struct dfg_target target;
-    bool halted;  /* By us, so the report's "cancelled" is not the whole story. */
-    bool scaling; /* That is why. */
+    int64_t deadline; /* The run's own or else the reconciler's, from the first attempt. */
+    bool halted;      /* By us, so the report's "cancelled" is not the whole story. */
+    bool scaling;     /* That is why. */
 };
 
 static bool is_running(const struct attempt *attempt)
@@ -111,8 +112,7 @@ static void finish(struct attempt *attempt, enum dfg_reason reason, struct defra
 
 static bool is_overdue(const struct attempt *attempt)
 {
-    return (dfg_now() - attempt->ledger.started_at) * DFG_SECOND >=
-           attempt->task->shared->options.deadline;
+    return (dfg_now() - attempt->ledger.started_at) * DFG_SECOND >= attempt->deadline;
 }
 
 static void give_up(struct attempt *attempt, const char *reason, const char *message)
@@ -121,8 +121,7 @@ static void give_up(struct attempt *attempt, const char *reason, const char *mes
 
     dfg_fail(&result, DEFRAG_EDEFERRED,
              "gave up after the deadline of %s; the last reason was %s: %.*s",
-             DFG_TIME(attempt->task->shared->options.deadline), reason, (int)strcspn(message, "\n"),
-             message);
+             DFG_TIME(attempt->deadline), reason, (int)strcspn(message, "\n"), message);
     finish(attempt, DFG_DEADLINE_EXCEEDED, result);
 }
 
@@ -223,10 +222,13 @@ static void begin(struct attempt *attempt, const cJSON *run)
 
     if (dfg_spec_read(&spec, run, false, NULL, &err) != DEFRAG_OK) {
         finish(attempt, DFG_INVALID_INPUT, err);
-    } else if (waiting && is_overdue(attempt)) {
+        return;
+    }
+    dfg_spec_apply(&task->options, &spec);
+    attempt->deadline = task->options.deadline;
+    if (waiting && is_overdue(attempt)) {
         give_up(attempt, condition.reason, condition.message);
     } else if (strcmp(spec.cluster, task->cluster) == 0) {
-        dfg_spec_apply(&task->options, &spec);
         if (waiting)
             task->options.deadline -= (dfg_now() - attempt->ledger.started_at) * DFG_SECOND;
         sweep(attempt);

@@ -1,6 +1,8 @@
 /* Deleting finished runs. */
 #include "kube/reconciler.h"
 
+#include "kube/retention.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,7 +59,7 @@ static void trim(struct dfg_reconciler *reconciler, const struct dfg_object *pol
         if (is_history(reconciler, run))
             runs[count++] = run;
     qsort(runs, count, sizeof(struct dfg_object *), dfg_newest_first);
-    for (size_t i = limit; i < count; i++)
+    for (size_t i = dfg_runs_to_keep(runs, count, limit); i < count; i++)
         discard(reconciler, runs[i]);
     free(runs);
 }

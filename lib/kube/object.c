@@ -49,6 +49,7 @@ static bool read_run(struct dfg_object *object, const cJSON *tree)
     run->finished = dfg_status_is_final(status);
     run->complete = dfg_has_string(status, "phase", "Complete");
     run->fruitful = is_fruitful(status);
+    run->changed_cluster = dfg_run_changed_cluster(tree);
     run->completed_at = dfg_get_time(status, "completedAt");
     run->ttl = dfg_get_integer(tree, "spec.ttlSecondsAfterFinished");
     object->cluster = strndup(dfg_get_string(tree, "spec.clusterRef.name"), 253);

@@ -15,7 +15,8 @@ enum dfg_keeper {
 
 struct dfg_run_facts {
     bool started, finished, complete;
-    bool fruitful;             /* It gave space back, or made the cluster writable. */
+    bool fruitful; /* It gave space back, or made the cluster writable. */
+    bool changed_cluster;
     int64_t completed_at, ttl; /* Seconds, or DFG_UNKNOWN. */
     char *policy_name, *policy_uid;
 };
