@@ -1,8 +1,10 @@
 /* status, plan and run: a sweep, with what comes before and after it. */
+#include "etcd/preset.h"
 #include "kube/announce.h"
 #include "kube/preview.h"
 #include "kube/record.h"
 #include "kube/resource.h"
+#include "kube/saved_plan.h"
 #include "kube/target.h"
 #include "sweep/metrics.h"
 #include "sweep/sweep.h"
@@ -15,6 +17,7 @@
 
 struct command {
     enum defrag_command kind;
+    const struct defrag_options *given;
     struct defrag_options options; /* The caller's, with what the manifest adds. */
     struct dfg_manifest manifest;
     struct dfg_login *login; /* NULL unless Kubernetes is needed. */
@@ -41,6 +44,8 @@ static enum defrag_code read_manifest(struct command *command, struct defrag_err
                         options->namespace_name);
     if (*own)
         options->namespace_name = own;
+    if (dfg_saved_plan_check(manifest->object, &manifest->spec, options, err) != DEFRAG_OK)
+        return err->code;
     dfg_spec_apply(options, &manifest->spec);
     return DEFRAG_OK;
 }
@@ -64,14 +69,35 @@ static bool needs_cluster(const struct command *command)
            dfg_option_source(&command->options, "cluster-name") != DFG_DEFAULT;
 }
 
+/* Only the operator knows whether the name means this machine's cluster, so we do not assume it. */
+static void suggest_preset(struct defrag_error *err, const struct command *command)
+{
+    struct dfg_preset preset;
+    struct defrag_error ambiguous;
+
+    if (dfg_preset_find(&preset, NULL, command->options.host_root, &ambiguous) != DEFRAG_OK) {
+        dfg_hint(err, "Also, %s. %s", ambiguous.message, ambiguous.hint);
+    } else if (preset.name) {
+        dfg_hint(err, "If %s is the etcd of this machine, which has the files of %s:",
+                 command->options.cluster_name, preset.name);
+        dfg_suggest(err, command->given, "%s%s --preset=%s",
+                    command->kind == DEFRAG_RUN    ? "run"
+                    : command->kind == DEFRAG_PLAN ? "plan"
+                                                   : "status",
+                    records(command) ? " --record" : "", preset.name);
+    }
+}
+
 static enum defrag_code log_in(struct command *command, struct defrag_error *err)
 {
     struct defrag_options *options = &command->options;
 
     if (dfg_login_new(&command->login, options, err) != DEFRAG_OK) {
-        if (finds_by_name(command))
+        if (finds_by_name(command)) {
             dfg_hint(err, "To reach %s without Kubernetes, add --endpoints or --preset.",
                      options->cluster_name);
+            suggest_preset(err, command);
+        }
         return err->code;
     }
     options->namespace_name = command->login->config.namespace_name;
@@ -102,7 +128,7 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
     return records(command) || finds_by_name(command) ? log_in(command, err) : DEFRAG_OK;
 }
 
-static cJSON *identity_of(const struct command *command)
+static cJSON *identity_of(const struct command *command, const struct defrag_report *report)
 {
     const struct defrag_options *options = &command->options;
     const char *name = dfg_get_string(command->manifest.object, "metadata.name");
@@ -121,7 +147,30 @@ static cJSON *identity_of(const struct command *command)
     dfg_put_string(run, "spec.clusterRef.name", cluster);
     if (options->ttl != DFG_UNKNOWN)
         dfg_put_integer(run, "spec.ttlSecondsAfterFinished", options->ttl / DFG_SECOND);
+    dfg_saved_plan_put(run, report, options, command->manifest.spec.limits.deadline > 0);
     return run;
+}
+
+static bool keep_identity(struct defrag_report *report, const struct command *command)
+{
+    cJSON *identity = identity_of(command, report);
+    char *text = cJSON_PrintUnformatted(identity);
+
+    cJSON_Delete(identity);
+    if (text) {
+        free(report->resource);
+        report->resource = text;
+    }
+    return text != NULL;
+}
+
+static void fail_to_find(struct command *command, struct defrag_report *report,
+                         struct defrag_error *err)
+{
+    suggest_preset(err, command);
+    dfg_report_end(report, command->target.reason, err, dfg_now());
+    /* Nothing was done, so the record gets one try. In an incident the advice must not wait. */
+    command->options.wait = 0;
 }
 
 static void sweep(struct command *command, struct defrag_report *report)
@@ -135,11 +184,13 @@ static void sweep(struct command *command, struct defrag_report *report)
                         "taking %s to be the cluster that the ETCDCTL_ variables lead to; unset "
                         "them to look that name up in Kubernetes",
                         options->cluster_name);
+    if (command->manifest.object)
+        dfg_saved_plan_warn(report, &command->manifest.spec, command->given);
     if (!needs_cluster(command))
         dfg_report_end(report, DFG_PLANNED, &err, dfg_now());
     else if (finds_by_name(command) &&
              dfg_target_find(&command->target, &command->api, options, true, &err))
-        dfg_report_end(report, command->target.reason, &err, dfg_now());
+        fail_to_find(command, report, &err);
     else
         dfg_sweep(report, options, &command->target.connection, NULL);
 }
@@ -147,13 +198,13 @@ static void sweep(struct command *command, struct defrag_report *report)
 static enum defrag_code record(struct command *command, struct defrag_report *report,
                                struct defrag_error *err)
 {
-    cJSON *run = identity_of(command);
+    cJSON *run = identity_of(command, report);
 
     dfg_resource_put_spec(run, report);
     dfg_target_adopt(run, &command->target);
     if (dfg_record_write(&command->api, run, "true", report, err) != DEFRAG_OK)
         return err->code;
-    if (dfg_record_prune(&command->api, &command->options, command->record_name.text, err))
+    if (dfg_record_prune(&command->api, command->record_name.text, err))
         dfg_report_warn(report, &command->options, "old records were not deleted: %s%s%s",
                         err->message, *err->hint ? ". " : "", err->hint);
     return DEFRAG_OK;
@@ -182,6 +233,8 @@ static void go_through(struct command *command, struct defrag_report *report,
     sweep(command, report);
     if (command->manifest.spec.is_policy)
         dfg_preview_policy(report, &command->manifest);
+    else if (!keep_identity(report, command)) /* The sweep has shown the member and the revision. */
+        dfg_report_warn(report, options, "out of memory: the printed spec lacks some limits");
     *outcome = report->result;
     if (command->kind == DEFRAG_RUN && options->metrics_file &&
         dfg_metrics_write_file(options->metrics_file, options->cluster_name, report, &err))
@@ -196,13 +249,10 @@ static struct defrag_report *start_report(struct command *command, bool prepared
 
     if (prepared && records(command))
         command->record_name = dfg_fresh_name(command->options.cluster_name);
-
-    cJSON *identity = identity_of(command);
-    if (report && !(report->resource = cJSON_PrintUnformatted(identity))) {
+    if (report && !keep_identity(report, command)) {
         defrag_report_free(report);
         report = NULL;
     }
-    cJSON_Delete(identity);
     return report;
 }
 
@@ -215,6 +265,7 @@ static enum defrag_code carry_out(struct defrag_report **report, enum defrag_com
     if (!command)
         return dfg_fail_memory(err);
     command->kind = kind;
+    command->given = options;
     command->options = *options;
 
     bool prepared = prepare(command, err) == DEFRAG_OK;

@@ -22,6 +22,14 @@
 
 /* An annotation, because a field would be pruned under Cozystack's CRD. */
 #define DFG_EXPRESSION_ANNOTATION "etcd-defrag/defrag-rule"
+/* The limits that the spec had when it was written, joined by commas. */
+#define DFG_LIMITS_ANNOTATION "etcd-defrag/limits"
+/* The revision to which a saved plan would have compacted. */
+#define DFG_COMPACT_ANNOTATION "etcd-defrag/compact-at-most"
+/* Flags that whoever runs a saved plan has to repeat. */
+#define DFG_FLAGS_ANNOTATION "etcd-defrag/flags"
+/* "true" on a record that compacted or disarmed, as Cozystack's CRD drops that from its status. */
+#define DFG_CHANGED_ANNOTATION "etcd-defrag/changed-cluster"
 /* "namespace/lease/holder" of the reconciler that claimed a run. */
 #define DFG_RUNNER_ANNOTATION "etcd-defrag/runner"
 

@@ -58,6 +58,7 @@ void dfg_preview_policy(struct defrag_report *report, const struct dfg_manifest 
     dfg_put_condition(status, DFG_POLICY_CONDITION, condition, NULL);
     dfg_put_copy(object, "metadata.name", dfg_get(manifest->object, "metadata.name"));
     dfg_put_copy(object, "metadata.namespace", dfg_get(manifest->object, "metadata.namespace"));
+    dfg_spec_copy_annotations(object, manifest->object);
     dfg_put_copy(object, "spec", dfg_get(manifest->object, "spec"));
     dfg_put(object, "status", status);
     free(report->resource);

@@ -1,7 +1,8 @@
+/* Storing a run that has already ended, and deleting old records. */
 #include "kube/record.h"
 
 #include "kube/announce.h"
-#include "kube/object.h"
+#include "kube/retention.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +31,8 @@ static enum dfg_answer create(struct record *record, struct defrag_error *err)
     if (answer == DFG_API_CONFLICT)
         return DFG_API_OK;
     if (dfg_api_unless_unserved(record->api, &dfg_runs, answer) != answer)
-        dfg_hint(err, "Also install the CRDs: kubectl apply -k examples/kubernetes/crds");
+        dfg_hint(err, "Also install the missing CRD: "
+                      "kubectl create -f examples/kubernetes/crds/etcddefrags.yaml");
     return answer;
 }
 
@@ -57,7 +59,8 @@ static enum dfg_answer write_spec(struct record *record, struct defrag_error *er
     return answer == DFG_API_ABSENT ? DFG_API_OK : answer;
 }
 
-static enum defrag_code take_steps(struct record *record, bool still_full, struct defrag_error *err)
+/* A full API server is worth waiting for only if this run has just ended a NOSPACE alarm. */
+static enum defrag_code take_steps(struct record *record, bool disarmed, struct defrag_error *err)
 {
     static enum dfg_answer (*const steps[])(struct record *, struct defrag_error *) = {
         create,
@@ -73,7 +76,7 @@ static enum defrag_code take_steps(struct record *record, bool still_full, struc
         enum dfg_answer answer = steps[step](record, err);
         int64_t pause = dfg_back_off(250, failures, 4 * DFG_SECOND);
         bool may_pass = answer == DFG_API_TROUBLE || answer == DFG_API_CONFLICT ||
-                        (answer == DFG_API_FULL && !still_full);
+                        (answer == DFG_API_FULL && disarmed);
 
         if (answer == DFG_API_OK) {
             step++;
@@ -114,12 +117,14 @@ enum defrag_code dfg_record_write(struct dfg_api *api, cJSON *run, const char *m
         .run = run,
         .status = dfg_resource_status(report),
     };
-    bool still_full = dfg_cluster_nospace(&report->cluster) && !report->disarmed;
 
     dfg_put_key(run, "metadata.labels", DFG_RECORD_LABEL, cJSON_CreateString(mark));
+    if (report->compacted_to != DFG_UNKNOWN || report->disarmed)
+        dfg_put_key(run, "metadata.annotations", DFG_CHANGED_ANNOTATION,
+                    cJSON_CreateString("true"));
 
     enum defrag_code rc = cJSON_IsObject(run) && record.status
-                              ? take_steps(&record, still_full, err)
+                              ? take_steps(&record, report->disarmed, err)
                               : dfg_fail_memory(err);
     if (rc == DEFRAG_OK) {
         dfg_emit(api->options, DEFRAG_EVENT_STEP, NULL, "recorded as EtcdDefrag %s/%s",
@@ -132,30 +137,75 @@ enum defrag_code dfg_record_write(struct dfg_api *api, cJSON *run, const char *m
     return rc;
 }
 
-enum defrag_code dfg_record_prune(struct dfg_api *api, const struct defrag_options *options,
-                                  const char *newest, struct defrag_error *err)
+static bool is_prunable(const struct dfg_object *record, const char *cluster, int64_t now)
 {
-    struct dfg_listing listing = { .ref = { &dfg_runs, options->namespace_name, NULL, NULL },
+    /* Another runner may be between its creation and its status. */
+    bool settled = record->run.finished || dfg_run_expired(record, 3600, now);
+
+    return settled && record->keeper != DFG_GOING && strcmp(record->cluster, cluster) == 0;
+}
+
+static bool has_expired(const struct dfg_object *record, const struct defrag_options *options,
+                        int64_t now)
+{
+    int64_t ttl = options->ttl == DFG_UNKNOWN ? DFG_UNKNOWN : options->ttl / DFG_SECOND;
+
+    return dfg_run_expired(record, record->run.ttl >= 0 ? record->run.ttl : ttl, now);
+}
+
+/* As with a policy, a TTL replaces the default limit. The newest record always stays. */
+static size_t history_limit(const struct defrag_options *options)
+{
+    if (options->ttl != DFG_UNKNOWN && dfg_option_source(options, "history-limit") == DFG_DEFAULT)
+        return SIZE_MAX;
+    return options->history_limit > 1 ? (size_t)options->history_limit : 1;
+}
+
+/* live has room for all the records. */
+static enum dfg_answer prune(struct dfg_object **live, const struct dfg_table *records,
+                             struct dfg_api *api, const char *newest, struct defrag_error *err)
+{
+    enum dfg_answer answer = DFG_API_OK;
+    int64_t now = dfg_now();
+    size_t count = 0;
+
+    /* Ours comes first, whatever the clocks of other runners said. */
+    for (size_t i = 0; i < records->count; i++)
+        if (strcmp(records->objects[i]->ref.name, newest) == 0)
+            live[count++] = records->objects[i];
+
+    size_t ours = count;
+    for (size_t i = 0; answer == DFG_API_OK && i < records->count; i++) {
+        struct dfg_object *record = records->objects[i];
+
+        if (strcmp(record->ref.name, newest) == 0 ||
+            !is_prunable(record, api->options->cluster_name, now))
+            continue;
+        if (has_expired(record, api->options, now))
+            answer = dfg_api_delete(api, &record->ref, err);
+        else
+            live[count++] = record;
+    }
+    qsort(live + ours, count - ours, sizeof(struct dfg_object *), dfg_newest_first);
+    for (size_t i = dfg_runs_to_keep(live, count, history_limit(api->options));
+         answer == DFG_API_OK && i < count; i++)
+        answer = dfg_api_delete(api, &live[i]->ref, err);
+    return answer;
+}
+
+enum defrag_code dfg_record_prune(struct dfg_api *api, const char *newest, struct defrag_error *err)
+{
+    struct dfg_listing listing = { .ref = { &dfg_runs, api->options->namespace_name, NULL, NULL },
                                    .selector = DFG_RECORD_LABEL "=true" };
     struct dfg_table records = { 0 };
+    struct dfg_object **live = NULL;
     enum dfg_answer answer = dfg_table_list(&records, api, &listing, err);
-    int64_t ttl = options->ttl == DFG_UNKNOWN ? DFG_UNKNOWN : options->ttl / DFG_SECOND;
-    int64_t kept = 1, now = dfg_now();
 
-    if (records.count > 1)
-        qsort(records.objects, records.count, sizeof(struct dfg_object *), dfg_newest_first);
-    for (size_t i = 0; answer == DFG_API_OK && i < records.count; i++) {
-        const struct dfg_object *record = records.objects[i];
-        /* Another runner may be between its creation and its status. */
-        bool settled = record->run.finished || dfg_run_expired(record, 3600, now);
+    if (answer == DFG_API_OK && !(live = calloc(records.count + 1, sizeof(struct dfg_object *))))
+        dfg_fail_memory(err);
 
-        if (strcmp(record->cluster, options->cluster_name) != 0 ||
-            strcmp(record->ref.name, newest) == 0 || record->keeper == DFG_GOING || !settled)
-            continue;
-        if (dfg_run_expired(record, record->run.ttl >= 0 ? record->run.ttl : ttl, now) ||
-            ++kept > options->history_limit)
-            answer = dfg_api_delete(api, &record->ref, err);
-    }
+    bool pruned = live && prune(live, &records, api, newest, err) == DFG_API_OK;
+    free(live);
     dfg_table_release(&records);
-    return answer == DFG_API_OK ? DEFRAG_OK : err->code;
+    return pruned ? DEFRAG_OK : err->code;
 }

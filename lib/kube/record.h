@@ -11,8 +11,8 @@
 enum defrag_code dfg_record_write(struct dfg_api *api, cJSON *run, const char *mark,
                                   const struct defrag_report *report, struct defrag_error *err);
 
-/* Applies --ttl and --history-limit to the records of options->cluster_name, except the newest. */
-enum defrag_code dfg_record_prune(struct dfg_api *api, const struct defrag_options *options,
-                                  const char *newest, struct defrag_error *err);
+/* Applies --ttl and --history-limit to the records of --cluster-name. The named one stays. */
+enum defrag_code dfg_record_prune(struct dfg_api *api, const char *newest,
+                                  struct defrag_error *err);
 
 #endif

@@ -79,6 +79,7 @@ static cJSON *member_row(const struct dfg_member *member)
     dfg_put_integer(row, "dbSizeBefore", record->size_before);
     dfg_put_integer(row, "dbSizeInUse", record->in_use_before);
     dfg_put_integer(row, "dbSizeAfter", record->size_after);
+    dfg_put_integer(row, "quota", member->quota == DFG_NO_QUOTA ? 0 : member->quota);
     if (dfg_member_reclaimed(&reclaimed, member))
         dfg_put(row, "reclaimedBytes", dfg_integer(reclaimed));
     dfg_put_integer(row, "pauseMilliseconds", record->pause_ms);
@@ -177,6 +178,18 @@ cJSON *dfg_resource_status(const struct defrag_report *report)
         dfg_put_condition(status, DFG_RUN_CONDITION, condition, NULL);
     }
     return status;
+}
+
+bool dfg_run_changed_cluster(const cJSON *run)
+{
+    const cJSON *rows = dfg_get(run, "status.members"), *row = NULL;
+
+    cJSON_ArrayForEach (row, rows)
+        if (dfg_has_string(row, "outcome", dfg_outcome_name(DFG_DEFRAGMENTED)) ||
+            dfg_has_string(row, "outcome", dfg_outcome_name(DFG_FAILED)))
+            return true;
+    return dfg_get(run, "status.compactedToRevision") || dfg_get(run, "status.alarmDisarmed") ||
+           dfg_get_key(run, "metadata.annotations", DFG_CHANGED_ANNOTATION);
 }
 
 /* report->resource holds the object's identity, or all of a policy. */

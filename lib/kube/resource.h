@@ -11,6 +11,8 @@ cJSON *dfg_resource_new(const char *kind);
 /* Fills in the spec from what the report was asked to do. */
 void dfg_resource_put_spec(cJSON *object, const struct defrag_report *report);
 cJSON *dfg_resource_status(const struct defrag_report *report);
+/* Whether a stored run compacted, disarmed NOSPACE, or defragmented a member or failed to. */
+bool dfg_run_changed_cluster(const cJSON *run);
 
 void dfg_resource_add_owner(cJSON *object, const char *kind, const char *name, const char *uid);
 

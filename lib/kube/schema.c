@@ -1,3 +1,4 @@
+/* Filling a struct from a tree, by tables of fields. */
 #include "kube/schema.h"
 
 #include "core/units.h"
@@ -20,10 +21,26 @@ enum defrag_code dfg_schema_refuse(const struct dfg_schema_reader *reader, const
                     path, problem);
 }
 
+static bool read_names(char *out, const cJSON *list)
+{
+    int count = cJSON_IsArray(list) ? cJSON_GetArraySize(list) : 0;
+
+    if (count == 0 || count > DFG_MAX_NAMES)
+        return false;
+    for (const cJSON *item = list->child; item; item = item->next) {
+        const char *name = dfg_as_string(item);
+
+        if (!*name || strlen(name) > DFG_MAX_NAME_LENGTH || strpbrk(name, ", "))
+            return false;
+        out = stpcpy(stpcpy(out, name), item->next ? "," : "");
+    }
+    return true;
+}
+
 /* Returns what is accepted if the node is not that, or else NULL. */
 static const char *read_value(void *out, const cJSON *node, enum dfg_field_type type)
 {
-    int64_t *number = type >= DFG_FIELD_COUNT ? out : NULL;
+    int64_t *number = out;
     const char *text = dfg_as_string(node);
 
     switch (type) {
@@ -37,6 +54,19 @@ static const char *read_value(void *out, const cJSON *node, enum dfg_field_type 
     case DFG_FIELD_BOOLEAN:
         *(bool *)out = cJSON_IsTrue(node);
         return cJSON_IsBool(node) ? NULL : "true or false, without quotes";
+    case DFG_FIELD_NAMES:
+        if (read_names(out, node))
+            return NULL;
+        return "a list of 1 to 32 member names or IDs, such as [m1, m2], each without a comma or "
+               "space; put one that looks like a number in quotes";
+    case DFG_FIELD_BIG_COUNT:
+        if (dfg_as_integer(number, node) && *number >= 0)
+            return NULL;
+        return "a whole number, 0 or more, without quotes";
+    case DFG_FIELD_TIMEOUT:
+        if (dfg_parse_duration(number, text) && *number > 0)
+            return NULL;
+        return "a duration above zero and up to 87600h, such as 500ms, 30s or 1h30m";
     case DFG_FIELD_COUNT:
         if (dfg_as_integer(number, node) && *number >= 0 && *number <= INT32_MAX)
             return NULL;
@@ -113,7 +143,9 @@ enum defrag_code dfg_schema_read(const struct dfg_schema_reader *reader, const c
         if (reader->file && first != node)
             return dfg_schema_refuse(reader, node, below, "already given in line %d",
                                      dfg_yaml_line(first));
-        if (field && !cJSON_IsNull(node) && read_field(reader, node, below, field) != DEFRAG_OK)
+        /* Null counts as absent. But in a file, "members:" with an empty list must not mean all. */
+        bool absent = cJSON_IsNull(node) && !(reader->file && field->type == DFG_FIELD_NAMES);
+        if (field && !absent && read_field(reader, node, below, field) != DEFRAG_OK)
             return reader->err->code;
     }
     return DEFRAG_OK;

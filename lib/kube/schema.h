@@ -5,15 +5,22 @@
 #include "core/text.h"
 #include "kube/tree.h"
 
+#define DFG_MAX_NAMES 32
+#define DFG_MAX_NAME_LENGTH 255
+#define DFG_NAMES_SIZE (DFG_MAX_NAMES * (DFG_MAX_NAME_LENGTH + 1))
+
 enum dfg_field_type {
     DFG_FIELD_IGNORED,
     DFG_FIELD_OBJECT,
-    DFG_FIELD_TEXT,     /* const char * */
-    DFG_FIELD_BOOLEAN,  /* bool */
-    DFG_FIELD_COUNT,    /* int64_t, as are the rest. */
-    DFG_FIELD_QUANTITY, /* Bytes. */
+    DFG_FIELD_TEXT,      /* const char * */
+    DFG_FIELD_BOOLEAN,   /* bool */
+    DFG_FIELD_NAMES,     /* char[DFG_NAMES_SIZE], joined by commas. */
+    DFG_FIELD_COUNT,     /* int64_t, as are the rest. */
+    DFG_FIELD_BIG_COUNT, /* Not limited to 31 bits. */
+    DFG_FIELD_QUANTITY,  /* Bytes. */
     DFG_FIELD_PERCENT,
     DFG_FIELD_DURATION, /* Seconds. */
+    DFG_FIELD_TIMEOUT,  /* Milliseconds. */
 };
 
 /* A table ends with a NULL name. Its last entry's fields, if any, belong to it as well. */

@@ -1,3 +1,4 @@
+/* Reading and checking the spec of an EtcdDefrag or an EtcdDefragPolicy. */
 #include "kube/spec.h"
 
 #include "kube/resource.h"
@@ -31,6 +32,10 @@ static const struct dfg_field run_fields[] = {
     VALUE("ttlSecondsAfterFinished", COUNT, spec.ttl_seconds),
     VALUE("minAvailable", COUNT, spec.min_available),
     VALUE("compaction", BOOLEAN, spec.compaction),
+    VALUE("members", NAMES, spec.limits.members),
+    VALUE("keepRevisions", BIG_COUNT, spec.limits.keep_revisions),
+    VALUE("maxPause", TIMEOUT, spec.limits.max_pause),
+    VALUE("deadline", TIMEOUT, spec.limits.deadline),
     END(NULL),
 };
 static const struct dfg_field when_fields[] = {
@@ -98,6 +103,27 @@ static enum defrag_code check_rule(const struct dfg_schema_reader *reader, struc
     return DEFRAG_OK;
 }
 
+static enum defrag_code read_plan_annotations(const struct dfg_schema_reader *reader,
+                                              struct dfg_spec *spec, const cJSON *object)
+{
+    const cJSON *revision = dfg_get_key(object, "metadata.annotations", DFG_COMPACT_ANNOTATION);
+    const cJSON *flags = dfg_get_key(object, "metadata.annotations", DFG_FLAGS_ANNOTATION);
+    const char *digits = dfg_as_string(revision);
+
+    if (revision && (digits[strspn(digits, "0123456789")] ||
+                     !dfg_parse_quantity(&spec->compact_at_most, digits) || !spec->compact_at_most))
+        return dfg_schema_refuse(reader, revision, DFG_COMPACT_ANNOTATION,
+                                 "must be a revision above zero, in quotes");
+    spec->flags = dfg_as_string(flags);
+    if (flags && !reader->file) {
+        dfg_schema_refuse(reader, flags, DFG_FLAGS_ANNOTATION,
+                          "the plan was saved with %.200s, which reconcile cannot set for one run",
+                          spec->flags);
+        return dfg_hint(reader->err, "Give the plan to run -f with those flags.");
+    }
+    return DEFRAG_OK;
+}
+
 static enum defrag_code check_policy(const struct dfg_schema_reader *reader, struct draft *draft,
                                      const cJSON *object)
 {
@@ -140,6 +166,9 @@ static enum defrag_code check(const struct dfg_schema_reader *reader, struct dra
                                  length ? "has more than 253 characters" : "is required");
     if (draft->spec.is_policy && check_policy(reader, draft, object) != DEFRAG_OK)
         return reader->err->code;
+    if (dfg_limits_check_kept(reader, object) ||
+        read_plan_annotations(reader, &draft->spec, object))
+        return reader->err->code;
     return check_rule(reader, &draft->spec.rule, object);
 }
 
@@ -150,6 +179,8 @@ enum defrag_code dfg_spec_read(struct dfg_spec *out, const cJSON *object, bool i
         .spec = { .cluster = "",
                   .ttl_seconds = DFG_UNKNOWN,
                   .min_available = DFG_UNKNOWN,
+                  .limits = DFG_NO_LIMITS,
+                  .flags = "",
                   .is_policy = is_policy,
                   .policy = { .min_interval = DFG_DEFAULT_MIN_INTERVAL,
                               .starting_deadline = DFG_UNKNOWN },
@@ -179,22 +210,33 @@ void dfg_spec_apply(struct defrag_options *options, const struct dfg_spec *spec)
         options->compaction = spec->compaction;
     if (options->ttl == DFG_UNKNOWN && spec->ttl_seconds != DFG_UNKNOWN)
         options->ttl = spec->ttl_seconds * DFG_SECOND;
+    options->compact_at_most = spec->compact_at_most;
+    dfg_limits_apply(options, &spec->limits);
+}
+
+void dfg_spec_copy_annotations(cJSON *to, const cJSON *from)
+{
+    static const char *const names[] = { DFG_EXPRESSION_ANNOTATION, DFG_LIMITS_ANNOTATION,
+                                         DFG_COMPACT_ANNOTATION, DFG_FLAGS_ANNOTATION };
+
+    for (size_t i = 0; i < DFG_COUNT(names); i++) {
+        const cJSON *value = dfg_get_key(from, "metadata.annotations", names[i]);
+
+        if (value)
+            dfg_put_key(to, "metadata.annotations", names[i], cJSON_Duplicate(value, true));
+    }
 }
 
 void dfg_spec_copy_to_run(cJSON *run, const cJSON *policy)
 {
-    const cJSON *expression =
-        dfg_get_key(policy, "metadata.annotations", DFG_EXPRESSION_ANNOTATION);
-
     for (const struct dfg_field *field = run_fields; field->name; field++) {
         const cJSON *value = dfg_get_key(policy, home_of(policy, field->name), field->name);
 
         if (value)
             dfg_put_key(run, "spec", field->name, cJSON_Duplicate(value, true));
     }
-    if (expression)
-        dfg_put_key(run, "metadata.annotations", DFG_EXPRESSION_ANNOTATION,
-                    cJSON_Duplicate(expression, true));
+    dfg_spec_copy_annotations(run, policy);
+    dfg_limits_annotate(run);
 }
 
 static bool was_out_of_service(const cJSON *policy)

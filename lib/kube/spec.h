@@ -4,7 +4,7 @@
 
 #include "core/options.h"
 #include "core/schedule.h"
-#include "kube/tree.h"
+#include "kube/limits.h"
 
 #define DFG_DEFAULT_POLICY_HISTORY 3
 
@@ -14,6 +14,9 @@ struct dfg_spec {
     struct dfg_rule rule;
     int64_t ttl_seconds, min_available;
     bool compaction;
+    struct dfg_limits limits;
+    int64_t compact_at_most; /* From a saved plan's annotation, or 0. */
+    const char *flags;       /* From a saved plan's annotation, or "". */
 
     bool is_policy;
     struct dfg_policy policy;
@@ -26,9 +29,12 @@ struct dfg_spec {
 enum defrag_code dfg_spec_read(struct dfg_spec *out, const cJSON *object, bool is_policy,
                                const char *file, struct defrag_error *err);
 
-/* Makes the options ask for the spec's run. Options that were given stay. */
+/* Makes the options ask for the spec's run. They borrow from the spec itself and from its object.
+ */
 void dfg_spec_apply(struct defrag_options *options, const struct dfg_spec *spec);
 
+/* Copies the annotations that stand in for fields of the spec. */
+void dfg_spec_copy_annotations(cJSON *to, const cJSON *from);
 /* Copies the run's own fields from a policy into a run. */
 void dfg_spec_copy_to_run(cJSON *run, const cJSON *policy);
 

@@ -63,6 +63,10 @@ spec:
                     has(self.rule) && has(self.template.spec.rule) ||
                     has(self.minAvailable) && has(self.template.spec.minAvailable) ||
                     has(self.compaction) && has(self.template.spec.compaction) ||
+                    has(self.members) && has(self.template.spec.members) ||
+                    has(self.keepRevisions) && has(self.template.spec.keepRevisions) ||
+                    has(self.maxPause) && has(self.template.spec.maxPause) ||
+                    has(self.deadline) && has(self.template.spec.deadline) ||
                     has(self.ttlSecondsAfterFinished) &&
                     has(self.template.spec.ttlSecondsAfterFinished))
               properties:
@@ -141,6 +145,36 @@ spec:
                 compaction: &compaction
                   description: Discard old revisions first. This cannot be undone.
                   type: boolean
+                members: &members
+                  description: >-
+                    Touch only these members, by name or hex ID. The rule still decides which
+                    of them are due.
+                  type: array
+                  minItems: 1
+                  maxItems: 32
+                  x-kubernetes-list-type: atomic
+                  items: {type: string, maxLength: 255, pattern: '^[^, ]+$'}
+                keepRevisions: &keepRevisions
+                  description: >-
+                    How many revisions a compaction keeps. The default is 1000, and 0 under
+                    NOSPACE. It has no effect without compaction.
+                  type: integer
+                  format: int64
+                  minimum: 0
+                maxPause: &maxPause
+                  description: >-
+                    Defer before a member that is expected to freeze for longer, such as 5s.
+                  <<: &duration
+                    type: string
+                    maxLength: 64
+                    x-kubernetes-validations:
+                      - message: must be a duration above zero and up to 87600h
+                        rule: duration(self) > duration('0s') && duration(self) <= duration('87600h')
+                deadline: &deadline
+                  description: >-
+                    Start no member this long after the first attempt, and stop waiting then.
+                    The default is the runner's, which is 30m unless set.
+                  <<: *duration
                 schedule:
                   description: >-
                     When to create a run, in UTC: five cron fields, or @hourly, @daily,
@@ -196,7 +230,7 @@ spec:
                 historyLimit:
                   description: >-
                     How many finished runs to keep. The default is 3, unless
-                    ttlSecondsAfterFinished is given.
+                    ttlSecondsAfterFinished is given. Runs that changed nothing go first.
                   type: integer
                   format: int32
                   minimum: 0
@@ -214,6 +248,10 @@ spec:
                         ttlSecondsAfterFinished: *ttl
                         minAvailable: *minAvailable
                         compaction: *compaction
+                        members: *members
+                        keepRevisions: *keepRevisions
+                        maxPause: *maxPause
+                        deadline: *deadline
             status:
               description: Written by etcd-defrag.
               type: object

@@ -127,6 +127,36 @@ spec:
                 compaction:
                   description: Discard old revisions first. This cannot be undone.
                   type: boolean
+                members:
+                  description: >-
+                    Touch only these members, by name or hex ID. The rule still decides which
+                    of them are due.
+                  type: array
+                  minItems: 1
+                  maxItems: 32
+                  x-kubernetes-list-type: atomic
+                  items: {type: string, maxLength: 255, pattern: '^[^, ]+$'}
+                keepRevisions:
+                  description: >-
+                    How many revisions a compaction keeps. The default is 1000, and 0 under
+                    NOSPACE. It has no effect without compaction.
+                  type: integer
+                  format: int64
+                  minimum: 0
+                maxPause:
+                  description: >-
+                    Defer before a member that is expected to freeze for longer, such as 5s.
+                  <<: &duration
+                    type: string
+                    maxLength: 64
+                    x-kubernetes-validations:
+                      - message: must be a duration above zero and up to 87600h
+                        rule: duration(self) > duration('0s') && duration(self) <= duration('87600h')
+                deadline:
+                  description: >-
+                    Start no member this long after the first attempt, and stop waiting then.
+                    The default is the runner's, which is 30m unless set.
+                  <<: *duration
             status:
               description: Written by etcd-defrag.
               type: object
@@ -196,8 +226,12 @@ spec:
                         description: The bytes of its file afterwards.
                         type: integer
                         format: int64
+                      quota:
+                        description: Its quota in bytes, or 0 if it has none. Absent if unknown.
+                        type: integer
+                        format: int64
                       reclaimedBytes:
-                        description: The difference. Negative for a file that grew.
+                        description: dbSizeBefore less dbSizeAfter. Negative for a file that grew.
                         type: integer
                         format: int64
                       pauseMilliseconds:

@@ -1,7 +1,7 @@
-# kubectl create -k examples/kubernetes/crds
+# First install:  kubectl create --save-config -k examples/kubernetes/crds
 #
-# That leaves an existing CRD as it is. Cozystack's etcd-operator has CRDs of the same names, and
-# they must not be overwritten.
+# Cozystack's etcd-operator has CRDs of the same names. `create` leaves those alone and adds
+# only what is missing. To upgrade CRDs that came from this folder, use `apply` instead.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
