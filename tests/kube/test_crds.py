@@ -31,6 +31,16 @@ CASES = [
     (RUNS, {**MAIN, "ttlSecondsAfterFinished": 1 << 31}, False),
     (RUNS, {**MAIN, "compaction": "true"}, False),
     (RUNS, {**MAIN, "schedule": "@daily"}, False),
+    *[(RUNS, {**MAIN, "members": names}, True) for names in (["m1"], ["m1", "m2"], ["m1"] * 32)],
+    *[(RUNS, {**MAIN, "members": names}, False)
+      for names in ([], "m1", [""], [1], ["m1,m2"], ["m 1"], ["m1"] * 33, ["x" * 256])],
+    *[(RUNS, {**MAIN, "keepRevisions": count}, count in (0, 1 << 40))
+      for count in (0, 1 << 40, -1, "5", 1.5)],
+    *[(RUNS, {**MAIN, field: text}, text in ("500ms", "1h30m"))
+      for field in ("maxPause", "deadline")
+      for text in ("500ms", "1h30m", "0s", "-1s", "1d", "30", 30, "90000h")],
+    (POLICIES, {**DAILY, "members": ["m1"], "template": {"spec": {"deadline": "1h"}}}, True),
+    (POLICIES, {**DAILY, "deadline": "1h", "template": {"spec": {"deadline": "1h"}}}, False),
     (RUNS, rule(), True),
     (RUNS, rule(all=True), True),
     (RUNS, rule(all=True, quotaUsageAbove="80%"), False),

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from e2e.common import commands
 from harness import fragment, free_port
 
 from .proxy import LOSE_REPLY, Reply
@@ -85,6 +86,54 @@ def test_only_our_records_of_that_cluster_are_pruned(defrag, space, idle):
     assert set(space.names(RUNS)) == {"request", "elsewhere", "being-written", "recent", first}
     defrag(*space.record(MAIN, "--ttl=25s"))
     assert "recent" not in space.names(RUNS) and len(space.names(RUNS)) == 5
+
+
+def old_record(space, name, age, **status):
+    space.run(name, metadata=RECORD)
+    space.set_status(RUNS, name, phase="Complete", completedAt=stamp(time.time() - age), **status)
+
+
+def test_a_ttl_lifts_the_default_history_limit(defrag, space, idle):
+    for day in range(20, 33):
+        old_record(space, f"day-{day}", day * 86400 - 3600)
+    defrag(*space.record(MAIN, "--ttl=720h"))
+    assert len(space.names(RUNS)) == 12 and "day-31" not in space.names(RUNS)
+    defrag(*space.record(MAIN, "--ttl=720h", "--history-limit=10"))
+    assert len(space.names(RUNS)) == 10
+
+
+@pytest.mark.parametrize("limit, kept", [(4, {"idle-new", "compacted", "defragmented"}),
+                                         (3, {"compacted", "defragmented"}), (1, {"compacted"})])
+def test_runs_that_did_nothing_evict_none_that_did(defrag, space, idle, limit, kept):
+    old_record(space, "defragmented", 400, members=[{"name": "m1", "outcome": "Defragmented"}])
+    old_record(space, "compacted", 300, compactedToRevision=7)
+    old_record(space, "idle-old", 200)
+    old_record(space, "idle-new", 100)
+    run = defrag(*space.record(MAIN, f"--history-limit={limit}", "-o", "json"))
+    assert set(space.names(RUNS)) == kept | {run.json["metadata"]["name"]}
+
+
+FULL = Reply(500, {"message": "etcdserver: mvcc: database space exceeded"})
+
+
+@pytest.mark.parametrize("api", ["full", "down"])
+def test_on_a_node_the_preset_is_suggested_at_once(defrag, space, proxy, tmp_path, api):
+    folder = tmp_path / "etc/kubernetes/pki/etcd"
+    folder.mkdir(parents=True)
+    for name in ("ca.crt", "healthcheck-client.crt", "healthcheck-client.key"):
+        (folder / name).touch()
+    proxy.intercept = lambda request: FULL if request.method == "POST" else None
+    server = proxy.url if api == "full" else f"https://127.0.0.1:{free_port()}"
+    run = defrag(*space.record(MAIN, f"--host-root={tmp_path}", server=server), expect=1)
+    [command] = commands(run)
+    assert command[:3] == ["run", "--record", "--preset=kubeadm"] and MAIN in command
+    assert run.says("was not recorded") and not run.says("trying again")
+
+
+def test_a_full_api_server_is_not_waited_for(defrag, space, idle, proxy):
+    proxy.intercept = lambda request: FULL if request.method == "POST" else None
+    run = defrag(*space.record(MAIN, server=proxy.url), expect=1)
+    assert run.says("own etcd is full") and not run.says("trying again")
 
 
 def test_a_dead_api_server_does_not_stop_the_sweep(defrag, space, cluster):

@@ -1,0 +1,186 @@
+"""A saved plan, a manifest or a record never does more than its limits say."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from e2e.common import QUOTA, fill_with_free_pages, untouched
+from harness import fill, refresh_sizes
+
+from .apiserver import API_VERSION
+from .space import ALL, POLICIES, RUNS, condition, state
+
+pytestmark = pytest.mark.xdist_group("kube")
+
+LIMITS = {"members": ["m2", "m3"], "keepRevisions": 20, "maxPause": "90s", "deadline": "2h"}
+
+
+def manifest(**spec):
+    return json.dumps({"apiVersion": API_VERSION, "kind": "EtcdDefrag",
+                       "spec": {"clusterRef": {"name": "main"}, **spec}})
+
+
+def saved(defrag, cluster, *flags, expect=0):
+    return defrag("plan", "-o", "yaml", "--cluster-name=main", *flags, *cluster.flags,
+                  expect=expect).stdout
+
+
+def carry_out(defrag, text, *flags, command="run", **options):
+    return defrag(command, "-f", "-", "-o", "json", *flags, input=text, **options)
+
+
+def write_history(cluster, revisions):
+    for _ in range(revisions):
+        cluster.client.put("/counter", "x")
+
+
+def shown_revision(plan):
+    message = condition(yaml.safe_load(plan))["message"]
+    return int(re.search(r"compact to revision (\d+)", message)[1])
+
+
+@pytest.mark.parametrize("runner", ["run", "reconcile"])
+def test_a_saved_plan_keeps_its_member_and_its_revision(defrag, space, main, runner):
+    write_history(main, 30)
+    plan = saved(defrag, main, "--all", "--member=m1", "--compaction", "--keep-revisions=20")
+    revision = shown_revision(plan)
+    write_history(main, 30)
+    if runner == "run":
+        status = carry_out(defrag, plan, *main.flags).json["status"]
+    else:
+        space.server.kubectl("-n", space.name, "apply", "-f", "-", input=plan)
+        defrag(*space.reconcile())
+        status = space.get(RUNS, "main")["status"]
+    assert main.defragmented() == ["m1"] and status["compactedToRevision"] == revision
+    assert main.client.get("/counter", revision=revision) == b"x"
+
+
+def test_a_plan_that_compacted_nothing_still_does_not(defrag, etcd):
+    cluster = etcd(1)
+    plan = saved(defrag, cluster, "--compaction", "--keep-revisions=10", "--min-available=0")
+    write_history(cluster, 30)
+    assert "compactedToRevision" not in carry_out(defrag, plan, *cluster.flags).json["status"]
+    assert cluster.client.get("/counter", revision=2) == b"x"
+
+
+def test_a_local_plan_stays_with_its_member(defrag, cluster):
+    here, elsewhere = (f"--endpoints={cluster[index].url}" for index in (1, 2))
+    plan = defrag("plan", "--all", "--local", "-o", "yaml", here).stdout
+    assert carry_out(defrag, plan, here, expect=2).says("lacks: --local=true")
+    carry_out(defrag, plan, "--local", elsewhere)
+    assert cluster.defragmented() == []
+    carry_out(defrag, plan, "--local", here)
+    assert cluster.defragmented() == ["m2"]
+
+
+def test_a_plan_that_left_the_alarm_on_does_not_disarm(defrag, etcd):
+    cluster = etcd(1, quota=QUOTA)
+    fill_with_free_pages(cluster)
+    plan = saved(defrag, cluster, "--auto-disalarm=false", "--min-available=0", expect=4)
+    with untouched(cluster):
+        carry_out(defrag, plan, *cluster.flags, expect=2)
+    carry_out(defrag, plan, "--auto-disalarm=false", *cluster.flags, expect=4)
+    assert cluster.defragmented() == ["m1"] and cluster.client.alarms()
+
+
+@pytest.mark.parametrize("flag, same, other", [
+    ("--disalarm-threshold=0.5", "--disalarm-threshold=50%", "--disalarm-threshold=0.6"),
+    ("--move-leader=false", "--move-leader=no", "--move-leader"),
+    ("--lock=false", "--lock=0", "--lock"),
+    ("--wait-between-defrags=5m", "--wait-between-defrags=300s", "--wait-between-defrags=0"),
+])
+def test_a_flag_without_a_field_must_be_repeated(defrag, space, idle, flag, same, other):
+    plan = saved(defrag, idle, flag)
+    for flags in ([], [other]):
+        assert carry_out(defrag, plan, *flags, *idle.flags, expect=2).says(f"lacks: {flag}")
+    carry_out(defrag, plan, same, *idle.flags)
+    space.server.kubectl("-n", space.name, "create", "-f", "-", input=plan)
+    defrag(*space.reconcile(), expect=1)
+    run = space.get(RUNS, "main")
+    assert state(run) == ("Failed", "InvalidInput") and flag in condition(run)["message"]
+
+
+@pytest.mark.parametrize("flag, field, value, warned", [
+    ("--member=m3", "members", ["m3"], False),
+    ("--keep-revisions=5", "keepRevisions", 20, True),
+    ("--keep-revisions=50", "keepRevisions", 50, False),
+    ("--max-pause=2m", "maxPause", "90s", True),
+    ("--max-pause=1.5s", "maxPause", "1500ms", False),
+    ("--deadline=3h", "deadline", "2h", True),
+    ("--deadline=60s", "deadline", "1m", False),
+])
+def test_the_stricter_of_flag_and_field_counts(defrag, idle_cluster, flag, field, value, warned):
+    run = carry_out(defrag, manifest(**LIMITS), flag, *idle_cluster.flags, command="plan")
+    assert run.json["spec"] == {"clusterRef": {"name": "main"}, **LIMITS, field: value}
+    assert run.says(f"{field} is stricter than {flag}") == warned
+
+
+def test_nothing_widens_a_manifest_silently(defrag, idle_cluster):
+    def plan(text, *flags, **options):
+        return carry_out(defrag, text, *flags, *idle_cluster.flags, command="plan", **options)
+
+    assert plan(manifest(**LIMITS), "--member=m1", expect=2).says("m1 is not among")
+    assert plan(manifest(members=None), expect=2).says("spec.members: must be a list")
+    assert plan(manifest(minAvailable=2), "--min-available=1").says("--min-available=1 replaces")
+    assert plan(manifest(), "--compaction").says("--compaction goes beyond")
+    assert plan(saved(defrag, idle_cluster), env={"ETCD_DEFRAG_COMPACTION": "1"}, expect=2).says(
+        "the plan did not compact")
+
+
+@pytest.mark.parametrize("flags, expect, words", [
+    (["--member=m1"], 0, "members were left out"),
+    (["--compaction"], 0, "says how far"),
+    (["--member=nobody"], 1, "a plan that failed"),
+])
+def test_a_plan_without_its_limits_is_refused(defrag, idle_cluster, flags, expect, words):
+    plan = yaml.safe_load(saved(defrag, idle_cluster, *flags, expect=expect))
+    del plan["metadata"]["annotations"]
+    plan["spec"].pop("members", None)
+    assert carry_out(defrag, json.dumps(plan), *idle_cluster.flags, expect=2).says(words)
+
+
+def test_a_record_has_the_limits_of_its_run(defrag, space, idle):
+    defrag(*space.record("--cluster-name=main", "--member=m2,m3", "--compaction",
+                         "--keep-revisions=20", "--max-pause=1m30s", "--deadline=2h"))
+    [record] = space.all(RUNS)
+    assert record["spec"] == {"clusterRef": {"name": "main"}, "compaction": True, **LIMITS}
+
+
+def test_a_policy_hands_its_limits_to_its_runs(defrag, space, main):
+    space.policy("care", when={"freeSpaceAbove": "1Mi"}, rule=ALL, template={"spec": LIMITS})
+    defrag(*space.reconcile())
+    [run] = space.all(RUNS)
+    assert run["spec"] == {"clusterRef": {"name": "main"}, "rule": ALL, **LIMITS}
+    assert run["metadata"]["annotations"]["etcd-defrag/limits"].split(",") == list(LIMITS)
+    assert main.defragmented() == ["m2", "m3"]
+
+
+def test_reconcile_keeps_to_a_runs_pause_and_deadline(defrag, space, single):
+    cluster = single()
+    space.run("brief", rule=ALL, minAvailable=0, maxPause="1ms", deadline="2s")
+    defrag.start(*space.reconcile("--watch"))
+    message = condition(space.wait("brief", "Failed", "DeadlineExceeded"))["message"]
+    assert "deadline of 2" in message and "max-pause" in message
+    assert cluster.defragmented() == []
+
+
+def test_a_policy_that_lost_a_limit_creates_no_run(defrag, space, idle):
+    space.policy("care", metadata={"annotations": {"etcd-defrag/limits": "members"}},
+                 schedule="@every 1s")
+    defrag(*space.reconcile(), expect=None)
+    assert condition(space.get(POLICIES, "care"))["reason"] == "InvalidInput"
+    assert space.all(RUNS) == []
+
+
+def test_json_tells_a_nearly_full_cluster_from_an_empty_one(defrag, etcd):
+    cluster = etcd(1, quota=QUOTA)
+    for command in ("plan", "run"):
+        member = defrag(command, "-o", "json", *cluster.flags).members["m1"]
+        assert member["quota"] == QUOTA and 0 < member["dbSizeInUse"] < QUOTA / 10
+    fill(cluster, QUOTA * 13 // 16)
+    refresh_sizes(cluster, 0)
+    for command in ("plan", "run"):
+        run = defrag(command, "-o", "json", *cluster.flags)
+        assert run.members["m1"]["dbSizeInUse"] > QUOTA * 0.8
