@@ -34,23 +34,18 @@ jobs:
             echo "ETCD_DEFRAG_KEY=$RUNNER_TEMP/tls.key"
           } >>"$GITHUB_ENV"
 
-      - name: Plan
-        id: plan
+      # Do not make this depend on `etcd-defrag plan`. On an idle cluster the sizes can be stale,
+      # and only `run` refreshes them. It defragments nothing that is not due.
+      - name: Run
         run: |
           status=0
-          etcd-defrag plan --detailed-exitcode -o json >etcd-defrag-plan.json || status=$?
+          etcd-defrag run -o json >etcd-defrag-run.json || status=$?
           case $status in
-            0) echo "Nothing is due." ;;
-            3) echo "::warning::Not safe now. The plan says why." ;;
-            4 | 5) echo "due=true" >>"$GITHUB_OUTPUT" ;; # 4 is a full cluster, which run may rescue.
+            3) echo "::warning::Deferred, as it is not safe now. The report says why." ;;
             *) exit "$status" ;;
           esac
 
-      - name: Run
-        if: steps.plan.outputs.due == 'true'
-        run: etcd-defrag run -o json >etcd-defrag-run.json
-
-      - name: Keep the reports
+      - name: Keep the report
         if: always()
         uses: actions/upload-artifact@v4
         with:

@@ -7,10 +7,8 @@ etcd-defrag:
   resource_group: etcd-defrag
   timeout: 45m
   script:
-    - status=0
-    - etcd-defrag plan --detailed-exitcode -o json >etcd-defrag-plan.json || status=$?
-    # 5 means that work is due. 4 is a full cluster, which run may rescue.
-    - if [ "$status" != 4 ] && [ "$status" != 5 ]; then exit "$status"; fi
+    # Do not make this depend on `etcd-defrag plan`. On an idle cluster the sizes can be stale,
+    # and only `run` refreshes them. It defragments nothing that is not due.
     - etcd-defrag run -o json >etcd-defrag-run.json
   allow_failure:
     exit_codes: [3] # Deferred: it shows as a warning.

@@ -10,6 +10,7 @@ from harness import ROOT, fragment
 
 EXAMPLES = ROOT / "examples"
 DUE = {"ETCD_DEFRAG_FREE_SPACE_ABOVE": "2Mi"}
+NIGHTLY = {**DUE, "ETCD_DEFRAG_WAIT": "2s"}
 
 
 def exec_start(name):
@@ -42,19 +43,15 @@ def github(sh, folder, endpoints, pki):
     context = {"vars.ETCD_ENDPOINTS": endpoints, "secrets.ETCD_CA": pki.ca.read_text(),
                "secrets.ETCD_CERT": pki.client.cert.read_text(),
                "secrets.ETCD_KEY": pki.client.key.read_text()}
-    files = {name: folder / name for name in ("GITHUB_ENV", "GITHUB_OUTPUT")}
-    for file in files.values():
-        file.write_text("")
+    exported = folder / "GITHUB_ENV"
+    exported.write_text("")
     *steps, upload = job["steps"]
     assert upload["if"] == "always()"
     for step in steps:
-        if "if" in step:
-            output, wanted = re.findall(r"steps.plan.outputs.(\w+) == '(.*)'", step["if"])[0]
-            if read_pairs(files["GITHUB_OUTPUT"]).get(output) != wanted:
-                continue
+        assert "if" not in step
         env = {name: context[value.strip("${ }")]
                for name, value in {**job["env"], **step.get("env", {})}.items()}
-        env.update(DUE, **files, **read_pairs(files["GITHUB_ENV"]), RUNNER_TEMP=folder)
+        env.update(NIGHTLY, GITHUB_ENV=exported, **read_pairs(exported), RUNNER_TEMP=folder)
         if sh(step["run"], cwd=folder, env=env, expect=None).code != 0:
             return False, upload["with"]["path"]
     return True, upload["with"]["path"]
@@ -64,7 +61,7 @@ def gitlab(sh, folder, endpoints, pki):
     [job] = yaml.safe_load((EXAMPLES / "ci/gitlab-ci.yml").read_text()).values()
     assert job["artifacts"]["when"] == "always"
     run = sh("\n".join(job["script"]), cwd=folder, expect=None,
-             env={**DUE, "ETCD_DEFRAG_ENDPOINTS": endpoints, "ETCD_DEFRAG_CACERT": pki.ca,
+             env={**NIGHTLY, "ETCD_DEFRAG_ENDPOINTS": endpoints, "ETCD_DEFRAG_CACERT": pki.ca,
                   "ETCD_DEFRAG_CERT": pki.client.cert, "ETCD_DEFRAG_KEY": pki.client.key})
     return run.code in [0, *job["allow_failure"]["exit_codes"]], job["artifacts"]["paths"][0]
 
@@ -72,7 +69,7 @@ def gitlab(sh, folder, endpoints, pki):
 @pytest.mark.parametrize("runner", [github, gitlab])
 def test_a_ci_job(sh, etcd, pki, tmp_path_factory, runner):
     cluster = etcd(3, tls=pki, mutual=True)
-    fragment(cluster)
+    fragment(cluster, refresh=False)  # As on an idle cluster, the sizes show nothing to reclaim.
 
     def tonight():
         """Whether the job passed, and the reason in each report that it kept."""
@@ -81,8 +78,9 @@ def test_a_ci_job(sh, etcd, pki, tmp_path_factory, runner):
         return passed, [json.loads(file.read_text())["status"]["conditions"][0]["reason"]
                         for file in sorted(folder.glob(kept))]
 
-    assert tonight() == (True, ["Planned", "Complete"])
-    assert tonight() == (True, ["Planned"])
+    assert tonight() == (True, ["Complete"])
+    assert len(cluster.defragmented()) == 3
+    assert tonight() == (True, ["Complete"])
     fragment(cluster)
     cluster[2].kill()
     assert tonight() == (True, ["ClusterNotHealthy"])
