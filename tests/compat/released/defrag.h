@@ -1,0 +1,171 @@
+/* libdefrag gives an etcd cluster its disk space back without hurting it. See libdefrag(3).
+ *
+ * The library never prints, exits or handles signals. Enumerations keep their values and only
+ * grow. Text that it returns is UTF-8 without control characters, except for the newlines that
+ * separate the lines of a hint or of a rendered report. */
+#ifndef DEFRAG_H
+#define DEFRAG_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define DEFRAG_API __attribute__((visibility("default")))
+
+/* Such as "0.1.0", and the version of the libcurl in use. */
+DEFRAG_API const char *defrag_version(void);
+DEFRAG_API const char *defrag_curl_version(void);
+
+/* Errors */
+
+enum defrag_code {
+    DEFRAG_OK = 0,
+    DEFRAG_EFAILED = 1,   /* A member failed or timed out, or no endpoint could be used. */
+    DEFRAG_EINVAL = 2,    /* A bad option, manifest or file. */
+    DEFRAG_EDEFERRED = 3, /* Not safe now. Nothing of ours is in flight. */
+    DEFRAG_ENOSPACE = 4,  /* The cluster is still read-only. */
+    DEFRAG_ECANCELLED = 5,
+    DEFRAG_ENOMEM = 6,
+};
+
+struct defrag_error {
+    enum defrag_code code;
+    char message[1024]; /* What failed, and why. */
+    char hint[4096];    /* What to do next, or empty. */
+};
+
+/* Options. Their names and values are those of the flags in etcd-defrag(1). */
+
+enum defrag_command {
+    DEFRAG_STATUS = 1,
+    DEFRAG_PLAN = 2,
+    DEFRAG_RUN = 4,
+    DEFRAG_RECONCILE = 8,
+};
+
+/* The library owns these, and later releases may add fields at the end. */
+struct defrag_option_info {
+    const char *name;
+    char letter;          /* The short flag, or 0. */
+    const char *argument; /* "FILE", or the choices as "a|b". NULL for a boolean. */
+    const char *fallback; /* The default, or NULL. */
+    const char *group;
+    const char *help;
+    unsigned commands; /* The sum of the commands that accept it. */
+};
+
+struct defrag_options;
+
+/* Returns NULL past the last option. */
+DEFRAG_API const struct defrag_option_info *defrag_option_at(size_t index);
+/* Returns the defaults, or NULL when out of memory. */
+DEFRAG_API struct defrag_options *defrag_options_new(void);
+DEFRAG_API void defrag_options_free(struct defrag_options *options);
+/* Checks and copies the value. "endpoints" and "member" add up. On failure the old value stays. */
+DEFRAG_API enum defrag_code defrag_options_set(struct defrag_options *options, const char *name,
+                                               const char *value, struct defrag_error *err);
+/* Fills the options that have not been set from ETCD_DEFRAG_*, then ETCDCTL_*. */
+DEFRAG_API enum defrag_code defrag_options_read_environment(struct defrag_options *options,
+                                                            struct defrag_error *err);
+/* Returns the value in force, or NULL. A boolean is "true" or "false". No password is returned. */
+DEFRAG_API const char *defrag_options_get(const struct defrag_options *options, const char *name);
+/* Whether a user is named without a password, so that the caller can ask for one. */
+DEFRAG_API bool defrag_options_need_password(const struct defrag_options *options);
+
+/* Progress */
+
+enum defrag_event_kind {
+    DEFRAG_EVENT_STEP = 0, /* A step began or ended. */
+    DEFRAG_EVENT_WARNING = 1,
+    DEFRAG_EVENT_DETAIL = 2, /* One call to a server. Sent only with the option "verbose". */
+    DEFRAG_EVENT_TICK = 3,   /* The step goes on. Sent about ten times a second. */
+};
+
+/* Valid during the callback. Later releases may add fields at the end. */
+struct defrag_event {
+    enum defrag_event_kind kind;
+    const char *text;
+    const char *member;  /* Whom it concerns, or NULL. */
+    const char *object;  /* "namespace/name" under defrag_reconcile(), or NULL. */
+    int64_t elapsed_ms;  /* For a tick: the time in this step so far, */
+    int64_t expected_ms; /* and how long the step should take, or 0 when that is unknown. */
+};
+
+typedef void defrag_observer(void *context, const struct defrag_event *event);
+
+DEFRAG_API void defrag_options_observe(struct defrag_options *options, defrag_observer *observer,
+                                       void *context);
+
+/* Cancelling */
+
+struct defrag_cancel;
+
+DEFRAG_API struct defrag_cancel *defrag_cancel_new(void);
+DEFRAG_API void defrag_cancel_free(struct defrag_cancel *cancel);
+/* The first request lets the member in flight finish, and the second leaves at once.
+ * Safe from a signal handler and from any thread. */
+DEFRAG_API void defrag_cancel_request(struct defrag_cancel *cancel);
+/* The handle must outlive every call that is given these options. */
+DEFRAG_API void defrag_options_cancel_by(struct defrag_options *options,
+                                         const struct defrag_cancel *cancel);
+
+/* Commands. On failure too, *report says what happened; it is NULL only when out of memory. */
+
+struct defrag_report;
+
+DEFRAG_API enum defrag_code defrag_status(struct defrag_report **report,
+                                          const struct defrag_options *options,
+                                          struct defrag_error *err);
+DEFRAG_API enum defrag_code defrag_plan(struct defrag_report **report,
+                                        const struct defrag_options *options,
+                                        struct defrag_error *err);
+DEFRAG_API enum defrag_code defrag_run(struct defrag_report **report,
+                                       const struct defrag_options *options,
+                                       struct defrag_error *err);
+/* Calls the observer from several threads, but one call at a time. */
+DEFRAG_API enum defrag_code defrag_reconcile(const struct defrag_options *options,
+                                             struct defrag_error *err);
+
+/* Reports */
+
+enum defrag_table {
+    DEFRAG_SUMMARY = 0, /* One row. */
+    DEFRAG_MEMBERS = 1, /* In the order of the sweep. */
+    DEFRAG_ALARMS = 2,
+    DEFRAG_WARNINGS = 3,
+    DEFRAG_PREFIXES = 4, /* With the option "prefixes", largest first. */
+};
+
+/* A report is a few tables whose cells are read by column name. libdefrag(3) lists the columns. */
+DEFRAG_API size_t defrag_report_rows(const struct defrag_report *report, enum defrag_table table);
+/* Returns text that lives as long as the report, or NULL where there is none. */
+DEFRAG_API const char *defrag_report_text(const struct defrag_report *report,
+                                          enum defrag_table table, size_t row, const char *column);
+/* Returns false, and leaves *out alone, where the number was not measured. */
+DEFRAG_API bool defrag_report_number(int64_t *out, const struct defrag_report *report,
+                                     enum defrag_table table, size_t row, const char *column);
+
+enum defrag_format { DEFRAG_JSON = 0, DEFRAG_YAML = 1 };
+
+/* Returns the report as a document, or NULL when out of memory. Release it with free(). */
+DEFRAG_API char *defrag_report_render(const struct defrag_report *report,
+                                      enum defrag_format format);
+DEFRAG_API void defrag_report_free(struct defrag_report *report);
+
+/* Sizes and times as the library's messages write them: "1.5 GiB", "1m30s". */
+struct defrag_words {
+    char text[32];
+};
+
+DEFRAG_API struct defrag_words defrag_size_words(int64_t bytes);
+DEFRAG_API struct defrag_words defrag_time_words(int64_t milliseconds);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
