@@ -1,15 +1,25 @@
 #include "etcd/keyspace.h"
 
+#include "core/pager.h"
 #include "etcd/members.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* etcd bounds a page by keys, not bytes, so the limit follows the sizes that we have seen. */
-#define PAGE_BYTES (4 * DFG_MIB)
+/* etcd limits a page by keys, not bytes, and holds several copies of it before it sends any. Small
+ * values say nothing of the next ones, and keys_only loads the values too before 3.7. So a page has
+ * no more keys than would be safe if each value were as large as etcd allows by default, 1.5 MiB.
+ */
+#define SAFE_PAGE_BYTES (24 * DFG_MIB)
+#define SAFE_PAGE_KEYS 16
+/* For a store that is no larger than one safe page. */
+#define SMALL_STORE_PAGE_KEYS 512
+/* Within those limits we aim at this size, for slow links and for members that allow more. */
+#define USUAL_PAGE_BYTES (4 * DFG_MIB)
 #define FIRST_PAGE_KEYS 8
-#define MAX_PAGE_KEYS 512
+/* The gateway's base64 adds a third. */
+#define MAX_PAGE_REPLY (SAFE_PAGE_BYTES * 3 / 2)
 
 static const struct dfg_member *choose_reader(const struct dfg_cluster *cluster)
 {
@@ -22,11 +32,13 @@ static const struct dfg_member *choose_reader(const struct dfg_cluster *cluster)
     return NULL;
 }
 
-static Pb__RangeRequest all_keys(void)
+/* An empty end means the end of the keyspace. */
+static Pb__RangeRequest range_of(ProtobufCBinaryData from, ProtobufCBinaryData end)
 {
     Pb__RangeRequest request = PB__RANGE_REQUEST__INIT;
 
-    request.key = request.range_end = DFG_BYTES("\0");
+    request.key = from;
+    request.range_end = end.len ? end : DFG_BYTES("\0");
     request.serializable = true;
     return request;
 }
@@ -36,6 +48,8 @@ static const Pb__Range *read_range(struct dfg_call *call, struct dfg_session *se
                                    const struct dfg_member *reader, const Pb__RangeRequest *request)
 {
     *call = dfg_call_to(session, reader->url, DFG_RPC_RANGE, request);
+    if (!request->count_only)
+        call->max_reply = MAX_PAGE_REPLY;
     dfg_call_start(session, call);
     dfg_await(session, call, 1, DFG_FINISH_UP);
     return call->reply;
@@ -78,13 +92,13 @@ static bool find_floor(int64_t *floor, struct dfg_session *session, const struct
 bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session)
 {
     const struct dfg_member *reader = choose_reader(session->cluster);
-    Pb__RangeRequest request = all_keys();
+    Pb__RangeRequest request = range_of(DFG_BYTES("\0"), DFG_BYTES(""));
     struct dfg_call call;
 
     if (!reader || !find_floor(&out->floor, session, reader))
         return false;
     out->kept = reader->seen.revision > out->floor ? reader->seen.revision - out->floor : 0;
-    request.count_only = true;
+    request.count_only = true; /* One pass over etcd's index, which loads no value. */
 
     const Pb__Range *range = read_range(&call, session, reader, &request);
     out->keys = range && range->count > 0 ? range->count : 0;
@@ -92,7 +106,7 @@ bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session)
     return !call.fault;
 }
 
-/* The revisions that a key is known to stem from. One that no key stems from has lost its work. */
+/* Marks each revision that last modified a live key. An unmarked one was overwritten or deleted. */
 struct origins {
     unsigned char *seen; /* A bit for each revision that is kept. NULL if we are not counting. */
     int64_t count;
@@ -113,82 +127,112 @@ static void note_origin(struct origins *origins, const struct dfg_history *histo
     origins->overwritten |= pair->version > 1;
 }
 
-static int64_t add_page(struct dfg_scan *scan, struct origins *origins, const Pb__Range *page)
+/* A scan in progress. */
+struct reading {
+    struct dfg_scan *scan;
+    const struct dfg_member *reader;
+    struct dfg_pager pager;
+    struct origins origins;
+    int64_t limit; /* Of keys in the next page. */
+};
+
+static void adjust_limit(struct reading *reading, int64_t page_keys, int64_t page_bytes)
 {
-    int64_t page_bytes = 0;
+    int64_t in_use = dfg_member_in_use(reading->reader);
+    int64_t most = in_use > 0 && in_use <= SAFE_PAGE_BYTES ? SMALL_STORE_PAGE_KEYS : SAFE_PAGE_KEYS;
+
+    if (page_bytes > USUAL_PAGE_BYTES)
+        reading->limit = page_keys * USUAL_PAGE_BYTES / page_bytes;
+    else if (page_bytes < USUAL_PAGE_BYTES / 2 && page_keys == reading->limit)
+        reading->limit *= 2;
+    if (reading->limit > most)
+        reading->limit = most;
+    if (reading->limit < 1)
+        reading->limit = 1;
+}
+
+static enum defrag_code add_page(struct reading *reading, const Pb__Range *page,
+                                 struct defrag_error *err)
+{
+    struct dfg_scan *scan = reading->scan;
+    int64_t bytes_before = scan->bytes;
 
     for (size_t i = 0; i < page->n_kvs; i++) {
         const Pb__KeyValue *pair = page->kvs[i];
         int64_t bytes = (int64_t)(pair->key.len + pair->value.len);
 
-        page_bytes += bytes;
-        note_origin(origins, scan->history, pair);
-        if (scan->tally && pair->key.len > 0)
+        if (!dfg_pager_expects(&reading->pager, pair->key.data, pair->key.len))
+            return dfg_fail(
+                err, DEFRAG_EFAILED,
+                "cannot read the keys from %s: it sent one out of order or out of range",
+                reading->reader->name);
+        if (!dfg_pager_add(&reading->pager, pair->key.data, pair->key.len))
+            return dfg_fail_memory(err);
+        note_origin(&reading->origins, scan->history, pair);
+        if (scan->tally)
             dfg_prefixes_add(scan->tally, (const char *)pair->key.data, pair->key.len, bytes);
+        scan->keys++;
+        scan->bytes += bytes;
     }
-    scan->keys += (int64_t)page->n_kvs;
-    scan->bytes += page_bytes;
-    scan->complete = !page->more || page->n_kvs == 0;
-    return page_bytes;
+    dfg_pager_turn(&reading->pager, page->more, page->count);
+    scan->complete = reading->pager.done;
+    adjust_limit(reading, (int64_t)page->n_kvs, scan->bytes - bytes_before);
+    return DEFRAG_OK;
 }
 
-/* Moves the request past the page. Its key is then ours to free. */
-static bool turn_page(Pb__RangeRequest *request, uint8_t **owned, const Pb__Range *page,
-                      int64_t page_bytes)
+static enum defrag_code read_page(struct reading *reading, struct dfg_session *session,
+                                  struct defrag_error *err)
 {
-    ProtobufCBinaryData last = page->kvs[page->n_kvs - 1]->key;
+    const struct dfg_pager *pager = &reading->pager;
+    Pb__RangeRequest request =
+        range_of((ProtobufCBinaryData){ pager->from.length, pager->from.data },
+                 (ProtobufCBinaryData){ pager->end.length, pager->end.data });
+    enum defrag_code code = DEFRAG_OK;
+    struct dfg_call call;
 
-    free(*owned);
-    *owned = calloc(1, last.len + 1);
-    if (*owned && last.len > 0)
-        memcpy(*owned, last.data, last.len);
-    request->key = (ProtobufCBinaryData){ last.len + 1, *owned };
-    if (page_bytes < PAGE_BYTES / 2 && request->limit < MAX_PAGE_KEYS)
-        request->limit *= 2;
-    else if (page_bytes > PAGE_BYTES && request->limit > 1)
-        request->limit /= 2;
-    return *owned != NULL;
+    request.limit = reading->limit;
+
+    const Pb__Range *page = read_range(&call, session, reading->reader, &request);
+    bool too_much = call.fault == DFG_FAULT_TOO_BIG || call.fault == DFG_FAULT_TIMEOUT;
+    if (page)
+        code = add_page(reading, page, err);
+    else if (too_much && reading->limit > 1)
+        reading->limit = (reading->limit + 7) / 8;
+    else if (call.fault == DFG_FAULT_FORBIDDEN)
+        code = dfg_fail_access(err, session, &call);
+    else
+        code = dfg_fail(err, DEFRAG_EFAILED, "cannot read the keys from %s: %s",
+                        reading->reader->name, call.cause);
+    dfg_call_drop(session, &call);
+    return code;
 }
 
 enum defrag_code dfg_keyspace_scan(struct dfg_scan *scan, struct dfg_session *session,
                                    struct defrag_error *err)
 {
-    const struct dfg_member *reader = choose_reader(session->cluster);
-    Pb__RangeRequest request = all_keys();
+    struct reading reading = { .scan = scan,
+                               .reader = choose_reader(session->cluster),
+                               .limit = FIRST_PAGE_KEYS };
+    struct origins *origins = &reading.origins;
     enum defrag_code code = DEFRAG_OK;
-    uint8_t *next_key = NULL;
-    struct origins origins = { 0 };
 
-    if (!reader)
+    if (!reading.reader)
         return dfg_fail(err, DEFRAG_EDEFERRED, "no member is healthy enough to read the keys from");
+    if (!dfg_pager_start(&reading.pager, scan->prefix, scan->prefix ? strlen(scan->prefix) : 0))
+        code = dfg_fail_memory(err);
     if (scan->history && scan->history->kept <= scan->history->keys)
-        origins.seen = calloc((size_t)(scan->history->kept / CHAR_BIT) + 1, 1);
-    request.limit = FIRST_PAGE_KEYS;
-    dfg_begin(session, reader, 0, "reading the keys");
+        origins->seen = calloc((size_t)(scan->history->kept / CHAR_BIT) + 1, 1);
+    dfg_begin(session, reading.reader, 0, "reading the keys");
     while (code == DEFRAG_OK && !scan->complete && scan->bytes <= scan->max_bytes &&
            dfg_uptime(session) - session->activity.since < scan->max_ms) {
-        struct dfg_call call;
-        const Pb__Range *page = read_range(&call, session, reader, &request);
-        int64_t page_bytes = page ? add_page(scan, &origins, page) : 0;
-        bool too_much = call.fault == DFG_FAULT_TOO_BIG || call.fault == DFG_FAULT_TIMEOUT;
-
-        if (page && !scan->complete && !turn_page(&request, &next_key, page, page_bytes))
-            code = dfg_fail_memory(err);
-        else if (too_much && request.limit > 1)
-            request.limit = (request.limit + 7) / 8;
-        else if (call.fault == DFG_FAULT_FORBIDDEN)
-            code = dfg_fail_access(err, session, &call);
-        else if (!page)
-            code = dfg_fail(err, DEFRAG_EFAILED, "cannot read the keys from %s: %s", reader->name,
-                            call.cause);
-        dfg_call_drop(session, &call);
+        code = read_page(&reading, session, err);
         dfg_format(session->activity.text, sizeof(session->activity.text),
                    "reading the keys: %lld so far, %s", (long long)scan->keys,
                    DFG_SIZE(scan->bytes));
     }
     scan->only_created =
-        origins.seen && origins.count == scan->history->kept && !origins.overwritten;
-    free(origins.seen);
-    free(next_key);
+        origins->seen && origins->count == scan->history->kept && !origins->overwritten;
+    free(origins->seen);
+    dfg_pager_release(&reading.pager);
     return code;
 }

@@ -15,7 +15,8 @@ struct dfg_history {
 bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session);
 
 struct dfg_scan {
-    /* Given: where to stop early, and what to find out. Either pointer may be NULL. */
+    /* Given: where to stop early, and what to find out. Each pointer may be NULL. */
+    const char *prefix; /* Only the keys that start with this are read. */
     int64_t max_bytes, max_ms;
     struct dfg_prefix_tally *tally;
     const struct dfg_history *history;
