@@ -128,8 +128,8 @@ struct dfg_step dfg_unless_unsafe_release(const struct dfg_situation *now)
             continue;
         dfg_fail(now->why, DEFRAG_EDEFERRED, "%s runs etcd %s, which %s", member->name,
                  member->seen.version, release.bug);
-        dfg_hint(now->why, "Upgrade to %s or later. Or take a snapshot, and accept the risk with:",
-                 release.fixed_in);
+        dfg_hint(now->why,
+                 "Upgrade to %s. Or take a snapshot, and accept the risk with:", release.fixed_in);
         dfg_suggest(now->why, now->options, "run --allow-unsafe-version");
         return stop_for(DFG_UNSAFE_VERSION);
     }

@@ -45,8 +45,11 @@ struct defrag_options {
 
     defrag_observer *observer;
     void *observer_context;
+    bool sizes_only;    /* For the reconciler's frequent plans: read nothing about the history. */
     const char *object; /* Goes into each event. */
     const struct defrag_cancel *cancel;
+
+    unsigned ignored_variables; /* A bit for each row of variables.c that is set. */
 
     char *given[DFG_MAX_OPTIONS];
     enum dfg_source source[DFG_MAX_OPTIONS];

@@ -1,4 +1,5 @@
 /* status, plan and run: a sweep, with what comes before and after it. */
+#include "core/variables.h"
 #include "etcd/preset.h"
 #include "kube/announce.h"
 #include "kube/preview.h"
@@ -270,6 +271,8 @@ static enum defrag_code carry_out(struct defrag_report **report, enum defrag_com
 
     bool prepared = prepare(command, err) == DEFRAG_OK;
     *report = start_report(command, prepared);
+    if (*report)
+        dfg_warn_of_ignored_variables(*report, options);
     if (!*report)
         dfg_fail_memory(err);
     else if (!prepared)

@@ -106,6 +106,7 @@ static void look(struct dfg_task *task)
     /* With no member too full and nothing to disarm, a plan does not scan a full cluster's keys. */
     task->options.disalarm_threshold = DBL_MAX;
     task->options.auto_disalarm = false;
+    task->options.sizes_only = true;
     if (dfg_task_connect(&target, task, DEFRAG_PLAN))
         dfg_sweep(task->report, &task->options, &target.connection, NULL);
     dfg_target_release(&target);
