@@ -10,20 +10,30 @@
 #define CORRUPTS "can be corrupted by a defragmentation that is interrupted"
 #define PANICS "crashes after a defragmentation that failed, as on a full disk"
 #define RACES "can be corrupted if it is defragmented while it receives a snapshot"
+#define LOSES "can lose writes if its machine crashes soon after a defragmentation"
 
-/* The first row that fits counts. */
+/* The first release of each line with none of these bugs. No release of 3.4 is free of them. */
+#define GOOD_3_5 "3.5.37"
+#define GOOD_3_6 "3.6.18"
+#define GOOD_3_7 "3.7.5"
+
+/* Each row has the worst bug of its releases. */
 static const struct {
     long from, to;
     bool unsafe;
     const char *bug, *fixed_in;
 } flawed[] = {
-    { V(0, 0, 0), V(3, 4, 3), true, CORRUPTS, "3.4.38" },
-    { V(3, 5, 0), V(3, 5, 5), true, CORRUPTS, "3.5.23" },
-    { V(3, 4, 4), V(3, 4, 34), false, PANICS, "3.4.38" },
-    { V(3, 5, 6), V(3, 5, 16), false, PANICS, "3.5.23" },
-    { V(3, 4, 35), V(3, 4, 37), false, RACES, "3.4.38" },
-    { V(3, 5, 17), V(3, 5, 22), false, RACES, "3.5.23" },
-    { V(3, 6, 0), V(3, 6, 4), false, RACES, "3.6.5" },
+    { V(0, 0, 0), V(3, 4, 3), true, CORRUPTS, GOOD_3_5 },
+    { V(3, 4, 4), V(3, 4, 34), false, PANICS, GOOD_3_5 },
+    { V(3, 4, 35), V(3, 4, 37), false, RACES, GOOD_3_5 },
+    { V(3, 4, 38), V(3, 4, 999), false, LOSES, GOOD_3_5 },
+    { V(3, 5, 0), V(3, 5, 5), true, CORRUPTS, GOOD_3_5 },
+    { V(3, 5, 6), V(3, 5, 16), false, PANICS, GOOD_3_5 },
+    { V(3, 5, 17), V(3, 5, 22), false, RACES, GOOD_3_5 },
+    { V(3, 5, 23), V(3, 5, 36), false, LOSES, GOOD_3_5 },
+    { V(3, 6, 0), V(3, 6, 4), false, RACES, GOOD_3_6 },
+    { V(3, 6, 5), V(3, 6, 17), false, LOSES, GOOD_3_6 },
+    { V(3, 7, 0), V(3, 7, 4), false, LOSES, GOOD_3_7 },
 };
 
 /* Returns -1 unless the text starts with three numbers. */
@@ -49,7 +59,7 @@ struct dfg_release dfg_release_of(const char *version)
     struct dfg_release release = { .commits_on_demand = number >= V(3, 5, 0) };
 
     if (number < 0)
-        return (struct dfg_release){ true, "is no release that we know to be safe", "3.5.23",
+        return (struct dfg_release){ true, "is no release that we know to be safe", GOOD_3_5,
                                      false };
     for (size_t i = 0; i < DFG_COUNT(flawed) && !release.bug; i++) {
         if (number >= flawed[i].from && number <= flawed[i].to) {

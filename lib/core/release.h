@@ -7,7 +7,7 @@
 struct dfg_release {
     bool unsafe;            /* A defragmentation can corrupt it, or we cannot read its number. */
     const char *bug;        /* The worst that is known, or NULL. */
-    const char *fixed_in;   /* The first release of its line with none of the known bugs. */
+    const char *fixed_in;   /* The first later release with none of the known bugs. */
     bool commits_on_demand; /* A refused physical compaction makes it measure its sizes anew. */
 };
 

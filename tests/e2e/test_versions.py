@@ -19,16 +19,16 @@ def test_releases_that_can_corrupt_defer_unless_allowed(relayed, defrag):
 
 
 def test_lesser_bugs_are_warned_of_once_with_the_release_that_fixes_them(relayed, defrag):
-    for version, fix in ("3.4.4", "3.4.38"), ("3.5.6", "3.5.23"), ("3.6.4", "3.6.5"):
+    for version, fix in ("3.4.45", "3.5.37"), ("3.6.4", "3.6.18"), ("3.7.4", "3.7.5"):
         claim(relayed, *[version] * 3)
         assert defrag("run", "--all", relayed.entrance).output.count(fix) == 1
-    for version in "3.4.38", "3.5.23", "3.6.5", "3.10.0":
+    for version in "3.5.37", "3.6.18", "3.7.5", "3.10.0":
         claim(relayed, *[version] * 3)
         assert not defrag("plan", "--all", relayed.entrance).says("warning")
 
 
 def test_mixed_versions_are_warned_of_once(relayed, defrag):
-    claim(relayed, "3.6.10", "3.6.10", "3.5.30")
+    claim(relayed, "3.6.18", "3.6.18", "3.5.37")
     run = defrag("run", "--all", relayed.entrance)
     assert relayed.defragmented() == IN_ORDER
-    assert run.output.lower().count("warning") == 1 and run.says("3.6.10", "3.5.30")
+    assert run.output.lower().count("warning") == 1 and run.says("3.6.18", "3.5.37")

@@ -117,14 +117,17 @@ TEST(releases_are_judged_by_their_known_bugs)
         bool unsafe;
         const char *fixed_in;
     } rows[] = {
-        { "3.3.27", true, "3.4.38" },  { "3.4.3", true, "3.4.38" },
-        { "3.4.4", false, "3.4.38" },  { "3.4.37", false, "3.4.38" },
-        { "3.4.38", false, "" },       { "3.5.0-rc.1", true, "3.5.23" },
-        { "3.5.5", true, "3.5.23" },   { "3.5.6", false, "3.5.23" },
-        { "3.5.22", false, "3.5.23" }, { "3.5.23", false, "" },
-        { "3.6.4", false, "3.6.5" },   { "3.6.5", false, "" },
-        { "3.10.0", false, "" },       { "4.0.0", false, "" },
-        { "3.6", true, "3.5.23" },     { "", true, "3.5.23" },
+        { "3.3.27", true, "3.5.37" },  { "3.4.3", true, "3.5.37" },
+        { "3.4.4", false, "3.5.37" },  { "3.4.38", false, "3.5.37" },
+        { "3.4.45", false, "3.5.37" }, { "3.5.0-rc.1", true, "3.5.37" },
+        { "3.5.5", true, "3.5.37" },   { "3.5.6", false, "3.5.37" },
+        { "3.5.23", false, "3.5.37" }, { "3.5.36", false, "3.5.37" },
+        { "3.5.37", false, "" },       { "3.6.4", false, "3.6.18" },
+        { "3.6.17", false, "3.6.18" }, { "3.6.18", false, "" },
+        { "3.7.0", false, "3.7.5" },   { "3.7.4", false, "3.7.5" },
+        { "3.7.5", false, "" },        { "3.10.0", false, "" },
+        { "4.0.0", false, "" },        { "3.6", true, "3.5.37" },
+        { "", true, "3.5.37" },
     };
 
     EACH_CASE (row, rows) {
@@ -133,6 +136,8 @@ TEST(releases_are_judged_by_their_known_bugs)
         if (release.unsafe != row->unsafe ||
             strcmp(release.bug ? release.fixed_in : "", row->fixed_in) != 0)
             fail_msg("\"%s\"", row->version);
+        if (release.bug && dfg_release_of(release.fixed_in).bug)
+            fail_msg("%s is sent to a release with a known bug", row->version);
     }
 }
 
