@@ -46,7 +46,8 @@ enum defrag_code dfg_report_end(struct defrag_report *report, enum dfg_reason re
     if (err != &report->result)
         report->result = *err;
     report->reason = reason;
-    report->completed_at = now;
+    /* The wall clock can step back, and time() can lag behind a finer reading of it. */
+    report->completed_at = now > report->started_at ? now : report->started_at;
     return err->code;
 }
 
