@@ -1,6 +1,7 @@
 #include "core/option_table.h"
 
 #include "core/text.h"
+#include "core/variables.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -155,6 +156,7 @@ enum defrag_code defrag_options_read_environment(struct defrag_options *options,
             read_variable(options, option, "ETCDCTL_", DFG_FROM_ETCDCTL, err) != DEFRAG_OK)
             return err->code;
     }
+    options->ignored_variables = dfg_find_ignored_variables();
     return DEFRAG_OK;
 }
 

@@ -1,0 +1,47 @@
+/* Warns of etcdctl's variables that we do not read, and names the one to use instead. */
+#include "core/variables.h"
+
+#include <stdlib.h>
+
+#define V2_NAME "it belongs to etcdctl's v2 API"
+#define UNSUPPORTED "it is not supported"
+
+static const struct {
+    const char *name, *why, *replacement, *option;
+} ignored[] = {
+    { "ETCDCTL_CA_FILE", V2_NAME, "ETCDCTL_CACERT", "cacert" },
+    { "ETCDCTL_CERT_FILE", V2_NAME, "ETCDCTL_CERT", "cert" },
+    { "ETCDCTL_KEY_FILE", V2_NAME, "ETCDCTL_KEY", "key" },
+    { "ETCDCTL_ENDPOINT", V2_NAME, "ETCDCTL_ENDPOINTS", "endpoints" },
+    { "ETCDCTL_PEERS", V2_NAME, "ETCDCTL_ENDPOINTS", "endpoints" },
+    { "ETCDCTL_USERNAME", V2_NAME, "ETCDCTL_USER", "user" },
+    { "ETCDCTL_DISCOVERY_SRV", UNSUPPORTED, "ETCDCTL_ENDPOINTS", "endpoints" },
+    { "ETCDCTL_AUTH_JWT_TOKEN", UNSUPPORTED, "ETCDCTL_USER", "user" },
+};
+
+unsigned dfg_find_ignored_variables(void)
+{
+    unsigned found = 0;
+
+    for (size_t i = 0; i < DFG_COUNT(ignored); i++) {
+        const char *value = getenv(ignored[i].name);
+
+        if (value && *value)
+            found |= 1U << i;
+    }
+    return found;
+}
+
+void dfg_warn_of_ignored_variables(struct defrag_report *report,
+                                   const struct defrag_options *options)
+{
+    /* With a preset, the replacements do not count either. */
+    if (options->preset)
+        return;
+    for (size_t i = 0; i < DFG_COUNT(ignored); i++)
+        if ((options->ignored_variables & 1U << i) &&
+            dfg_option_source(options, ignored[i].option) == DFG_DEFAULT)
+            dfg_report_warn(report, options, "%s is ignored, as %s; set %s or --%s instead",
+                            ignored[i].name, ignored[i].why, ignored[i].replacement,
+                            ignored[i].option);
+}

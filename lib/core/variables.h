@@ -1,0 +1,14 @@
+/* etcdctl's variables that we do not read, and that somebody may expect us to. */
+#ifndef DFG_VARIABLES_H
+#define DFG_VARIABLES_H
+
+#include "core/report.h"
+
+/* Which of them are set, for options->ignored_variables. */
+unsigned dfg_find_ignored_variables(void);
+
+/* Warns of each one whose setting was not given in some other way. */
+void dfg_warn_of_ignored_variables(struct defrag_report *report,
+                                   const struct defrag_options *options);
+
+#endif
