@@ -232,6 +232,8 @@ static void go_through(struct command *command, struct defrag_report *report,
     struct defrag_error err;
 
     sweep(command, report);
+    if (command->manifest.object)
+        dfg_saved_plan_advise(report, &command->manifest.spec);
     if (command->manifest.spec.is_policy)
         dfg_preview_policy(report, &command->manifest);
     else if (!keep_identity(report, command)) /* The sweep has shown the member and the revision. */

@@ -212,3 +212,18 @@ void dfg_saved_plan_warn(struct defrag_report *report, const struct dfg_spec *sp
                         " replaces the manifest's need for healthy members",
                         given->min_available);
 }
+
+void dfg_saved_plan_advise(struct defrag_report *report, const struct dfg_spec *spec)
+{
+    bool still_full = report->result.code == DEFRAG_ENOSPACE;
+
+    if (report->reason == DFG_PAUSE_TOO_LONG && spec->limits.max_pause != DFG_UNKNOWN)
+        dfg_hint(&report->result, "The manifest sets maxPause, which no flag can raise.");
+    if (still_full && spec->compact_at_most)
+        dfg_hint(&report->result,
+                 "The saved plan compacts no further than revision %" PRId64
+                 ". To go further, leave out -f.",
+                 spec->compact_at_most);
+    else if (still_full && spec->limits.keep_revisions > 0)
+        dfg_hint(&report->result, "The manifest sets keepRevisions, which no flag can lower.");
+}

@@ -1,5 +1,4 @@
-/* What a printed plan or run needs beyond its spec, so that running it does no more than it showed.
- */
+/* Keeping a saved plan from doing more than it showed. */
 #ifndef DFG_SAVED_PLAN_H
 #define DFG_SAVED_PLAN_H
 
@@ -19,5 +18,8 @@ enum defrag_code dfg_saved_plan_check(const cJSON *object, const struct dfg_spec
  * before the manifest was applied. */
 void dfg_saved_plan_warn(struct defrag_report *report, const struct dfg_spec *spec,
                          const struct defrag_options *given);
+
+/* The advice in an ended report speaks of flags. This adds where the manifest overrules them. */
+void dfg_saved_plan_advise(struct defrag_report *report, const struct dfg_spec *spec);
 
 #endif

@@ -143,8 +143,8 @@ enum defrag_code dfg_schema_read(const struct dfg_schema_reader *reader, const c
         if (reader->file && first != node)
             return dfg_schema_refuse(reader, node, below, "already given in line %d",
                                      dfg_yaml_line(first));
-        /* Null counts as absent. But in a file, "members:" with an empty list must not mean all. */
-        bool absent = cJSON_IsNull(node) && !(reader->file && field->type == DFG_FIELD_NAMES);
+        /* Null counts as absent. But a limit that a template left empty must not widen a run. */
+        bool absent = cJSON_IsNull(node) && !(reader->file && field->refuses_null);
         if (field && !absent && read_field(reader, node, below, field) != DEFRAG_OK)
             return reader->err->code;
     }

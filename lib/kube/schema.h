@@ -29,6 +29,7 @@ struct dfg_field {
     enum dfg_field_type type;
     size_t offset;
     const struct dfg_field *fields;
+    bool refuses_null; /* In a file. */
 };
 
 struct dfg_schema_reader {

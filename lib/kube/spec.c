@@ -13,10 +13,12 @@ struct draft {
 };
 
 /* clang-format off */
-#define VALUE(name, type, member) { name, DFG_FIELD_##type, offsetof(struct draft, member), NULL }
-#define OBJECT(name, fields) { name, DFG_FIELD_OBJECT, 0, fields }
-#define IGNORED(name) { name, DFG_FIELD_IGNORED, 0, NULL }
-#define END(more) { NULL, DFG_FIELD_IGNORED, 0, more }
+#define VALUE(name, type, member) { name, DFG_FIELD_##type, offsetof(struct draft, member), NULL, false }
+#define LIMIT(name, type, member) \
+    { name, DFG_FIELD_##type, offsetof(struct draft, spec.limits.member), NULL, true }
+#define OBJECT(name, fields) { name, DFG_FIELD_OBJECT, 0, fields, false }
+#define IGNORED(name) { name, DFG_FIELD_IGNORED, 0, NULL, false }
+#define END(more) { NULL, DFG_FIELD_IGNORED, 0, more, false }
 
 static const struct dfg_field reference_fields[] = { VALUE("name", TEXT, spec.cluster), END(NULL) };
 static const struct dfg_field rule_fields[] = {
@@ -32,10 +34,10 @@ static const struct dfg_field run_fields[] = {
     VALUE("ttlSecondsAfterFinished", COUNT, spec.ttl_seconds),
     VALUE("minAvailable", COUNT, spec.min_available),
     VALUE("compaction", BOOLEAN, spec.compaction),
-    VALUE("members", NAMES, spec.limits.members),
-    VALUE("keepRevisions", BIG_COUNT, spec.limits.keep_revisions),
-    VALUE("maxPause", TIMEOUT, spec.limits.max_pause),
-    VALUE("deadline", TIMEOUT, spec.limits.deadline),
+    LIMIT("members", NAMES, members),
+    LIMIT("keepRevisions", BIG_COUNT, keep_revisions),
+    LIMIT("maxPause", TIMEOUT, max_pause),
+    LIMIT("deadline", TIMEOUT, deadline),
     END(NULL),
 };
 static const struct dfg_field when_fields[] = {

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from e2e.common import QUOTA, fill_with_free_pages, untouched
-from harness import fill, refresh_sizes
+from harness import fill, fill_until_nospace, refresh_sizes
 
 from .apiserver import API_VERSION
 from .space import ALL, POLICIES, RUNS, condition, state
@@ -122,7 +122,8 @@ def test_nothing_widens_a_manifest_silently(defrag, idle_cluster):
         return carry_out(defrag, text, *flags, *idle_cluster.flags, command="plan", **options)
 
     assert plan(manifest(**LIMITS), "--member=m1", expect=2).says("m1 is not among")
-    assert plan(manifest(members=None), expect=2).says("spec.members: must be a list")
+    for field in LIMITS:
+        assert plan(manifest(**{field: None}), expect=2).says(f"spec.{field}: must be")
     assert plan(manifest(minAvailable=2), "--min-available=1").says("--min-available=1 replaces")
     assert plan(manifest(), "--compaction").says("--compaction goes beyond")
     assert plan(saved(defrag, idle_cluster), env={"ETCD_DEFRAG_COMPACTION": "1"}, expect=2).says(
@@ -139,6 +140,17 @@ def test_a_plan_without_its_limits_is_refused(defrag, idle_cluster, flags, expec
     del plan["metadata"]["annotations"]
     plan["spec"].pop("members", None)
     assert carry_out(defrag, json.dumps(plan), *idle_cluster.flags, expect=2).says(words)
+
+
+def test_advice_says_where_the_manifest_overrules_flags(defrag, etcd):
+    cluster = etcd(1, quota=QUOTA)
+    write_history(cluster, 5)
+    brief = manifest(rule=ALL, minAvailable=0, maxPause="1ms")
+    assert carry_out(defrag, brief, *cluster.flags, expect=3).says("sets maxPause")
+    plan = saved(defrag, cluster, "--compaction", "--keep-revisions=1", "--min-available=0")
+    fill_until_nospace(cluster, history=True)
+    assert carry_out(defrag, plan, *cluster.flags, expect=4).says(
+        f"no further than revision {shown_revision(plan)}")
 
 
 def test_a_record_has_the_limits_of_its_run(defrag, space, idle):
