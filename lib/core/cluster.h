@@ -23,6 +23,12 @@ enum dfg_health {
     DFG_HEALTHY,
 };
 
+/* How many Defragment calls a member has received since it started. From its metrics. */
+struct dfg_call_count {
+    int64_t started_at; /* Unix seconds, or 0 if the count is unknown. */
+    int64_t calls;
+};
+
 /* One look at a member. */
 struct dfg_sighting {
     enum dfg_health health;
@@ -32,6 +38,11 @@ struct dfg_sighting {
     char version[32];
     char problem[512];
     const char *remedy; /* Static text, or NULL. */
+
+    /* From its metrics, so false or zero without them. */
+    bool sending_snapshot; /* As for a backup. A defragmentation would not end before that does. */
+    bool defragmenting;    /* Its health is then DFG_FROZEN. */
+    struct dfg_call_count defrags;
 };
 
 enum dfg_basis { DFG_NO_FORECAST, DFG_DEFAULT_RATE, DFG_OWN_PAST, DFG_PEER_PAST, DFG_PEER_NOW };
@@ -66,6 +77,7 @@ struct dfg_member {
     bool remote;           /* Under --local, not the member behind the endpoint. */
     int64_t quota;         /* May be DFG_UNKNOWN or DFG_NO_QUOTA. */
     int64_t past_pause_ms; /* The mean of its defragmentations since it started, if any. */
+    int late_metrics;      /* Looks in a row for which its metrics did not come in time. */
     struct dfg_sighting seen;
     struct dfg_record record;
 };

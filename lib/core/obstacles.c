@@ -202,6 +202,22 @@ struct dfg_step dfg_unless_target_is_ill(const struct dfg_situation *now)
     return DFG_UNDECIDED;
 }
 
+/* Any member that is due counts, so that we begin no sweep that would stop halfway. */
+struct dfg_step dfg_unless_sending_snapshot(const struct dfg_situation *now)
+{
+    DFG_EACH_MEMBER (member, now->cluster) {
+        if (!dfg_member_is_due(member) || !member->seen.sending_snapshot)
+            continue;
+        dfg_fail(now->why, DEFRAG_EDEFERRED,
+                 "%s is sending a snapshot, as for a backup, and would stay frozen until that ends",
+                 member->name);
+        dfg_hint(now->why, "Let the backup finish, or end it if it has stalled. Then:");
+        dfg_suggest(now->why, now->options, "run");
+        return wait_for(DFG_SNAPSHOT_RUNNING);
+    }
+    return DFG_UNDECIDED;
+}
+
 struct dfg_step dfg_unless_too_late(const struct dfg_situation *now)
 {
     if (now->progress->elapsed_ms < now->options->deadline || !(now->next || now->to_compact))

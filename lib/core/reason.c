@@ -27,6 +27,8 @@ static const struct {
     [DFG_HEALTHY_CLUSTER] = { "Healthy", "" },
     [DFG_QUEUED] = { "Queued", "" },
     [DFG_CLUSTER_NOT_HEALTHY] = { "ClusterNotHealthy", "" },
+    [DFG_SNAPSHOT_RUNNING] = { "SnapshotInProgress", "" },
+    [DFG_COMPACTION_RUNNING] = { "CompactionInProgress", "" },
     [DFG_CORRUPT] = { "Corrupt", "" },
     [DFG_TOO_FEW_MEMBERS] = { "TooFewMembers", "" },
     [DFG_UNSAFE_VERSION] = { "UnsafeVersion", "" },
@@ -43,6 +45,7 @@ static const struct {
     [DFG_ACCESS_DENIED] = { "AccessDenied", "" },
     [DFG_CLUSTER_NOT_FOUND] = { "ClusterNotFound", "" },
     [DFG_INVALID_INPUT] = { "InvalidInput", "" },
+    [DFG_OUT_OF_MEMORY] = { "OutOfMemory", "" },
     [DFG_CANCELLED] = { "Cancelled", "" },
 };
 

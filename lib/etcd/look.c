@@ -8,11 +8,14 @@
 #include <string.h>
 
 #define MAX_ROUNDS 4
+/* A round that took this long, with its wait for metrics, leaves too little time to act on it. */
+#define TOO_OLD 2500
 
 struct look {
     struct dfg_session *session;
     Pb__RangeRequest read;
     struct dfg_call (*calls)[QUESTIONS];
+    struct dfg_call *pages;         /* Each member's metrics. */
     bool given_up[DFG_MAX_MEMBERS]; /* It has had its timeout in an earlier round. */
     bool behind[DFG_MAX_MEMBERS];   /* So has a read through it. It may yet freeze. */
     bool searched;
@@ -31,6 +34,7 @@ static void ask(struct look *look, size_t index)
                                       question == READ ? &look->read : NULL);
         dfg_call_start(look->session, &calls[question]);
     }
+    dfg_metrics_ask(look->session, &look->pages[index], member);
 }
 
 static void judge(struct look *look, size_t index)
@@ -159,8 +163,12 @@ static enum defrag_code look_once(bool *again, struct look *look, struct defrag_
     int64_t started_at = dfg_uptime(session);
 
     look->calls = calloc(count, sizeof(*look->calls));
-    if (!look->calls)
+    look->pages = calloc(count, sizeof(*look->pages));
+    if (!look->calls || !look->pages) {
+        free(look->calls);
+        free(look->pages);
         return dfg_fail_memory(err);
+    }
     for (size_t i = 0; i < count; i++)
         if (!look->given_up[i] && session->cluster->members[i].url[0])
             ask(look, i);
@@ -169,8 +177,11 @@ static enum defrag_code look_once(bool *again, struct look *look, struct defrag_
         if (!look->given_up[i])
             judge(look, i);
 
+    bool slow = dfg_uptime(session) - started_at > SLOW;
     enum defrag_code code = check_access(look, err);
     const Pb__MemberList *list = read_cluster(look);
+    dfg_metrics_collect(session, look->pages);
+    free(look->pages);
     *again = list && dfg_members_update(session, list);
     for (size_t i = 0; i < count * QUESTIONS; i++)
         dfg_call_drop(session, look->calls[0] + i);
@@ -180,10 +191,10 @@ static enum defrag_code look_once(bool *again, struct look *look, struct defrag_
         *look = (struct look){ .session = session, .read = look->read };
     } else if (code == DEFRAG_OK) {
         *again = reroute(look);
-        dfg_look_at_metrics(session, DFG_FOR_QUOTA);
     }
-    session->looked_at = dfg_uptime(session);
-    *again |= session->looked_at - started_at > SLOW;
+    /* An answer may tell of any moment since its question left. */
+    session->looked_at = started_at;
+    *again |= slow || dfg_uptime(session) - started_at > TOO_OLD;
     return code;
 }
 

@@ -7,9 +7,10 @@
 /* Brings session->cluster up to date. A member in trouble is no failure; being refused is. */
 enum defrag_code dfg_look(struct dfg_session *session, struct defrag_error *err);
 
-enum dfg_metrics_need { DFG_FOR_QUOTA, DFG_FOR_FORECAST };
-
-/* Reads /metrics of the members for which it would tell us something new. */
-void dfg_look_at_metrics(struct dfg_session *session, enum dfg_metrics_need need);
+/* For look.c. The calls are zeroed, one for each member, and run side by side with its questions.
+ * The second function takes what has come in time, and drops them all. */
+void dfg_metrics_ask(struct dfg_session *session, struct dfg_call *call,
+                     const struct dfg_member *member);
+void dfg_metrics_collect(struct dfg_session *session, struct dfg_call *calls);
 
 #endif

@@ -25,6 +25,27 @@ static int64_t value_of(const char *line, int scale)
     return dfg_parse_quantity(&number, scaled) ? number : 0;
 }
 
+/* A sample's value where it counts something, and kept small enough to be added up. */
+static int64_t count_of(const char *line)
+{
+    int64_t value = value_of(line, 0);
+
+    return value > 0 && value <= UINT32_MAX ? value : 0;
+}
+
+/* A call is in flight from when it is counted as started until it is counted as handled. */
+static void read_calls(Pb__Metrics *metrics, const char *line)
+{
+    bool started = dfg_starts_with(line, "grpc_server_started_total{");
+
+    if (!started && !dfg_starts_with(line, "grpc_server_handled_total{"))
+        return;
+    if (strstr(line, "grpc_method=\"Snapshot\""))
+        metrics->snapshots_in_flight += started ? count_of(line) : -count_of(line);
+    else if (strstr(line, "grpc_method=\"Defragment\""))
+        *(started ? &metrics->defrags_received : &metrics->defrags_answered) += count_of(line);
+}
+
 static void read_line(Pb__Metrics *metrics, const char *line)
 {
     static const char remote_label[] = "Remote=\"";
@@ -36,6 +57,14 @@ static void read_line(Pb__Metrics *metrics, const char *line)
         metrics->defrag_count = value_of(line, 0);
     else if (dfg_starts_with(line, "etcd_disk_backend_defrag_duration_seconds_sum "))
         metrics->defrag_total_ms = value_of(line, 3);
+    else if (dfg_starts_with(line, "etcd_disk_defrag_inflight "))
+        metrics->defrag_running = count_of(line) > 0;
+    else if (dfg_starts_with(line, "etcd_network_snapshot_send_inflights_total{"))
+        metrics->snapshots_in_flight += count_of(line);
+    else if (dfg_starts_with(line, "process_start_time_seconds "))
+        metrics->started_at = count_of(line);
+    else if (dfg_starts_with(line, "grpc_server_"))
+        read_calls(metrics, line);
     else if (dfg_starts_with(line, "etcd_network_active_peers{") && remote &&
              value_of(line, 0) == 1 && metrics->n_active_peers < DFG_MAX_MEMBERS)
         metrics->active_peers[metrics->n_active_peers++] =
@@ -58,7 +87,7 @@ Pb__Metrics *dfg_metrics_page_read(const char *page)
         char line[256] = "";
 
         length = strcspn(page, "\r\n");
-        if (length < sizeof(line) && dfg_starts_with(page, "etcd_"))
+        if (length < sizeof(line) && *page != '#')
             read_line(metrics, memcpy(line, page, length));
     }
     return metrics;

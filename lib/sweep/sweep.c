@@ -39,18 +39,10 @@ static void skip_those_done(struct dfg_state *state)
             member->record.reason = DFG_ALREADY_DONE;
 }
 
-static bool lacks_measured_forecast(const struct dfg_cluster *cluster)
-{
-    DFG_EACH_MEMBER (member, cluster)
-        if (dfg_member_is_due(member) && member->record.forecast.basis != DFG_PEER_NOW)
-            return true;
-    return false;
-}
-
 bool dfg_observe(struct dfg_state *state)
 {
     if (dfg_look(&state->session, state->why) != DEFRAG_OK) {
-        state->reason = DFG_ACCESS_DENIED;
+        state->reason = state->why->code == DEFRAG_ENOMEM ? DFG_OUT_OF_MEMORY : DFG_ACCESS_DENIED;
         return false;
     }
     if (!state->session.membership_fixed && dfg_urge(&state->session) != DFG_GO_ON) {
@@ -61,10 +53,6 @@ bool dfg_observe(struct dfg_state *state)
     check_lock_is_ours(state);
     skip_those_done(state);
     dfg_assess(state->cluster, &state->progress, state->options);
-    if (state->report->command != DEFRAG_STATUS && lacks_measured_forecast(state->cluster)) {
-        dfg_look_at_metrics(&state->session, DFG_FOR_FORECAST);
-        dfg_assess(state->cluster, &state->progress, state->options);
-    }
     dfg_warn_of_cluster(state);
     state->progress.elapsed_ms = dfg_uptime(&state->session) - state->started_at;
     return true;
@@ -127,7 +115,7 @@ enum defrag_code dfg_sweep_in(struct dfg_world *world, struct defrag_report *rep
 
     if (!state) {
         dfg_fail_memory(&report->result);
-        return dfg_report_end(report, DFG_CANCELLED, &report->result, world->date(world));
+        return dfg_report_end(report, DFG_OUT_OF_MEMORY, &report->result, world->date(world));
     }
     state->session.world = world;
     state->session.connection = connection;
@@ -158,7 +146,7 @@ enum defrag_code dfg_sweep(struct defrag_report *report, const struct defrag_opt
 
     if (!world) {
         dfg_fail_memory(&report->result);
-        return dfg_report_end(report, DFG_CANCELLED, &report->result, time(NULL));
+        return dfg_report_end(report, DFG_OUT_OF_MEMORY, &report->result, time(NULL));
     }
     dfg_sweep_in(world, report, options, connection, hooks);
     dfg_client_free(world);

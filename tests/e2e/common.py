@@ -78,7 +78,7 @@ def assert_writable(cluster):
 
 @contextlib.contextmanager
 def frozen_by_somebody_else(member):
-    with member.hold():
+    with member.backup():
         caller = threading.Thread(target=member.client.call, args=("maintenance/defragment", 300))
         caller.start()
         member.wait_until_frozen()

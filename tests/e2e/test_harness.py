@@ -15,7 +15,7 @@ pytestmark = pytest.mark.one_transport
 @pytest.mark.smoke
 def test_logs_show_overlap_and_a_frozen_leader(cluster):
     leader, follower, _ = cluster
-    with ThreadPoolExecutor() as pool, leader.hold():
+    with ThreadPoolExecutor() as pool, leader.backup():
         pool.submit(leader.client.call, "maintenance/defragment")
         leader.wait_until_frozen()
         with pytest.raises(TimeoutError):
@@ -32,7 +32,7 @@ def test_a_member_can_be_held_behind_tls_and_auth(etcd, pki):
     cluster = etcd(1, tls=pki, mutual=True)
     fragment(cluster)
     cluster.enable_auth("secret")
-    with ThreadPoolExecutor() as pool, cluster[0].hold():
+    with ThreadPoolExecutor() as pool, cluster[0].backup():
         call = pool.submit(cluster.client.call, "maintenance/defragment")
         cluster[0].wait_until_frozen()
         with pytest.raises(TimeoutError):

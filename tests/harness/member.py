@@ -11,6 +11,7 @@ from typing import Optional
 from . import logs
 from .backup import StalledBackup
 from .client import Client, encode
+from .hold import Hold
 from .pki import Pki
 from .ports import free_port
 from .system import ROOT, spawn, wait_for
@@ -141,12 +142,17 @@ class Member:
         """The times of the messages in its log that contain these words."""
         return logs.times_of(words, self.log)
 
-    def hold(self) -> StalledBackup:
-        """Until the result is closed, a defragmentation freezes this member and does not end.
+    def backup(self) -> StalledBackup:
+        """Streams a snapshot until the result is closed. No defragmentation ends before that.
 
         The database must be 1 MiB or more.
         """
         return StalledBackup(self.port, self.tls and self.tls.context(), self.client.token())
+
+    def hold(self) -> Hold:
+        """Until the result is closed, the tool's defragmentation of this member does not end."""
+        advertised = re.findall(r":(\d+)(?=,|$)", str(self.flags["advertise-client-urls"]))
+        return Hold({self.port, *map(int, advertised)}, self.backup)
 
     @property
     def frozen(self) -> bool:

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, Optional, Sequence
 
+from .hold import hold_library
 from .system import ROOT, scratch_dir, spawn, wait_for
 
 DEFRAG_BIN = Path(os.environ.get("DEFRAG_BIN") or ROOT / "build/etcd-defrag").absolute()
@@ -107,7 +108,8 @@ class Tool:
         self.runs: list[Run] = []
         sanitizer = f"exitcode={SANITIZER_EXIT}:halt_on_error=1:print_stacktrace=1"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(scratch_dir()), "LANG": "C.UTF-8",
-                    "ASAN_OPTIONS": sanitizer, "UBSAN_OPTIONS": sanitizer}
+                    "LD_PRELOAD": str(hold_library()), "UBSAN_OPTIONS": sanitizer,
+                    "ASAN_OPTIONS": f"{sanitizer}:verify_asan_link_order=0"}
 
     def start(self, *args: object, env: Optional[dict[str, str]] = None,
               under: Sequence[object] = (), **options: Any) -> Run:
