@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import forecast, plan, rescue, sweep
+from bench import forecast, plan, rescue, scan, sweep
 from bench.tools import Settings, contenders
 from harness import DEFRAG_BIN, ETCD, MIB, scratch_dir
 
@@ -18,7 +18,7 @@ def reconcile(_: Settings) -> None:
 
 BENCHMARKS = {"sweep": sweep.measure, "rescue": rescue.measure, "plan": plan.measure_look,
               "latency": plan.measure_latency, "forecast": forecast.measure,
-              "reconcile": reconcile}
+              "scan": scan.measure, "reconcile": reconcile}
 
 
 def positive(text: str) -> int:
@@ -34,6 +34,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--other", type=Path, help="a tool with the flags of ahrtr/etcd-defrag")
     parser.add_argument("--live", type=positive, default=600, help="MiB of live data (600)")
     parser.add_argument("--rounds", type=positive, default=3, help="sweeps for each tool (3)")
+    parser.add_argument("--keys", type=positive, default=1_000_000,
+                        help="keys in the largest store that is scanned (1000000)")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {', '.join(unknown)}: try {', '.join(BENCHMARKS)}")
@@ -58,7 +60,7 @@ def describe_machine(etcdctl: Path) -> None:
 def main() -> None:
     arguments = parse_arguments()
     settings = Settings(contenders(arguments.etcdctl, arguments.other), arguments.live * MIB,
-                        arguments.rounds)
+                        arguments.rounds, arguments.keys)
     describe_machine(arguments.etcdctl)
     for name in arguments.names or BENCHMARKS:
         BENCHMARKS[name](settings)

@@ -61,6 +61,7 @@ class Settings(NamedTuple):
     tools: list[Contender]
     live: int
     rounds: int
+    keys: int
 
     def turns(self, times: int = 1) -> Iterator[Contender]:
         """Each round starts with the next tool, so that none always follows the same one."""
