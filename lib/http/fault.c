@@ -71,6 +71,8 @@ static void explain(struct dfg_job *job, CURLcode result)
     if (job->too_big) {
         BLAME(job, DFG_HTTP_TOO_BIG, "its reply is larger than %s",
               DFG_SIZE((int64_t)job->max_reply));
+    } else if (result == CURLE_OUT_OF_MEMORY || result == CURLE_BAD_FUNCTION_ARGUMENT) {
+        BLAME(job, DFG_HTTP_LOCAL, "the request could not be made (%s)", detail);
     } else if (result == CURLE_COULDNT_RESOLVE_HOST) {
         BLAME(job, DFG_HTTP_UNREACHED, "DNS cannot resolve %s", job->server->endpoint.host);
     } else if (result == CURLE_COULDNT_RESOLVE_PROXY ||
@@ -89,11 +91,25 @@ static void explain(struct dfg_job *job, CURLcode result)
         BLAME(job, DFG_HTTP_TLS,
               "its certificate is from an unknown CA, as none could be loaded (%s)", detail);
         job->transfer.remedy = "Give the CA that signed the server's certificate with --cacert.";
-    } else if (result == CURLE_OUT_OF_MEMORY || result == CURLE_BAD_FUNCTION_ARGUMENT) {
-        BLAME(job, DFG_HTTP_LOCAL, "the request could not be made (%s)", detail);
     } else {
         explain_broken(job, result, detail);
     }
+}
+
+void dfg_job_fail_lookup(struct dfg_job *job, const char *why)
+{
+    const char *whose = job->proxied ? "the proxy " : "";
+
+    if (why) {
+        BLAME(job, DFG_HTTP_UNREACHED, "DNS cannot resolve %s%s (%s)", whose, job->dialled.host,
+              why);
+    } else {
+        BLAME(job, DFG_HTTP_UNREACHED, "DNS gave no answer for %s%s within %s", whose,
+              job->dialled.host, DFG_TIME(dfg_clock_ms() - job->started_ms));
+        job->transfer.remedy =
+            "Check the name servers in /etc/resolv.conf, or connect by IP address.";
+    }
+    dfg_job_finish(job, CURLE_OK);
 }
 
 void dfg_job_finish(struct dfg_job *job, CURLcode result)

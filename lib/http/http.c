@@ -1,8 +1,8 @@
 #include "http/job.h"
 
 #include "core/text.h"
+#include "http/resolver.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -13,12 +13,8 @@
 
 struct dfg_http {
     CURLM *multi;
+    struct dfg_resolver resolver;
 };
-
-const char *defrag_curl_version(void)
-{
-    return curl_version_info(CURLVERSION_NOW)->version;
-}
 
 int64_t dfg_clock_ms(void)
 {
@@ -28,31 +24,26 @@ int64_t dfg_clock_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static void start_libcurl(void)
-{
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-}
-
 struct dfg_http *dfg_http_new(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct dfg_http *http = calloc(1, sizeof(*http));
+    struct defrag_error unfit;
 
-    pthread_once(&once, start_libcurl);
-    if (!http || !(http->multi = curl_multi_init())) {
-        free(http);
-        return NULL;
-    }
-    /* The default shrinks with the number of transfers, and would close what the next look needs.
-     */
-    curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, MAX_IDLE_CONNECTIONS);
-    return http;
+    dfg_libcurl_start(&unfit); /* Each transfer reports a failure. */
+    /* The default shrinks with the number of transfers, and closes what the next look needs. */
+    if (http && (http->multi = curl_multi_init()) &&
+        curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, MAX_IDLE_CONNECTIONS) == CURLM_OK)
+        return http;
+    dfg_http_free(http);
+    return NULL;
 }
 
 void dfg_http_free(struct dfg_http *http)
 {
-    if (http)
-        curl_multi_cleanup(http->multi);
+    if (!http)
+        return;
+    dfg_resolver_release(&http->resolver);
+    curl_multi_cleanup(http->multi);
     free(http);
 }
 
@@ -108,16 +99,24 @@ static int on_connected(void *context, char *remote, char *local, int remote_por
     return CURL_PREREQFUNC_OK;
 }
 
-static void attach_callbacks(struct dfg_job *job)
+static bool attach_callbacks(struct dfg_job *job)
 {
-    curl_easy_setopt(job->easy, CURLOPT_PRIVATE, job);
-    curl_easy_setopt(job->easy, CURLOPT_ERRORBUFFER, job->error);
-    curl_easy_setopt(job->easy, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(job->easy, CURLOPT_WRITEDATA, job);
-    curl_easy_setopt(job->easy, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(job->easy, CURLOPT_HEADERDATA, job);
-    curl_easy_setopt(job->easy, CURLOPT_PREREQFUNCTION, on_connected);
-    curl_easy_setopt(job->easy, CURLOPT_PREREQDATA, job);
+    return DFG_SET(job, CURLOPT_PRIVATE, job) && DFG_SET(job, CURLOPT_ERRORBUFFER, job->error) &&
+           DFG_SET(job, CURLOPT_WRITEFUNCTION, on_body) && DFG_SET(job, CURLOPT_WRITEDATA, job) &&
+           DFG_SET(job, CURLOPT_HEADERFUNCTION, on_header) &&
+           DFG_SET(job, CURLOPT_HEADERDATA, job) &&
+           DFG_SET(job, CURLOPT_PREREQFUNCTION, on_connected) &&
+           DFG_SET(job, CURLOPT_PREREQDATA, job) && dfg_resolver_intercept(job);
+}
+
+static bool has_fit_libcurl(struct dfg_job *job)
+{
+    struct defrag_error err;
+
+    if (dfg_libcurl_start(&err) == DEFRAG_OK)
+        return true;
+    dfg_format(job->error, sizeof(job->error), "%s", err.message);
+    return false;
 }
 
 struct dfg_transfer *dfg_http_start(struct dfg_http *http, const struct dfg_http_request *request)
@@ -127,7 +126,10 @@ struct dfg_transfer *dfg_http_start(struct dfg_http *http, const struct dfg_http
     if (!job)
         return NULL;
     job->multi = http->multi;
+    job->resolver = &http->resolver;
     job->server = request->server;
+    job->dial_timeout_ms = request->dial_timeout_ms;
+    job->timeout_ms = request->timeout_ms;
     job->max_reply = request->max_reply;
     job->started_ms = dfg_clock_ms();
     job->transfer.body = calloc(1, 1);
@@ -136,8 +138,7 @@ struct dfg_transfer *dfg_http_start(struct dfg_http *http, const struct dfg_http
         dfg_transfer_free(&job->transfer);
         return NULL;
     }
-    attach_callbacks(job);
-    if (!dfg_job_configure(job, request) ||
+    if (!has_fit_libcurl(job) || !attach_callbacks(job) || !dfg_job_configure(job, request) ||
         curl_multi_add_handle(job->multi, job->easy) != CURLM_OK)
         dfg_job_finish(job, CURLE_BAD_FUNCTION_ARGUMENT);
     return &job->transfer;
@@ -147,6 +148,7 @@ void dfg_http_wait(struct dfg_http *http, int64_t timeout_ms)
 {
     int count = 0;
 
+    timeout_ms = dfg_resolver_timeout(&http->resolver, timeout_ms);
     /* A transfer that was just added has a timer at zero, so this returns at once for it. */
     curl_multi_poll(http->multi, NULL, 0,
                     timeout_ms < 0      ? 0
@@ -155,11 +157,17 @@ void dfg_http_wait(struct dfg_http *http, int64_t timeout_ms)
                     NULL);
     curl_multi_perform(http->multi, &count);
     for (CURLMsg *message; (message = curl_multi_info_read(http->multi, &count));) {
-        char *job = NULL;
+        char *pointer = NULL;
 
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &job);
-        dfg_job_finish((struct dfg_job *)job, message->data.result);
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &pointer);
+
+        struct dfg_job *job = (struct dfg_job *)pointer;
+        if (job->needs_lookup && !job->transfer.sent)
+            dfg_resolver_hold(&http->resolver, job);
+        else
+            dfg_job_finish(job, message->data.result);
     }
+    dfg_resolver_advance(&http->resolver);
 }
 
 const char *dfg_transfer_header(const struct dfg_transfer *transfer, const char *name)
@@ -185,11 +193,13 @@ void dfg_transfer_free(struct dfg_transfer *transfer)
 
     if (!job)
         return;
+    dfg_resolver_forget(job->resolver, job);
     if (job->easy)
         curl_multi_remove_handle(job->multi, job->easy);
     curl_easy_cleanup(job->easy);
     curl_slist_free_all(job->request_headers);
     curl_slist_free_all(job->connect_to);
+    curl_slist_free_all(job->addresses);
     curl_slist_free_all(job->reply_headers);
     free(transfer->body);
     free(job);

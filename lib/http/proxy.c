@@ -3,6 +3,8 @@
 #include "core/text.h"
 
 #include <arpa/inet.h>
+#include <curl/curl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -95,4 +97,62 @@ const char *dfg_proxy_for(const struct dfg_server *server)
         dfg_proxy_exempts(variable("NO_PROXY", "no_proxy"), &server->endpoint))
         return "";
     return variable("HTTPS_PROXY", "https_proxy");
+}
+
+/* Go leaves names to a socks5 proxy, and gives an http proxy port 80 where libcurl takes 1080. */
+static const struct scheme {
+    const char *written, *for_libcurl, *port;
+} schemes[] = {
+    { "http://", "http", "80" },
+    { "https://", "https", "443" },
+    { "socks5://", "socks5h", "1080" },
+    { "socks5h://", "socks5h", "1080" },
+};
+
+static const struct scheme *find_scheme(const char *setting)
+{
+    for (size_t i = 0; i < DFG_COUNT(schemes); i++)
+        if (strncasecmp(setting, schemes[i].written, strlen(schemes[i].written)) == 0)
+            return &schemes[i];
+    return strstr(setting, "://") ? NULL : &schemes[0];
+}
+
+static bool read_host_and_port(struct dfg_address *out, CURLU *url, const char *default_port)
+{
+    char *host = NULL;
+    char *port = NULL;
+
+    if (curl_url_get(url, CURLUPART_HOST, &host, 0) != CURLUE_OK)
+        return false;
+    curl_url_get(url, CURLUPART_PORT, &port, 0);
+    dfg_format(out->host, sizeof(out->host), "%s", host);
+    out->port = (int)strtol(port ? port : default_port, NULL, 10);
+
+    bool ok = port || curl_url_set(url, CURLUPART_PORT, default_port, 0) == CURLUE_OK;
+    curl_free(host);
+    curl_free(port);
+    return ok;
+}
+
+char *dfg_proxy_url(struct dfg_address *address, const char *setting)
+{
+    const struct scheme *scheme = find_scheme(setting);
+    const char *separator = strstr(setting, "://");
+    char *respelt = NULL;
+    char *whole = NULL;
+
+    if (!scheme ||
+        asprintf(&respelt, "%s://%s", scheme->for_libcurl, separator ? separator + 3 : setting) < 0)
+        return NULL;
+
+    CURLU *url = curl_url();
+    if (url && curl_url_set(url, CURLUPART_URL, respelt, CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK &&
+        read_host_and_port(address, url, scheme->port))
+        curl_url_get(url, CURLUPART_URL, &whole, 0);
+
+    char *copy = whole ? strdup(whole) : NULL;
+    curl_free(whole);
+    curl_url_cleanup(url);
+    dfg_free_secret(respelt);
+    return copy;
 }

@@ -8,6 +8,15 @@
 /* Returns "" for none. */
 const char *dfg_proxy_for(const struct dfg_server *server);
 
+struct dfg_address {
+    char host[256]; /* With brackets for IPv6. */
+    int port;
+};
+
+/* Spells a proxy so that libcurl reads it as Go would, and says where it is. Returns NULL if it is
+ * no URL of a proxy. Release the result with dfg_free_secret(). */
+char *dfg_proxy_url(struct dfg_address *address, const char *setting);
+
 /* Whether a NO_PROXY list names the endpoint: by "*", a domain, an address or a network. */
 bool dfg_proxy_exempts(const char *list, const struct dfg_endpoint *endpoint);
 

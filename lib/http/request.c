@@ -1,14 +1,21 @@
 /* From a request to libcurl's options. */
 #include "http/job.h"
 
-#include "http/proxy.h"
+#include "core/text.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define SET(job, option, value) (curl_easy_setopt((job)->easy, option, value) == CURLE_OK)
+bool dfg_job_accepts(struct dfg_job *job, const char *option, CURLcode result)
+{
+    if (result != CURLE_OK)
+        dfg_format(job->error, sizeof(job->error), "libcurl refuses %s: %s", option,
+                   curl_easy_strerror(result));
+    return result == CURLE_OK;
+}
 
 static bool add_line(struct curl_slist **list, const char *line)
 {
@@ -19,16 +26,38 @@ static bool add_line(struct curl_slist **list, const char *line)
     return longer != NULL;
 }
 
+static bool set_proxy(struct dfg_job *job)
+{
+    const struct dfg_endpoint *endpoint = &job->server->endpoint;
+    const char *setting = endpoint->socket[0] ? "" : dfg_proxy_for(job->server);
+
+    job->proxied = *setting != '\0';
+    if (!job->proxied) {
+        dfg_format(job->dialled.host, sizeof(job->dialled.host), "%s",
+                   endpoint->socket[0] ? "" : endpoint->host);
+        job->dialled.port = endpoint->port;
+        return DFG_SET(job, CURLOPT_PROXY, "");
+    }
+
+    char *url = dfg_proxy_url(&job->dialled, setting);
+    if (!url)
+        dfg_format(job->error, sizeof(job->error), "the proxy is no http, https or socks5 URL");
+
+    bool ok = url && DFG_SET(job, CURLOPT_PROXY, url) && DFG_SET(job, CURLOPT_NOPROXY, "") &&
+              DFG_SET(job, CURLOPT_HTTPPROXYTUNNEL, 1L) &&
+              DFG_SET(job, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    dfg_free_secret(url);
+    return ok;
+}
+
 /* libcurl checks the name in the URL, so another name goes there and the host in CONNECT_TO. */
 static bool set_address(struct dfg_job *job, const char *path)
 {
     const struct dfg_endpoint *endpoint = &job->server->endpoint;
     const char *name = endpoint->tls && job->server->tls ? job->server->tls->server_name : NULL;
-    const char *proxy = dfg_proxy_for(job->server);
     char route[DFG_URL_SIZE];
     char *url = NULL;
 
-    job->proxied = *proxy != '\0';
     snprintf(route, sizeof(route), "::%s:%d", endpoint->host, endpoint->port);
     if (name && !endpoint->socket[0] && !add_line(&job->connect_to, route))
         return false;
@@ -36,20 +65,40 @@ static bool set_address(struct dfg_job *job, const char *path)
                  endpoint->port, path) < 0)
         return false;
 
-    bool ok = SET(job, CURLOPT_URL, url) && SET(job, CURLOPT_CONNECT_TO, job->connect_to) &&
-              SET(job, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket[0] ? endpoint->socket : NULL) &&
-              SET(job, CURLOPT_PROXY, proxy) && SET(job, CURLOPT_NOPROXY, "") &&
-              SET(job, CURLOPT_HTTPPROXYTUNNEL, 1L) &&
-              SET(job, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    bool ok = DFG_SET(job, CURLOPT_URL, url) && DFG_SET(job, CURLOPT_CONNECT_TO, job->connect_to) &&
+              (!endpoint->socket[0] || DFG_SET(job, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket));
     free(url);
     return ok;
 }
 
-static bool set_pem(struct dfg_job *job, CURLoption option, char *pem)
-{
-    struct curl_blob blob = { pem, pem ? strlen(pem) : 0, CURL_BLOB_COPY };
+#define PEM_BLOB(pem) (&(struct curl_blob){ pem, strlen(pem), CURL_BLOB_COPY })
 
-    return !pem || SET(job, option, &blob);
+/* As in Go, each variable replaces its half of the system's CAs, and a missing file holds none. */
+static bool set_system_authorities(struct dfg_job *job)
+{
+    const char *file = getenv("SSL_CERT_FILE");
+    const char *folders = getenv("SSL_CERT_DIR");
+
+    return (!file || !*file ||
+            DFG_SET(job, CURLOPT_CAINFO, access(file, F_OK) == 0 ? file : NULL)) &&
+           (!folders || !*folders || DFG_SET(job, CURLOPT_CAPATH, folders));
+}
+
+/* A given CA replaces the system's, which libcurl would otherwise trust as well. */
+static bool set_authorities(struct dfg_job *job, const struct dfg_tls *tls)
+{
+    if (!tls->ca && !tls->insecure)
+        return set_system_authorities(job);
+    return DFG_SET(job, CURLOPT_CAINFO, NULL) && DFG_SET(job, CURLOPT_CAPATH, NULL) &&
+           (!tls->ca || DFG_SET(job, CURLOPT_CAINFO_BLOB, PEM_BLOB(tls->ca)));
+}
+
+/* Without a passphrase to offer, libcurl crashes on any PEM block that is encrypted. */
+static bool set_identity(struct dfg_job *job, const struct dfg_tls *tls)
+{
+    return (!tls->cert || DFG_SET(job, CURLOPT_SSLCERT_BLOB, PEM_BLOB(tls->cert))) &&
+           (!tls->key || DFG_SET(job, CURLOPT_SSLKEY_BLOB, PEM_BLOB(tls->key))) &&
+           DFG_SET(job, CURLOPT_KEYPASSWD, "");
 }
 
 static CURLcode watch_handshake(CURL *easy, void *ssl_context, void *presented)
@@ -66,17 +115,11 @@ static bool set_tls(struct dfg_job *job)
 
     if (!job->server->endpoint.tls)
         return true;
-    /* A given CA replaces the system's, which libcurl would otherwise trust as well. */
-    if ((tls->ca || tls->insecure) &&
-        !(SET(job, CURLOPT_CAINFO, NULL) && SET(job, CURLOPT_CAPATH, NULL)))
-        return false;
-    return set_pem(job, CURLOPT_CAINFO_BLOB, tls->ca) &&
-           set_pem(job, CURLOPT_SSLCERT_BLOB, tls->cert) &&
-           set_pem(job, CURLOPT_SSLKEY_BLOB, tls->key) &&
-           SET(job, CURLOPT_SSL_VERIFYPEER, tls->insecure ? 0L : 1L) &&
-           SET(job, CURLOPT_SSL_VERIFYHOST, tls->insecure ? 0L : 2L) &&
-           SET(job, CURLOPT_SSL_CTX_FUNCTION, watch_handshake) &&
-           SET(job, CURLOPT_SSL_CTX_DATA, &job->server->presented);
+    return set_authorities(job, tls) && set_identity(job, tls) &&
+           DFG_SET(job, CURLOPT_SSL_VERIFYPEER, tls->insecure ? 0L : 1L) &&
+           DFG_SET(job, CURLOPT_SSL_VERIFYHOST, tls->insecure ? 0L : 2L) &&
+           DFG_SET(job, CURLOPT_SSL_CTX_FUNCTION, watch_handshake) &&
+           DFG_SET(job, CURLOPT_SSL_CTX_DATA, &job->server->presented);
 }
 
 static bool set_message(struct dfg_job *job, const struct dfg_http_request *request)
@@ -84,18 +127,28 @@ static bool set_message(struct dfg_job *job, const struct dfg_http_request *requ
     for (const char *const *header = request->headers; header && *header; header++)
         if (!add_line(&job->request_headers, *header))
             return false;
-    if (request->body && !(SET(job, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size) &&
-                           SET(job, CURLOPT_COPYPOSTFIELDS, (const char *)request->body)))
+    if (request->body &&
+        !(DFG_SET(job, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size) &&
+          DFG_SET(job, CURLOPT_COPYPOSTFIELDS, (const char *)request->body)))
         return false;
     return add_line(&job->request_headers, "Expect:") &&
-           SET(job, CURLOPT_HTTPHEADER, job->request_headers) &&
-           SET(job, CURLOPT_CUSTOMREQUEST, request->method) &&
-           SET(job, CURLOPT_USERAGENT, "etcd-defrag/" DFG_VERSION);
+           DFG_SET(job, CURLOPT_HTTPHEADER, job->request_headers) &&
+           DFG_SET(job, CURLOPT_CUSTOMREQUEST, request->method) &&
+           DFG_SET(job, CURLOPT_USERAGENT, "etcd-defrag/" DFG_VERSION);
 }
 
-static long as_timeout(int64_t ms)
+/* Never zero, which libcurl takes for no limit. */
+static long time_left(const struct dfg_job *job, int64_t timeout_ms)
 {
-    return ms > INT_MAX ? INT_MAX : (long)ms;
+    int64_t left = timeout_ms - (dfg_clock_ms() - job->started_ms);
+
+    return left > INT_MAX ? INT_MAX : left < 1 ? 1 : (long)left;
+}
+
+bool dfg_job_set_timeouts(struct dfg_job *job)
+{
+    return DFG_SET(job, CURLOPT_CONNECTTIMEOUT_MS, time_left(job, job->dial_timeout_ms)) &&
+           DFG_SET(job, CURLOPT_TIMEOUT_MS, time_left(job, job->timeout_ms));
 }
 
 static bool set_connection(struct dfg_job *job, const struct dfg_http_request *request)
@@ -106,16 +159,16 @@ static bool set_connection(struct dfg_job *job, const struct dfg_http_request *r
     long alone = request->own_connection || cleartext_h2;
     long version = cleartext_h2 ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE : CURL_HTTP_VERSION_2TLS;
 
-    return SET(job, CURLOPT_HTTP_VERSION, version) && SET(job, CURLOPT_FRESH_CONNECT, alone) &&
-           SET(job, CURLOPT_FORBID_REUSE, alone) &&
-           SET(job, CURLOPT_PIPEWAIT, (long)(tls && !alone)) && SET(job, CURLOPT_NOSIGNAL, 1L) &&
-           SET(job, CURLOPT_TCP_KEEPALIVE, 1L) &&
-           SET(job, CURLOPT_CONNECTTIMEOUT_MS, as_timeout(request->dial_timeout_ms)) &&
-           SET(job, CURLOPT_TIMEOUT_MS, as_timeout(request->timeout_ms));
+    return DFG_SET(job, CURLOPT_HTTP_VERSION, version) &&
+           DFG_SET(job, CURLOPT_FRESH_CONNECT, alone) &&
+           DFG_SET(job, CURLOPT_FORBID_REUSE, alone) &&
+           DFG_SET(job, CURLOPT_PIPEWAIT, (long)(tls && !alone)) &&
+           DFG_SET(job, CURLOPT_NOSIGNAL, 1L) && DFG_SET(job, CURLOPT_TCP_KEEPALIVE, 1L) &&
+           dfg_job_set_timeouts(job);
 }
 
 bool dfg_job_configure(struct dfg_job *job, const struct dfg_http_request *request)
 {
-    return set_address(job, request->path) && set_tls(job) && set_message(job, request) &&
-           set_connection(job, request);
+    return set_proxy(job) && set_address(job, request->path) && set_tls(job) &&
+           set_message(job, request) && set_connection(job, request);
 }

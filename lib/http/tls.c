@@ -27,20 +27,35 @@ static int64_t unix_seconds(const ASN1_TIME *when)
     return ASN1_TIME_to_tm(when, &parts) ? (int64_t)timegm(&parts) : 0;
 }
 
-/* An empty passphrase keeps OpenSSL from prompting. */
+/* Keeps OpenSSL from prompting, and from trying an empty passphrase. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): OpenSSL fixes the signature. */
+static int refuse_passphrase(char *buffer, int size, int writing, void *asked)
+{
+    (void)buffer, (void)size, (void)writing;
+    *(bool *)asked = true;
+    return -1;
+}
+
+/* Returns the first certificate, or NULL if there is none or any of them is encrypted. */
 static X509 *read_certificate(const char *pem)
 {
     BIO *bio = BIO_new_mem_buf(pem, -1);
-    X509 *certificate = bio ? PEM_read_bio_X509(bio, NULL, NULL, "") : NULL;
+    bool encrypted = false;
+    X509 *first = bio ? PEM_read_bio_X509(bio, NULL, refuse_passphrase, &encrypted) : NULL;
 
+    for (X509 *next; first && (next = PEM_read_bio_X509(bio, NULL, refuse_passphrase, &encrypted));)
+        X509_free(next);
     BIO_free(bio);
-    return certificate;
+    if (!encrypted)
+        return first;
+    X509_free(first);
+    return NULL;
 }
 
-static EVP_PKEY *read_key(const char *pem)
+static EVP_PKEY *read_key(bool *encrypted, const char *pem)
 {
     BIO *bio = BIO_new_mem_buf(pem, -1);
-    EVP_PKEY *key = bio ? PEM_read_bio_PrivateKey(bio, NULL, NULL, "") : NULL;
+    EVP_PKEY *key = bio ? PEM_read_bio_PrivateKey(bio, NULL, refuse_passphrase, encrypted) : NULL;
 
     BIO_free(bio);
     return key;
@@ -51,12 +66,13 @@ static enum defrag_code check_identity(const struct dfg_tls *tls,
                                        struct defrag_error *err)
 {
     X509 *certificate = read_certificate(tls->cert);
-    EVP_PKEY *key = read_key(tls->key);
+    bool encrypted = false;
+    EVP_PKEY *key = read_key(&encrypted, tls->key);
     enum defrag_code code = DEFRAG_EINVAL;
 
     if (!certificate)
-        dfg_fail(err, code, "%s holds no PEM certificate", origins->cert);
-    else if (!key && strstr(tls->key, "ENCRYPTED"))
+        dfg_fail(err, code, "%s holds no PEM certificate, or an encrypted one", origins->cert);
+    else if (encrypted)
         dfg_fail(err, code, "%s is encrypted: decrypt it with `openssl pkey`", origins->key);
     else if (!key)
         dfg_fail(err, code, "%s holds no PEM private key", origins->key);
@@ -79,7 +95,8 @@ enum defrag_code dfg_tls_check(const struct dfg_tls *tls, const struct dfg_tls_o
     enum defrag_code code = DEFRAG_OK;
 
     if (tls->ca && !authority)
-        code = dfg_fail(err, DEFRAG_EINVAL, "%s holds no PEM certificate", origins->ca);
+        code = dfg_fail(err, DEFRAG_EINVAL, "%s holds no PEM certificate, or an encrypted one",
+                        origins->ca);
     else if (tls->cert && !tls->key)
         code = dfg_fail(err, DEFRAG_EINVAL, "%s comes without its key", origins->cert);
     else if (tls->key && !tls->cert)

@@ -55,6 +55,16 @@ static bool copy(char **out, const char *text)
     return !text || !*text || (*out = strdup(text));
 }
 
+static enum defrag_code check_certificate(const struct dfg_credentials *credentials,
+                                          struct defrag_error *err)
+{
+    static const struct dfg_tls_origins origins = { .cert = "the plugin's clientCertificateData",
+                                                    .key = "the plugin's clientKeyData" };
+    const struct dfg_tls tls = { .cert = credentials->cert, .key = credentials->key };
+
+    return dfg_tls_check(&tls, &origins, err);
+}
+
 static enum defrag_code ask_plugin(struct dfg_credentials *out, struct dfg_login *login,
                                    const struct defrag_cancel *cancel, struct defrag_error *err)
 {
@@ -71,6 +81,11 @@ static enum defrag_code ask_plugin(struct dfg_credentials *out, struct dfg_login
     if (!copy(&out->cert, dfg_get_string(status, "clientCertificateData")) ||
         !copy(&out->key, dfg_get_string(status, "clientKeyData")))
         return dfg_fail_memory(err);
+    if (check_certificate(out, err) != DEFRAG_OK) {
+        cJSON_Delete(login->credential); /* The next request asks the plugin again. */
+        login->credential = NULL;
+        return err->code;
+    }
     return *token ? dfg_bearer(&out->authorization, token, "the plugin's token", err) : DEFRAG_OK;
 }
 

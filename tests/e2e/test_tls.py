@@ -1,7 +1,9 @@
 """TLS, and errors that name the real cause."""
 
 import datetime
+import json
 import os
+import subprocess
 
 import pytest
 
@@ -105,3 +107,52 @@ def test_a_file_that_is_missing_or_no_pem(secured, defrag, tmp_path, flag):
     assert defrag("status", *secured.flags, flag, path, expect=2).says(str(path), "no such file")
     path.write_text("hello\n")
     assert defrag("status", *secured.flags, flag, path, expect=2).says(str(path), "PEM")
+
+
+def test_ssl_cert_file_names_the_systems_authorities(secured, pki, defrag):
+    reach = ["status", f"--endpoints={secured.endpoints}", *pki.client.flags]
+    defrag(*reach, env={"SSL_CERT_FILE": str(pki.ca)})
+    assert defrag(*reach, env={"SSL_CERT_FILE": "/nonexistent"}, expect=1).says("unknown CA")
+    defrag(*reach, f"--cacert={Pki().ca}", env={"SSL_CERT_FILE": str(pki.ca)}, expect=1)
+
+
+@pytest.fixture(params=["pkcs8 -topk8 -passout pass:", "pkcs8 -topk8 -passout pass:secret",
+                        "ec -aes128 -passout pass:secret"])
+def encrypted_key(request, pki, tmp_path):
+    path = tmp_path / "client.key"
+    subprocess.run(["openssl", *request.param.split(), "-in", pki.client.key, "-out", path],
+                   check=True)
+    return path
+
+
+def test_an_encrypted_key_is_refused(secured, defrag, encrypted_key):
+    run = defrag("status", *secured.flags, f"--key={encrypted_key}", expect=2)
+    assert run.says(str(encrypted_key), "is encrypted")
+
+
+@pytest.mark.parametrize("source", ["file", "plugin"])
+def test_an_encrypted_key_of_a_kubeconfig_is_refused(secured, pki, defrag, encrypted_key, source):
+    version = "client.authentication.k8s.io/v1"
+    credential = {"apiVersion": version, "kind": "ExecCredential", "status": {
+        "clientCertificateData": pki.client.cert.read_text(),
+        "clientKeyData": encrypted_key.read_text()}}
+    users = {"file": {"client-certificate": str(pki.client.cert), "client-key": str(encrypted_key)},
+             "plugin": {"exec": {"apiVersion": version, "command": "printf",
+                                 "args": ["%s", json.dumps(credential)]}}}
+    kubeconfig = encrypted_key.with_name("kubeconfig")
+    kubeconfig.write_text(json.dumps({
+        "current-context": "it",
+        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        "clusters": [{"name": "it", "cluster": {"server": secured[0].url,
+                                                "certificate-authority": str(pki.ca)}}],
+        "users": [{"name": "it", "user": users[source]}]}))
+    run = defrag("status", "--cluster-name=any", f"--kubeconfig={kubeconfig}", expect=None)
+    assert run.code in (1, 2) and run.says("is encrypted")
+
+
+def test_an_encrypted_certificate_in_a_chain_is_refused(secured, pki, defrag, tmp_path):
+    header = "-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC," + "00" * 16 + "\n\n"
+    chain = tmp_path / "chain.pem"
+    chain.write_text(pki.client.cert.read_text() + pki.ca.read_text().replace("-----\n", header, 1))
+    for flag in "--cert", "--cacert":
+        assert defrag("status", *secured.flags, flag, chain, expect=2).says(str(chain), "encrypted")

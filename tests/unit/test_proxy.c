@@ -43,9 +43,42 @@ TEST(no_proxy_names_hosts_as_in_go)
     }
 }
 
+TEST(a_proxy_is_where_go_would_look_for_it)
+{
+    /* clang-format off */
+    static const struct {
+        const char *setting, *starts, *host;
+        int port;
+    } rows[] = {
+        { "proxy.example", "http://proxy.example:80", "proxy.example", 80 },
+        { "proxy.example:3128", "http://proxy.example:3128", "proxy.example", 3128 },
+        { "HTTP://me:p%40ss@proxy.example/", "http://me:p%40ss@proxy.example:80", "proxy.example", 80 },
+        { "https://[2001:db8::1]", "https://[2001:db8::1]:443", "[2001:db8::1]", 443 },
+        { "socks5://proxy.example", "socks5h://proxy.example:1080", "proxy.example", 1080 },
+        { "socks5h://proxy.example:9", "socks5h://proxy.example:9", "proxy.example", 9 },
+        { "ftp://proxy.example", NULL, NULL, 0 },
+        { "http://proxy.example:port", NULL, NULL, 0 },
+    };
+    /* clang-format on */
+
+    EACH_CASE (row, rows) {
+        struct dfg_address address;
+        char *url = dfg_proxy_url(&address, row->setting);
+
+        if (!row->starts ? url != NULL
+                         : !url || !dfg_starts_with(url, row->starts) ||
+                               strcmp(address.host, row->host) != 0 || address.port != row->port)
+            fail_msg("%s became %s", row->setting, url ? url : "nothing");
+        free(url);
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = { cmocka_unit_test(no_proxy_names_hosts_as_in_go) };
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_proxy_names_hosts_as_in_go),
+        cmocka_unit_test(a_proxy_is_where_go_would_look_for_it),
+    };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
