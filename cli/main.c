@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <locale.h>
 #include <openssl/evp.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #define ECHO_MS 500
+#define LEAVE_WITHIN_SECONDS 3
 
 enum {
     EXIT_BAD_INPUT = 2,
@@ -25,6 +27,29 @@ enum {
 
 static struct defrag_cancel *cancel;
 static volatile sig_atomic_t first_signal;
+
+static void leave(int unused)
+{
+    (void)unused;
+    _exit(EXIT_SIGNAL + first_signal);
+}
+
+/* A pipe that nobody reads must not keep us. Without stderr the result may still reach stdout. */
+static void limit_time_to_leave(void)
+{
+    static bool limited;
+    struct pollfd stream = { STDERR_FILENO, POLLOUT, 0 };
+    int saved_errno = errno;
+
+    if (limited)
+        return;
+    limited = true;
+    if (poll(&stream, 1, 0) == 0)
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    signal(SIGALRM, leave);
+    alarm(LEAVE_WITHIN_SECONDS);
+    errno = saved_errno;
+}
 
 /* timeout(1) signals us and then our process group, and a terminal that closes can hang up twice.
  * Neither is somebody insisting. */
@@ -42,6 +67,8 @@ static void on_signal(int number, siginfo_t *info, void *unused)
         first_at = ms;
     } else if (number == SIGHUP || (info->si_code == SI_USER && ms - first_at < ECHO_MS)) {
         return;
+    } else {
+        limit_time_to_leave();
     }
     defrag_cancel_request(cancel);
 }
