@@ -4,22 +4,40 @@
 #include <pthread.h>
 #include <stdio.h>
 
-static bool is_shallow(const char *text, size_t length)
+struct shape {
+    size_t values;
+    int depth;
+};
+
+/* One value follows each comma and opening bracket, unless that is closed at once. */
+static struct shape measure(const char *text, size_t length)
 {
+    struct shape shape = { .values = 1 };
     int depth = 0;
     bool quoted = false;
 
     for (size_t i = 0; i < length && depth <= DFG_JSON_MAX_DEPTH; i++) {
+        bool opens = !quoted && (text[i] == '{' || text[i] == '[');
+
+        shape.values += opens || (!quoted && text[i] == ',');
         if (text[i] == '"')
             quoted = !quoted;
         else if (quoted)
             i += text[i] == '\\';
-        else if (text[i] == '{' || text[i] == '[')
-            depth++;
+        else if (opens && ++depth > shape.depth)
+            shape.depth = depth;
         else if ((text[i] == '}' || text[i] == ']') && depth > 0)
             depth--;
     }
-    return depth <= DFG_JSON_MAX_DEPTH;
+    return shape;
+}
+
+size_t dfg_json_parsed_size(const char *text, size_t length)
+{
+    /* A node, its name and its text are three allocations. */
+    const size_t allocator_overhead = 48;
+
+    return length + measure(text, length).values * (sizeof(cJSON) + allocator_overhead);
 }
 
 cJSON *dfg_json_parse(const char *text, size_t length)
@@ -27,7 +45,7 @@ cJSON *dfg_json_parse(const char *text, size_t length)
     /* Every parse writes cJSON's global error, even one that succeeds. */
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-    if (!is_shallow(text, length))
+    if (measure(text, length).depth > DFG_JSON_MAX_DEPTH)
         return NULL;
     pthread_mutex_lock(&mutex);
     cJSON *json = cJSON_ParseWithLength(text, length);

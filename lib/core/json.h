@@ -10,6 +10,8 @@
 
 /* Parses the first value. Returns NULL if it is malformed or nested too deep. */
 cJSON *dfg_json_parse(const char *text, size_t length);
+/* About how much memory dfg_json_parse() would take, found without taking any. */
+size_t dfg_json_parsed_size(const char *text, size_t length);
 bool dfg_json_add_integer(cJSON *object, const char *name, int64_t value);
 /* Returns "" unless the object has such a string. object may be NULL. */
 const char *dfg_json_string(const cJSON *object, const char *name);

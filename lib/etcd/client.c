@@ -32,6 +32,9 @@ static struct link *find_link(struct client *client, const char *url)
         return NULL;
     }
     link->server.tls = &client->connection->tls;
+    for (size_t i = 0; i < client->connection->count; i++)
+        if (strcmp(client->connection->endpoints[i].url, url) == 0)
+            link->identity = DFG_IDENTITY_GIVEN;
     link->transport = first_choice(client, link->server.endpoint.tls);
     link->over_tls = (struct dfg_server){ .endpoint = link->server.endpoint, .tls = &trusting };
     link->over_tls.endpoint.tls = true;

@@ -2,6 +2,7 @@
 
 #include "core/event.h"
 #include "core/text.h"
+#include "etcd/reply.h"
 
 #include <string.h>
 
@@ -57,6 +58,9 @@ static void send_stage(struct client *client, struct exchange *exchange, enum st
     if (stage == LOGGING_IN)
         exchange->transfer = dfg_rpc_send(client->http, request, exchange->transport, DFG_RPC_LOGIN,
                                           &login.base, NULL);
+    else if (stage == IDENTIFYING)
+        exchange->transfer = dfg_rpc_send(client->http, request, exchange->transport,
+                                          exchange->question, NULL, NULL);
     else if (stage == CALLING)
         exchange->transfer = dfg_rpc_send(client->http, request, exchange->transport, call->rpc,
                                           call->request, call->anonymous ? NULL : client->token);
@@ -72,11 +76,44 @@ static bool can_log_in(const struct client *client, const struct dfg_call *call)
     return client->connection->user && !call->anonymous && call->rpc != DFG_RPC_METRICS;
 }
 
+static bool may_have_password(const struct link *link)
+{
+    return link && (link->identity == DFG_IDENTITY_GIVEN || link->identity == DFG_IDENTITY_OURS);
+}
+
+/* Sends a login or the call itself, and first checks the server if credentials would go along. */
+static void send_checked(struct client *client, struct exchange *exchange, enum stage stage)
+{
+    struct link *link = exchange->link;
+    bool secret = stage == LOGGING_IN || (client->token && can_log_in(client, exchange->call));
+
+    if (!secret || may_have_password(link) ||
+        (link->identity == DFG_IDENTITY_WITHHELD && stage == CALLING)) {
+        send_stage(client, exchange, stage, link);
+    } else if (link->identity != DFG_IDENTITY_WITHHELD) {
+        exchange->once_identified = stage;
+        exchange->question = DFG_FIRST_IDENTITY_QUESTION;
+        send_stage(client, exchange, IDENTIFYING, link);
+    } else if (may_have_password(client->issuer)) {
+        send_stage(client, exchange, LOGGING_IN, client->issuer);
+    } else {
+        dfg_client_fail(client, exchange->call, "it wants a password before it names its cluster",
+                        "If it is a member of this cluster, add it to --endpoints.");
+    }
+}
+
+/* After a broken connection or a refused token, another server may be behind the URL. */
+static void forget_identity(struct link *link)
+{
+    if (link->identity != DFG_IDENTITY_GIVEN)
+        link->identity = DFG_IDENTITY_UNCHECKED;
+}
+
 void dfg_exchange_begin(struct client *client, struct exchange *exchange)
 {
     bool log_in = can_log_in(client, exchange->call) && !client->token && !client->auth_off;
 
-    send_stage(client, exchange, log_in ? LOGGING_IN : CALLING, exchange->link);
+    send_checked(client, exchange, log_in ? LOGGING_IN : CALLING);
 }
 
 static void explain_strange_reply(const struct client *client, const struct exchange *exchange)
@@ -132,6 +169,38 @@ static void after_tls_trial(struct client *client, struct exchange *exchange)
         end_call(client, exchange->call);
 }
 
+/* The call itself has not been carried out, whatever became of the step before it. */
+static void end_before_call(struct client *client, struct dfg_call *call)
+{
+    if (call->fault == DFG_FAULT_UNCERTAIN || call->fault == DFG_FAULT_TOO_BIG ||
+        call->fault == DFG_FAULT_OTHER_PROTOCOL ||
+        (call->fault == DFG_FAULT_TIMEOUT && call->rpc == DFG_RPC_DEFRAGMENT))
+        call->fault = DFG_FAULT_UNSENT;
+    end_call(client, call);
+}
+
+static void after_identifying(struct client *client, struct exchange *exchange)
+{
+    struct dfg_call *call = exchange->call;
+    struct link *link = exchange->link;
+    enum dfg_identity identity = DFG_IDENTITY_UNCHECKED;
+    bool ask_again = dfg_identity_read(&identity, &exchange->question, call, client->cluster_id);
+
+    protobuf_c_message_free_unpacked(call->reply, NULL);
+    call->reply = NULL;
+    if (ask_again) {
+        send_stage(client, exchange, IDENTIFYING, link);
+        return;
+    }
+    link->identity = identity;
+    if (identity == DFG_IDENTITY_FOREIGN)
+        dfg_client_fail(client, call, "it belongs to another cluster", NULL);
+    else if (identity == DFG_IDENTITY_UNCHECKED)
+        end_before_call(client, call);
+    else
+        send_checked(client, exchange, exchange->once_identified);
+}
+
 static void after_login(struct client *client, struct exchange *exchange)
 {
     struct dfg_call *call = exchange->call;
@@ -145,16 +214,12 @@ static void after_login(struct client *client, struct exchange *exchange)
         protobuf_c_message_free_unpacked(call->reply, NULL);
         call->reply = NULL;
         exchange->transport = exchange->link->transport;
-        send_stage(client, exchange, CALLING, exchange->link);
-    } else if (call->fault == DFG_FAULT_LEARNER && client->issuer &&
+        send_checked(client, exchange, CALLING);
+    } else if (call->fault == DFG_FAULT_LEARNER && may_have_password(client->issuer) &&
                client->issuer != exchange->via) {
         send_stage(client, exchange, LOGGING_IN, client->issuer);
     } else {
-        /* The call itself has not been carried out, whatever became of the login. */
-        if (call->fault == DFG_FAULT_UNCERTAIN ||
-            (call->fault == DFG_FAULT_TIMEOUT && call->rpc == DFG_RPC_DEFRAGMENT))
-            call->fault = DFG_FAULT_UNSENT;
-        end_call(client, call);
+        end_before_call(client, call);
     }
 }
 
@@ -165,9 +230,14 @@ static void after_call(struct client *client, struct exchange *exchange)
     bool wants_login = call->fault == DFG_FAULT_STALE_TOKEN || call->fault == DFG_FAULT_BAD_LOGIN;
 
     if (wants_login && can_log_in(client, call) && exchange->logins < MAX_LOGINS) {
-        send_stage(client, exchange, LOGGING_IN, exchange->link);
+        forget_identity(exchange->link);
+        send_checked(client, exchange, LOGGING_IN);
         return;
     }
+
+    const Pb__Header *header = dfg_reply_header(call);
+    if (header && !client->cluster_id && exchange->link->identity == DFG_IDENTITY_GIVEN)
+        client->cluster_id = header->cluster_id;
     if (call->fault == DFG_FAULT_OTHER_PROTOCOL)
         call->fault = DFG_FAULT_UNCERTAIN;
     else if (call->fault > DFG_FAULT_FORBIDDEN)
@@ -194,7 +264,11 @@ void dfg_exchange_advance(struct client *client, struct exchange *exchange)
         return;
     }
     dfg_rpc_receive(call, exchange->transfer, exchange->transport,
-                    exchange->stage == LOGGING_IN ? DFG_RPC_LOGIN : call->rpc);
+                    exchange->stage == LOGGING_IN    ? DFG_RPC_LOGIN
+                    : exchange->stage == IDENTIFYING ? exchange->question
+                                                     : call->rpc);
+    if (fault == DFG_HTTP_UNREACHED || fault == DFG_HTTP_BROKEN)
+        forget_identity(exchange->via);
     if (fault == DFG_HTTP_UNREACHED)
         fail_those_behind(client, exchange);
 
@@ -210,6 +284,8 @@ void dfg_exchange_advance(struct client *client, struct exchange *exchange)
         send_stage(client, exchange, exchange->stage, exchange->via); /* Another call found out. */
     else if (strange && !exchange->via->answered)
         after_strange_reply(client, exchange);
+    else if (exchange->stage == IDENTIFYING)
+        after_identifying(client, exchange);
     else if (exchange->stage == LOGGING_IN)
         after_login(client, exchange);
     else

@@ -1,8 +1,10 @@
-/* Inside the client: one call can take a login, a second transport, and a second login. */
+/* Inside the client: one call can take an identity check, a login, a second transport, and a second
+ * login. */
 #ifndef DFG_EXCHANGE_H
 #define DFG_EXCHANGE_H
 
 #include "etcd/connection.h"
+#include "etcd/identity.h"
 #include "etcd/rpc.h"
 
 /* One URL. */
@@ -11,10 +13,11 @@ struct link {
     struct dfg_server server;
     struct dfg_server over_tls; /* The same port, to find out whether it wanted TLS. */
     bool answered;
+    enum dfg_identity identity;
     enum dfg_transport transport;
 };
 
-enum stage { CALLING, LOGGING_IN, TRYING_TLS };
+enum stage { CALLING, IDENTIFYING, LOGGING_IN, TRYING_TLS };
 
 /* One call, through the several transfers that it can take. */
 struct exchange {
@@ -24,6 +27,8 @@ struct exchange {
     struct link *via; /* Where the present transfer goes. */
     struct dfg_transfer *transfer;
     enum stage stage;
+    enum stage once_identified;
+    enum dfg_rpc question; /* While identifying. */
     enum dfg_transport transport;
     bool tried_both;
     int logins;
@@ -37,6 +42,7 @@ struct client {
     struct dfg_http *http;
     struct link *links;
     struct exchange *exchanges;
+    uint64_t cluster_id; /* As the given endpoints tell it. */
     char *token;
     struct link *issuer; /* Where the token came from. */
     bool auth_off;

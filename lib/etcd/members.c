@@ -38,37 +38,10 @@ bool dfg_answers_strangers(struct dfg_session *session, const char *url)
            (!dfg_perform(session, &call) || call.fault >= DFG_FAULT_REFUSED);
 }
 
-static const Pb__Member *find_listed(const Pb__MemberList *list, uint64_t id)
-{
-    for (size_t i = 0; i < list->n_members; i++)
-        if (list->members[i]->id == id)
-            return list->members[i];
-    return NULL;
-}
-
-/* Returns why this is no list that we can work with, or NULL. */
-static const char *flaw_of(const Pb__MemberList *list)
-{
-    if (list->n_members > DFG_MAX_MEMBERS)
-        return "it lists more than 32 members";
-    if (list->n_members == 0 && !list->header)
-        return "it is not etcd, or is a grpc-proxy: it lists no members";
-    if (!list->header || !list->header->member_id || list->n_members == 0 || find_listed(list, 0))
-        return "it is a grpc-proxy or another stand-in for etcd: its members have no IDs";
-
-    bool any_voter = false;
-    for (size_t i = 0; i < list->n_members; i++) {
-        if (find_listed(list, list->members[i]->id) != list->members[i])
-            return "it lists a member twice";
-        any_voter |= !list->members[i]->islearner;
-    }
-    return any_voter ? NULL : "it lists no voting member";
-}
-
 static bool has_same_members(const struct dfg_cluster *cluster, const Pb__MemberList *list)
 {
     DFG_EACH_MEMBER (member, cluster) {
-        const Pb__Member *listed = find_listed(list, member->id);
+        const Pb__Member *listed = dfg_find_listed(list, member->id);
 
         if (!listed || !listed->islearner != !member->learner)
             return false;
@@ -81,7 +54,8 @@ static void name_members(struct dfg_cluster *cluster, const Pb__MemberList *list
     bool clashes[DFG_MAX_MEMBERS] = { false };
 
     DFG_EACH_MEMBER (member, cluster)
-        dfg_format(member->name, sizeof(member->name), "%s", find_listed(list, member->id)->name);
+        dfg_format(member->name, sizeof(member->name), "%s",
+                   dfg_find_listed(list, member->id)->name);
     DFG_EACH_MEMBER (member, cluster)
         DFG_EACH_MEMBER (other, cluster)
             clashes[member - cluster->members] |=
@@ -110,21 +84,17 @@ static void replace_members(struct dfg_session *session, const Pb__MemberList *l
 bool dfg_members_update(struct dfg_session *session, const Pb__MemberList *list)
 {
     struct dfg_cluster *cluster = session->cluster;
-
-    if (flaw_of(list))
-        return false;
-
     bool news = !has_same_members(cluster, list);
     if (news && session->membership_fixed) {
         cluster->membership_changed = true;
         DFG_EACH_MEMBER (member, cluster)
-            member->gone = !find_listed(list, member->id);
+            member->gone = !dfg_find_listed(list, member->id);
         return false;
     }
     if (news)
         replace_members(session, list);
     DFG_EACH_MEMBER (member, cluster) {
-        bool started = find_listed(list, member->id)->n_clienturls > 0;
+        bool started = dfg_find_listed(list, member->id)->n_clienturls > 0;
 
         news |= started != member->started;
         member->started = started;
@@ -134,19 +104,12 @@ bool dfg_members_update(struct dfg_session *session, const Pb__MemberList *list)
     return news;
 }
 
-/* Turns a reply that we cannot use into a fault. */
-static void vet(struct dfg_session *session, struct dfg_call *call)
+static void explain_learner(struct dfg_call *call)
 {
-    const char *flaw = call->reply ? flaw_of(call->reply) : NULL;
-
-    if (call->fault == DFG_FAULT_LEARNER)
-        flaw = "it is a learner, which cannot list the members";
-    if (!flaw)
+    if (call->fault != DFG_FAULT_LEARNER)
         return;
-    dfg_call_drop(session, call);
-    call->fault = DFG_FAULT_REFUSED;
-    call->remedy = "Give the client URL of a voting member in --endpoints.";
-    dfg_format(call->cause, sizeof(call->cause), "%s", flaw);
+    call->remedy = DFG_GIVE_A_VOTER;
+    dfg_format(call->cause, sizeof(call->cause), "it is a learner, which cannot list the members");
 }
 
 static enum defrag_code fail_unreachable(const struct dfg_call *calls, size_t count,
@@ -255,7 +218,7 @@ enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_sessio
     }
     dfg_await(session, calls, connection->count, DFG_FINISH_UP);
     for (size_t i = 0; i < connection->count; i++)
-        vet(session, &calls[i]);
+        explain_learner(&calls[i]);
 
     enum defrag_code code = read_answers(reason, session, calls, connection->count, err);
     for (size_t i = 0; i < connection->count; i++)

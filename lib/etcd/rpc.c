@@ -11,8 +11,11 @@
 #include <string.h>
 
 #define FRAME_HEADER 5
-#define MAX_REPLY (4 * DFG_MIB)
-#define MAX_PAGE (32 * DFG_MIB) /* Of keys, or of metrics. */
+#define MAX_REPLY (64 * DFG_KIB)
+#define MAX_LIST (256 * DFG_KIB) /* Of members or keys. */
+#define MAX_METRICS (8 * DFG_MIB)
+#define PARSED_PER_BYTE 4
+#define MALLOC_OVERHEAD 16
 
 enum { CANCELLED = 1, DEADLINE = 4, UNIMPLEMENTED = 12, INTERNAL = 13, UNAVAILABLE = 14 };
 
@@ -45,6 +48,15 @@ static const struct {
 const char *dfg_rpc_name(enum dfg_rpc rpc)
 {
     return strrchr(rpcs[rpc].grpc, '/') + 1;
+}
+
+static size_t reply_bound(enum dfg_rpc rpc, size_t wanted)
+{
+    if (wanted)
+        return wanted;
+    if (rpc == DFG_RPC_METRICS)
+        return MAX_METRICS;
+    return rpc == DFG_RPC_MEMBER_LIST || rpc == DFG_RPC_RANGE ? MAX_LIST : MAX_REPLY;
 }
 
 static char *encode_frame(size_t *size, const ProtobufCMessage *message)
@@ -80,8 +92,7 @@ struct dfg_transfer *dfg_rpc_send(struct dfg_http *http, struct dfg_http_request
     char *credential = NULL;
 
     request.path = grpc ? rpcs[rpc].grpc : rpcs[rpc].gateway;
-    if (!request.max_reply)
-        request.max_reply = rpc == DFG_RPC_RANGE || rpc == DFG_RPC_METRICS ? MAX_PAGE : MAX_REPLY;
+    request.max_reply = reply_bound(rpc, request.max_reply);
     request.method = rpc == DFG_RPC_METRICS ? "GET" : "POST";
     if (rpc == DFG_RPC_METRICS)
         return dfg_http_start(http, &request);
@@ -154,6 +165,18 @@ static void accept_reply(struct dfg_call *out, void *reply)
         BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "it is not etcd (its reply is malformed)");
 }
 
+/* Two bytes on the wire can make an entry that takes a hundred in memory. */
+static size_t parsed_bound(const struct dfg_call *call, enum dfg_rpc rpc)
+{
+    return PARSED_PER_BYTE * reply_bound(rpc, call->max_reply);
+}
+
+static void refuse_bloat(struct dfg_call *out, enum dfg_rpc rpc)
+{
+    BLAME(out, DFG_FAULT_TOO_BIG, "its reply is larger than %s once parsed",
+          DFG_SIZE((int64_t)parsed_bound(out, rpc)));
+}
+
 static void read_foreign(struct dfg_call *out, long http_status, const char *body)
 {
     if (strstr(body, "CommonName of client")) {
@@ -193,6 +216,11 @@ static void read_gateway_error(struct dfg_call *out, const cJSON *error)
 void dfg_rpc_read_gateway(struct dfg_call *out, enum dfg_rpc rpc, long http_status,
                           const char *body, size_t size)
 {
+    if (dfg_json_parsed_size(body, size) > parsed_bound(out, rpc)) {
+        refuse_bloat(out, rpc);
+        return;
+    }
+
     cJSON *json = dfg_json_parse(body, size);
     /* A streaming call wraps each reply and each error. */
     const cJSON *result = cJSON_GetObjectItemCaseSensitive(json, "result");
@@ -209,6 +237,35 @@ void dfg_rpc_read_gateway(struct dfg_call *out, enum dfg_rpc rpc, long http_stat
     cJSON_Delete(json);
 }
 
+struct budget {
+    size_t spent, limit;
+};
+
+static void *allocate_within(void *context, size_t size)
+{
+    struct budget *budget = context;
+
+    budget->spent += size + MALLOC_OVERHEAD;
+    return budget->spent <= budget->limit ? malloc(size) : NULL;
+}
+
+static void release(void *context, void *pointer)
+{
+    (void)context;
+    free(pointer);
+}
+
+static void unpack(struct dfg_call *out, enum dfg_rpc rpc, const char *data, size_t size)
+{
+    struct budget budget = { .limit = parsed_bound(out, rpc) };
+    ProtobufCAllocator allocator = { allocate_within, release, &budget };
+
+    accept_reply(
+        out, protobuf_c_message_unpack(rpcs[rpc].reply, &allocator, size, (const uint8_t *)data));
+    if (!out->reply && budget.spent > budget.limit)
+        refuse_bloat(out, rpc);
+}
+
 void dfg_rpc_read_grpc(struct dfg_call *out, enum dfg_rpc rpc, const char *status,
                        const char *message, const char *body, size_t size)
 {
@@ -223,11 +280,10 @@ void dfg_rpc_read_grpc(struct dfg_call *out, enum dfg_rpc rpc, const char *statu
     }
     if (size >= FRAME_HEADER)
         memcpy(&length, body + 1, sizeof(length));
-
-    bool whole = size >= FRAME_HEADER && body[0] == 0 && ntohl(length) <= size - FRAME_HEADER;
-    accept_reply(out, whole ? protobuf_c_message_unpack(rpcs[rpc].reply, NULL, ntohl(length),
-                                                        (const uint8_t *)body + FRAME_HEADER)
-                            : NULL);
+    if (size >= FRAME_HEADER && body[0] == 0 && ntohl(length) <= size - FRAME_HEADER)
+        unpack(out, rpc, body + FRAME_HEADER, ntohl(length));
+    else
+        accept_reply(out, NULL);
 }
 
 static void read_transfer_fault(struct dfg_call *out, const struct dfg_transfer *transfer)

@@ -44,10 +44,28 @@ struct dfg_call dfg_call_to(const struct dfg_session *session, const char *url, 
     };
 }
 
+/* Follows each call into the world, so that nobody sees a reply that has not been validated. */
+static void validate_ended_calls(struct dfg_session *session)
+{
+    for (struct dfg_call **at = &session->running; *at;) {
+        struct dfg_call *call = *at;
+
+        if (call->done) {
+            *at = call->next_running;
+            dfg_reply_validate(call);
+        } else {
+            at = &call->next_running;
+        }
+    }
+}
+
 void dfg_call_start(struct dfg_session *session, struct dfg_call *call)
 {
     call->started_at = dfg_uptime(session);
+    call->next_running = session->running;
+    session->running = call;
     session->world->start(session->world, call);
+    validate_ended_calls(session);
 }
 
 static bool is_running(const struct dfg_call *call)
@@ -62,6 +80,7 @@ static void give_up(struct dfg_session *session, struct dfg_call *call)
     call->ended_at = dfg_uptime(session);
     call->fault = DFG_FAULT_UNCERTAIN;
     dfg_format(call->cause, sizeof(call->cause), "we stopped waiting");
+    validate_ended_calls(session);
 }
 
 void dfg_call_drop(struct dfg_session *session, struct dfg_call *call)
@@ -71,15 +90,6 @@ void dfg_call_drop(struct dfg_session *session, struct dfg_call *call)
     if (call->reply)
         protobuf_c_message_free_unpacked(call->reply, NULL);
     call->reply = NULL;
-}
-
-const Pb__Header *dfg_reply_header(const struct dfg_call *call)
-{
-    const ProtobufCMessage *reply = call->reply;
-    const ProtobufCFieldDescriptor *field =
-        reply ? protobuf_c_message_descriptor_get_field_by_name(reply->descriptor, "header") : NULL;
-
-    return field ? *(Pb__Header *const *)((const char *)reply + field->offset) : NULL;
 }
 
 static void show_progress(struct dfg_session *session, int64_t now)
@@ -109,6 +119,7 @@ static void wait_once(struct dfg_session *session, int64_t deadline)
     int64_t tick = dfg_uptime(session) + DFG_TICK_MS;
 
     session->world->wait(session->world, deadline < tick ? deadline : tick);
+    validate_ended_calls(session);
 
     int64_t now = dfg_uptime(session);
     if (session->awake_at > 0 && now - session->awake_at > SUSPENDED_AFTER)

@@ -7,6 +7,7 @@
 #include "core/report.h"
 #include "etcd/connection.h"
 #include "etcd/lock.h"
+#include "etcd/reply.h"
 #include "etcd/routes.h"
 #include "etcd/world.h"
 
@@ -23,6 +24,7 @@ struct dfg_session {
     struct defrag_report *report;
     struct dfg_cluster *cluster; /* The report's. */
 
+    struct dfg_call *running; /* Started, and not yet validated. */
     struct dfg_routes routes;
     struct dfg_lock lock;
     struct dfg_activity activity;
@@ -46,9 +48,6 @@ struct dfg_call dfg_call_to(const struct dfg_session *session, const char *url, 
 void dfg_call_start(struct dfg_session *session, struct dfg_call *call);
 /* Abandons the call if it is running, and frees its reply. Accepts a zeroed call. */
 void dfg_call_drop(struct dfg_session *session, struct dfg_call *call);
-
-/* Returns NULL without a reply, or if the reply has no header. */
-const Pb__Header *dfg_reply_header(const struct dfg_call *call);
 
 /* The urge that ends a look. Once a run has begun its work, the report needs the look whole. */
 enum dfg_urge dfg_look_ends_at(const struct dfg_session *session);

@@ -56,7 +56,9 @@ struct dfg_call {
     const char *url;
     const void *request; /* NULL for an empty one. */
     int64_t timeout_ms;
-    size_t max_reply; /* Bytes on the wire, past which it ends as too big. 0 for the rpc's own. */
+    /* The reply is too big past this many bytes on the wire, or four times as many once parsed.
+     * 0 stands for the rpc's own small bound. */
+    size_t max_reply;
     bool own_connection;
     bool anonymous;
 
@@ -66,6 +68,7 @@ struct dfg_call {
     const char *remedy; /* Static text, or NULL. */
     void *reply;        /* The message for this rpc, where there is no fault. */
     int64_t started_at, ended_at;
+    struct dfg_call *next_running; /* The session's. */
 };
 
 struct dfg_world {
