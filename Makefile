@@ -36,8 +36,9 @@ $(BUILD)/libdefrag.a: $(LIB_OBJECTS)
 	$(RM) $@
 	$(AR) qcs $@ $^
 
+# Never unloaded, since a thread that waits for DNS may outlive the last call.
 $(BUILD)/$(SONAME): $(LIB_OBJECTS)
-	$(CC) -shared -Wl,-soname,$(SONAME) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+	$(CC) -shared -Wl,-soname,$(SONAME),-z,nodelete $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
 
 $(BUILD)/libdefrag.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@

@@ -1,6 +1,7 @@
 /* status, plan and run: a sweep, with what comes before and after it. */
 #include "core/variables.h"
 #include "etcd/preset.h"
+#include "http/libcurl.h"
 #include "kube/announce.h"
 #include "kube/preview.h"
 #include "kube/record.h"
@@ -111,7 +112,7 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
 {
     const struct defrag_options *options = &command->options;
 
-    if (dfg_options_check(options, command->kind, err) ||
+    if (dfg_options_check(options, command->kind, err) || dfg_libcurl_start(err) ||
         (options->filename && command->kind != DEFRAG_STATUS && read_manifest(command, err)))
         return err->code;
     if (records(command) && (!options->cluster_name || strlen(options->cluster_name) > 253)) {

@@ -1,4 +1,5 @@
 /* defrag_reconcile(): setting up, the loop, and tearing down. */
+#include "http/libcurl.h"
 #include "kube/reconciler.h"
 
 #include <errno.h>
@@ -54,7 +55,8 @@ static enum defrag_code set_up(struct dfg_reconciler *reconciler, struct defrag_
     struct defrag_options *options = &shared->options;
     size_t jobs = (size_t)options->jobs;
 
-    if (check_flags(options, err) || dfg_login_new(&shared->login, options, err))
+    if (check_flags(options, err) || dfg_libcurl_start(err) ||
+        dfg_login_new(&shared->login, options, err))
         return err->code;
     options->namespace_name = shared->login->config.namespace_name;
     reconciler->options = *options;
