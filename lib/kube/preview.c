@@ -31,7 +31,8 @@ static void describe(struct defrag_report *report, const struct dfg_policy_verdi
 void dfg_preview_policy(struct defrag_report *report, const struct dfg_manifest *manifest)
 {
     const struct dfg_policy *policy = &manifest->spec.policy;
-    struct dfg_policy_past past = dfg_spec_policy_past(manifest->object, report->started_at);
+    struct dfg_policy_past past = dfg_policy_without_future(
+        dfg_spec_policy_past(manifest->object, report->started_at), report->started_at);
     const struct dfg_cluster *seen = report->cluster.count ? &report->cluster : NULL;
 
     past.active = cJSON_GetArraySize(dfg_get(manifest->object, "status.active"));
