@@ -1,8 +1,10 @@
+/* When a policy creates a run, and what it asks of those that it has created. */
 #include "core/schedule.h"
 
 #include "core/rule.h"
 
 #define LOOK_INTERVAL 60
+#define CLOCK_TOLERANCE 60
 #define LONGEST_REST (INT64_C(24) * 3600)
 #define LONGEST_REST_WHEN_FULL (INT64_C(15) * 60)
 
@@ -36,6 +38,22 @@ int64_t dfg_back_off(int64_t base, int64_t times, int64_t limit)
     for (; times > 0 && base > 0 && base < limit; times--)
         base = base > limit / 2 ? limit : base * 2;
     return base;
+}
+
+bool dfg_is_future(int64_t stored, int64_t now)
+{
+    return stored > now + CLOCK_TOLERANCE;
+}
+
+struct dfg_policy_past dfg_policy_without_future(struct dfg_policy_past past, int64_t now)
+{
+    if (dfg_is_future(past.last_tick == DFG_UNKNOWN ? past.created_at : past.last_tick, now)) {
+        past.last_tick = now;
+        past.not_before = DFG_UNKNOWN;
+    }
+    if (dfg_is_future(past.last_run, now))
+        past.last_run = DFG_UNKNOWN;
+    return past;
 }
 
 bool dfg_policy_has_when(const struct dfg_policy *policy)
@@ -135,4 +153,16 @@ struct dfg_policy_verdict dfg_policy_decide(const struct dfg_policy *policy,
     if (firing == DFG_POLICY_MUST_LOOK)
         return (struct dfg_policy_verdict){ firing, DFG_UNKNOWN, tick };
     return (struct dfg_policy_verdict){ firing, tick, next };
+}
+
+enum dfg_instruction dfg_run_instruction(struct dfg_run_and_policy facts)
+{
+    if (facts.suspended && !facts.changed_cluster)
+        return DFG_RUN_IS_HELD;
+    if (facts.invalid || !facts.edited)
+        return DFG_RUN_GOES_ON;
+    /* A run cannot be moved to another cluster. */
+    if (facts.other_cluster)
+        return facts.changed_cluster ? DFG_RUN_GOES_ON : DFG_RUN_IS_CANCELLED;
+    return DFG_RUN_IS_UPDATED;
 }

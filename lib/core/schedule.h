@@ -52,6 +52,11 @@ struct dfg_policy_verdict {
     int64_t next; /* The first tick that is left then, or DFG_UNKNOWN. */
 };
 
+/* Whether a stored time lies further ahead than clocks differ, so that a clock was wrong. */
+bool dfg_is_future(int64_t stored, int64_t now);
+/* Replaces such times. The schedule then starts again from now, and no rest is owed. */
+struct dfg_policy_past dfg_policy_without_future(struct dfg_policy_past past, int64_t now);
+
 bool dfg_policy_has_when(const struct dfg_policy *policy);
 
 /* seen is a look at the cluster, or NULL. */
@@ -64,6 +69,23 @@ int64_t dfg_policy_rest_ends(const struct dfg_policy *policy, const struct dfg_p
                              bool nospace);
 /* How often "when" alone looks at its cluster. */
 int64_t dfg_policy_look_interval(const struct dfg_policy *policy);
+
+/* What a policy now asks of one of its unfinished runs. */
+enum dfg_instruction {
+    DFG_RUN_GOES_ON,
+    DFG_RUN_IS_HELD,
+    DFG_RUN_IS_UPDATED, /* It takes the policy's present fields. */
+    DFG_RUN_IS_CANCELLED,
+};
+
+struct dfg_run_and_policy {
+    bool changed_cluster; /* The run has. */
+    bool suspended, invalid;
+    bool edited; /* The policy's fields for its runs are not those that it gave this one. */
+    bool other_cluster;
+};
+
+enum dfg_instruction dfg_run_instruction(struct dfg_run_and_policy facts);
 
 /* base, doubled so many times, but no longer than limit unless base is. */
 int64_t dfg_back_off(int64_t base, int64_t times, int64_t limit);

@@ -1,5 +1,6 @@
 /* One attempt to carry out an EtcdDefrag. A deferred run is tried again later, not waited for. */
 #include "kube/announce.h"
+#include "kube/follow.h"
 #include "kube/ledger.h"
 #include "sweep/sweep.h"
 
@@ -17,6 +18,8 @@ struct attempt {
     int64_t deadline; /* The run's own or else the reconciler's, from the first attempt. */
     bool halted;      /* By us, so the report's "cancelled" is not the whole story. */
     bool scaling;     /* That is why. */
+    enum dfg_instruction instruction; /* What its policy last asked. */
+    cJSON *policy;                    /* As last read, or NULL. */
 };
 
 static bool is_running(const struct attempt *attempt)
@@ -50,6 +53,51 @@ static int64_t wanted_members(const struct attempt *attempt)
     return dfg_get_integer(attempt->target.cluster, "status.observed.replicas");
 }
 
+/* Also counts what has not been stored yet. */
+static bool has_changed_cluster(const struct attempt *attempt)
+{
+    const struct defrag_report *report = attempt->task->report;
+
+    return dfg_get_integer(attempt->ledger.earlier, "defragmented") > 0 ||
+           (report &&
+            (report->compacted_to != DFG_UNKNOWN || dfg_report_count(report, DFG_DEFRAGMENTED)));
+}
+
+/* Reads the run's policy afresh. False, with the task's result set, if that fails. */
+static bool consult_policy(struct attempt *attempt)
+{
+    struct dfg_task *task = attempt->task;
+    struct dfg_object *run = dfg_object_new(&dfg_runs, task->object), *policy = NULL;
+    struct dfg_ref ref = { &dfg_policies, task->namespace_name, run ? run->run.policy_name : NULL,
+                           NULL };
+    struct defrag_error err;
+    enum dfg_answer answer = ref.name && dfg_is_object_name(ref.name)
+                                 ? dfg_api_get(&attempt->policy, &task->api, &ref, &err)
+                                 : DFG_API_ABSENT;
+    bool owned = run && answer == DFG_API_OK &&
+                 dfg_has_string(attempt->policy, "metadata.uid", run->run.policy_uid);
+
+    task->result = (struct defrag_error){ 0 };
+    if (!run || (owned && !(policy = dfg_object_new(&dfg_policies, attempt->policy)))) {
+        dfg_fail_memory(&task->result);
+    } else if (answer != DFG_API_OK && answer != DFG_API_ABSENT && answer != DFG_API_UNSERVED) {
+        task->result = err;
+    } else {
+        run->run.changed_cluster |= has_changed_cluster(attempt);
+        attempt->instruction = dfg_instruction_for(run, policy);
+    }
+    dfg_object_free(run);
+    dfg_object_free(policy);
+    return task->result.code == DEFRAG_OK;
+}
+
+/* Until the sweep changes the cluster, an edit or a suspension of its policy ends the attempt. */
+static bool policy_still_agrees(struct attempt *attempt)
+{
+    return has_changed_cluster(attempt) || attempt->ledger.api_full ||
+           (consult_policy(attempt) && attempt->instruction == DFG_RUN_GOES_ON);
+}
+
 static bool may_go_on(void *context, const struct defrag_report *report)
 {
     struct attempt *attempt = context;
@@ -62,7 +110,7 @@ static bool may_go_on(void *context, const struct defrag_report *report)
     if (attempt->halted)
         return false;
     task->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
-    bool ours = dfg_ledger_refresh(&attempt->ledger) &&
+    bool ours = dfg_ledger_refresh(&attempt->ledger) && policy_still_agrees(attempt) &&
                 dfg_ledger_claim(&attempt->ledger, &attempt->target) &&
                 ((is_running(attempt) && !task->unwritten) || write_running(attempt));
     task->api.give_up_at = 0;
@@ -125,13 +173,31 @@ static void give_up(struct attempt *attempt, const char *reason, const char *mes
     finish(attempt, DFG_DEADLINE_EXCEEDED, result);
 }
 
+/* The message may differ each time, in how long something took. That is no news. */
+static bool is_news(const struct attempt *attempt, const char *reason)
+{
+    const struct dfg_task *task = attempt->task;
+    struct dfg_condition stored = dfg_ledger_condition(&attempt->ledger);
+
+    return strcmp(stored.reason, reason) != 0 || stored.generation != task->generation ||
+           dfg_get_time(task->object, "status.startedAt") != attempt->ledger.started_at ||
+           task->unwritten;
+}
+
+static void hold(struct attempt *attempt)
+{
+    if (!is_news(attempt, DFG_SUSPENDED))
+        return;
+    dfg_emit(&attempt->task->options, DEFRAG_EVENT_STEP, NULL, DFG_HELD_MESSAGE);
+    dfg_ledger_write(&attempt->ledger, dfg_ledger_status(&attempt->ledger, NULL, false,
+                                                         DFG_SUSPENDED, DFG_HELD_MESSAGE));
+}
+
 static void defer(struct attempt *attempt, enum dfg_reason why, const struct defrag_error *cause)
 {
     struct dfg_task *task = attempt->task;
     const char *reason = dfg_reason_name(why);
-    /* The message may differ each time, in how long something took. That is no news. */
-    bool news = strcmp(dfg_ledger_condition(&attempt->ledger).reason, reason) != 0 ||
-                !dfg_get(task->object, "status.startedAt") || task->unwritten;
+    bool news = is_news(attempt, reason);
 
     if (is_overdue(attempt)) {
         give_up(attempt, reason, cause->message);
@@ -166,6 +232,8 @@ static void conclude(struct attempt *attempt)
                  "the cluster has %zu voting members, but its EtcdCluster wants %" PRId64,
                  dfg_cluster_voters(&report->cluster), wanted_members(attempt));
         report->reason = DFG_CLUSTER_NOT_HEALTHY;
+    } else if (attempt->halted && attempt->instruction != DFG_RUN_GOES_ON) {
+        return; /* The next attempt does what the policy asks. */
     } else if (attempt->halted || report->result.code == DEFRAG_ECANCELLED) {
         if (attempt->halted && task->result.code == DEFRAG_OK)
             dfg_emit(&task->options, DEFRAG_EVENT_STEP, NULL,
@@ -187,7 +255,8 @@ static void sweep(struct attempt *attempt)
                                      wait < CATCH_UP_MS ? wait : CATCH_UP_MS };
     bool found = dfg_task_connect(&attempt->target, task, DEFRAG_RUN);
 
-    if (!task->report ||
+    found = found && dfg_task_ping(task, &attempt->target.connection);
+    if (!task->report || task->postponed ||
         (!dfg_ledger_claim(&attempt->ledger, &attempt->target) && !attempt->ledger.api_full))
         return;
     if (found)
@@ -201,7 +270,8 @@ static bool belongs_to_rival(struct attempt *attempt)
     const char *runner = attempt->ledger.runner;
     enum dfg_liveness rival = dfg_lease_rival(&task->shared->lease, &task->api, runner);
     int64_t since = dfg_get_time(task->object, "metadata.creationTimestamp");
-    bool stale = (dfg_now() - since) * DFG_SECOND >= task->options.deadline;
+    bool stale = (dfg_now() - since) * DFG_SECOND >= task->options.deadline ||
+                 dfg_is_future(since, dfg_now());
 
     /* Between attempts a run is nobody's: its labels may have moved it out of the rival's sight. */
     attempt->ledger.rival_waits = rival != DFG_GONE && is_waiting(dfg_get(task->object, "status"));
@@ -235,26 +305,74 @@ static void begin(struct attempt *attempt, const cJSON *run)
     }
 }
 
+static bool update(struct attempt *attempt)
+{
+    struct dfg_task *task = attempt->task;
+
+    attempt->instruction = DFG_RUN_GOES_ON;
+    /* If the API server's etcd is full, the run as it stands may be what mends that. */
+    if (!dfg_ledger_edit(&attempt->ledger, dfg_template_patch(task->object, attempt->policy)))
+        return attempt->ledger.api_full;
+    dfg_emit(&task->options, DEFRAG_EVENT_STEP, NULL, "updated from its policy");
+    dfg_announce(&task->api, &task->ref, DFG_NORMAL, "Updated", "updated from its policy");
+    return true;
+}
+
+/* Does what the run's policy asks. Returns whether the attempt goes on. */
+static bool follow_policy(struct attempt *attempt)
+{
+    struct defrag_error result;
+
+    if (!consult_policy(attempt))
+        return false;
+    switch (attempt->instruction) {
+    case DFG_RUN_GOES_ON:
+        return true;
+    case DFG_RUN_IS_UPDATED:
+        return update(attempt);
+    case DFG_RUN_IS_HELD:
+        hold(attempt);
+        break;
+    case DFG_RUN_IS_CANCELLED:
+        dfg_fail(&result, DEFRAG_EFAILED,
+                 "cancelled, because its policy now names another cluster");
+        finish(attempt, DFG_CANCELLED, result);
+        break;
+    }
+    return false;
+}
+
+static void carry_out(struct attempt *attempt)
+{
+    if (!follow_policy(attempt))
+        return;
+
+    /* The options borrow from the spec, and task->object is replaced by every write. */
+    cJSON *run = cJSON_Duplicate(attempt->task->object, true);
+    if (run)
+        begin(attempt, run);
+    else
+        dfg_fail_memory(&attempt->task->result);
+    cJSON_Delete(run);
+}
+
 void dfg_attempt_run(struct dfg_task *task)
 {
     struct attempt attempt = { .task = task };
 
     if (dfg_task_fetch(task) && !dfg_status_is_final(dfg_get(task->object, "status"))) {
-        /* The options borrow from the spec, and task->object is replaced by every write. */
-        cJSON *run = cJSON_Duplicate(task->object, true);
-
         dfg_ledger_init(&attempt.ledger, task);
-        if (!run || ((dfg_get(run, "status") || task->unwritten) && !attempt.ledger.earlier))
+        if ((dfg_get(task->object, "status") || task->unwritten) && !attempt.ledger.earlier)
             dfg_fail_memory(&task->result);
         else if (belongs_to_rival(&attempt))
             task->result.code = DEFRAG_OK;
         else if (task->kind == DFG_WRITE_UP)
             dfg_ledger_write(&attempt.ledger, cJSON_Duplicate(task->unwritten, true));
         else
-            begin(&attempt, run);
+            carry_out(&attempt);
         dfg_target_release(&attempt.target);
         dfg_ledger_release(&attempt.ledger);
-        cJSON_Delete(run);
+        cJSON_Delete(attempt.policy);
     }
     /* finish() and defer() have already told what they wrote. */
     if (task->result.code != DEFRAG_OK && task->result.code != DEFRAG_EDEFERRED &&

@@ -45,14 +45,20 @@ static bool post_change(void *context, const cJSON *tree, bool deleted)
     return true;
 }
 
+/* Whether its CRD may be missing, and installed later. */
+static bool is_optional(const struct dfg_feed *feed)
+{
+    return feed->listing.ref.of != &dfg_runs;
+}
+
 /* Leaves the listing without a version unless it can be watched from there. */
 static enum dfg_answer list(struct dfg_feed *feed, struct defrag_error *err)
 {
     struct dfg_table listed = { 0 };
     enum dfg_answer answer = dfg_table_list(&listed, &feed->api, &feed->listing, err);
 
-    if (feed->listing.ref.of == &dfg_clusters)
-        answer = dfg_api_unless_unserved(&feed->api, &dfg_clusters, answer);
+    if (is_optional(feed))
+        answer = dfg_api_unless_unserved(&feed->api, feed->listing.ref.of, answer);
     if (answer != DFG_API_OK) {
         *feed->listing.version = '\0';
         dfg_table_release(&listed);
@@ -71,8 +77,7 @@ static enum dfg_answer list(struct dfg_feed *feed, struct defrag_error *err)
 
 static bool is_fine(const struct dfg_feed *feed, enum dfg_answer answer)
 {
-    return answer == DFG_API_OK ||
-           (answer == DFG_API_UNSERVED && feed->listing.ref.of == &dfg_clusters);
+    return answer == DFG_API_OK || (answer == DFG_API_UNSERVED && is_optional(feed));
 }
 
 static void *follow(void *context)
@@ -124,8 +129,11 @@ enum defrag_code dfg_feed_open(struct dfg_feed *feed, const struct dfg_collectio
     };
     feed->options.cancel = &feed->stop;
     dfg_api_init(&feed->api, login, &feed->options);
-    if (!is_fine(feed, list(feed, err)))
+
+    enum dfg_answer answer = list(feed, err);
+    if (!is_fine(feed, answer))
         return err->code;
+    feed->lacked_crd = answer == DFG_API_UNSERVED;
     feed->watching = options->watch && pthread_create(&feed->thread, NULL, follow, feed) == 0;
     return feed->watching == options->watch ? DEFRAG_OK : dfg_fail_memory(err);
 }

@@ -14,6 +14,7 @@ struct dfg_feed {
     int bell;
     pthread_t thread;
     bool watching;
+    bool lacked_crd; /* When it was opened. */
 
     pthread_mutex_t mutex; /* Guards the news below. */
     bool relisted;
@@ -23,7 +24,7 @@ struct dfg_feed {
 };
 
 /* Makes the first list, and with --watch starts a thread that writes to the eventfd whenever there
- * is news. There need be no CRD for EtcdClusters. Close *feed whatever the result. */
+ * is news. Only runs need their CRD. Close *feed whatever the result. */
 enum defrag_code dfg_feed_open(struct dfg_feed *feed, const struct dfg_collection *of,
                                struct dfg_login *login, const struct defrag_options *options,
                                int bell, struct defrag_error *err);

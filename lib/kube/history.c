@@ -29,7 +29,7 @@ static bool is_still_needed(const struct dfg_object *policy, const struct dfg_ob
                        strtoll(suffix + 1, NULL, 10) > policy->policy->past.last_tick;
 
     return unconfirmed || dfg_policy_lists(policy, run->ref.name) ||
-           (run->run.complete && run->run.completed_at > policy->policy->last_success);
+           dfg_run_succeeded_at(run) > policy->policy->last_success;
 }
 
 static void discard(struct dfg_reconciler *reconciler, struct dfg_object *run)

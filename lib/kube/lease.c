@@ -2,7 +2,7 @@
 
 #include "kube/announce.h"
 #include "kube/names.h"
-#include "kube/spec.h"
+#include "kube/object.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,16 +17,6 @@
 #define POLL_MS DFG_SECOND
 #define REQUEST_TIMEOUT_MS (4 * DFG_SECOND)
 
-/* FNV-1a. Replicas of different releases must agree on it. */
-static uint32_t hash(const char *text)
-{
-    uint32_t value = 2166136261U;
-
-    for (; *text; text++)
-        value = (value ^ (unsigned char)*text) * 16777619U;
-    return value;
-}
-
 void dfg_lease_init(struct dfg_lease *lease, struct dfg_login *login,
                     const struct defrag_options *options, int bell)
 {
@@ -39,7 +29,7 @@ void dfg_lease_init(struct dfg_lease *lease, struct dfg_login *login,
     dfg_format(lease->name, sizeof(lease->name), DFG_MANAGER "%s",
                options->all_namespaces ? "-all" : "");
     if (options->selector)
-        dfg_append(lease->name, sizeof(lease->name), "-%08" PRIx32, hash(options->selector));
+        dfg_append(lease->name, sizeof(lease->name), "-%08" PRIx32, dfg_hash(options->selector));
     dfg_format(lease->runner, sizeof(lease->runner), "%s/%s/%s", options->namespace_name,
                lease->name, lease->holder);
     dfg_api_init(&lease->api, login, &lease->options);
@@ -238,10 +228,12 @@ enum dfg_liveness dfg_lease_rival(const struct dfg_lease *lease, struct dfg_api 
 
     enum dfg_answer answer = dfg_api_get(&stored, api, &ref, &unused);
     /* There is no time to watch this one, so allow instead for clocks that differ. */
+    int64_t renewed_at = dfg_get_time(stored, "spec.renewTime");
     bool alive = dfg_has_string(stored, "spec.holderIdentity", holder) &&
-                 dfg_now() - dfg_get_time(stored, "spec.renewTime") < INT64_C(4) * DURATION_SECONDS;
+                 dfg_now() - renewed_at < INT64_C(4) * DURATION_SECONDS;
     cJSON_Delete(stored);
-    if (answer != DFG_API_OK && answer != DFG_API_ABSENT)
+    if ((answer != DFG_API_OK && answer != DFG_API_ABSENT) ||
+        (alive && dfg_is_future(renewed_at, dfg_now())))
         return DFG_CANNOT_TELL;
     return alive ? DFG_ALIVE : DFG_GONE;
 }

@@ -46,12 +46,13 @@ void dfg_ledger_init(struct dfg_ledger *ledger, struct dfg_task *task)
 {
     const cJSON *stored = dfg_get(task->object, "status");
     cJSON *earlier = cJSON_Duplicate(task->unwritten ? task->unwritten : stored, true);
-    int64_t started_at = dfg_get_time(earlier, "startedAt");
+    int64_t started_at = dfg_get_time(earlier, "startedAt"), now = dfg_now();
 
     *ledger = (struct dfg_ledger){
         .task = task,
         .earlier = earlier,
-        .started_at = started_at == DFG_UNKNOWN ? dfg_now() : started_at,
+        .started_at =
+            started_at == DFG_UNKNOWN || dfg_is_future(started_at, now) ? now : started_at,
     };
     if (task->unwritten)
         add_stored_members(earlier, stored);
@@ -209,4 +210,12 @@ bool dfg_ledger_write(struct dfg_ledger *ledger, cJSON *status)
     else
         cJSON_Delete(status);
     return written;
+}
+
+bool dfg_ledger_edit(struct dfg_ledger *ledger, cJSON *body)
+{
+    if (!patch(ledger, body))
+        return false;
+    ledger->task->generation = dfg_get_integer(ledger->task->object, "metadata.generation");
+    return true;
 }

@@ -30,6 +30,8 @@ cJSON *dfg_ledger_status(const struct dfg_ledger *ledger, const char *phase, boo
  * which task->result then says. */
 bool dfg_ledger_refresh(struct dfg_ledger *ledger);
 bool dfg_ledger_claim(struct dfg_ledger *ledger, const struct dfg_target *target);
+/* Takes over a merge patch for the spec. */
+bool dfg_ledger_edit(struct dfg_ledger *ledger, cJSON *body);
 /* Takes over the status, and sends the Events for what it changes. If it cannot be written now,
  * it is left in task->unwritten. */
 bool dfg_ledger_write(struct dfg_ledger *ledger, cJSON *status);

@@ -1,5 +1,7 @@
 #include "kube/object.h"
 
+#include "kube/follow.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +54,7 @@ static bool read_run(struct dfg_object *object, const cJSON *tree)
     run->changed_cluster = dfg_run_changed_cluster(tree);
     run->completed_at = dfg_get_time(status, "completedAt");
     run->ttl = dfg_get_integer(tree, "spec.ttlSecondsAfterFinished");
+    run->fingerprint = owners && !run->finished ? dfg_template_given(tree) : 0;
     object->cluster = strndup(dfg_get_string(tree, "spec.clusterRef.name"), 253);
     cJSON_ArrayForEach (owner, owners)
         if (dfg_has_string(owner, "kind", DFG_POLICY_KIND))
@@ -88,6 +91,9 @@ static bool read_policy(struct dfg_object *object, const cJSON *tree)
     if (dfg_spec_read(&spec, tree, true, NULL, &err) && !(facts->problem = strdup(err.message)))
         return false;
     facts->policy = spec.policy;
+    /* Reading an invalid spec may have stopped before this field. */
+    facts->policy.suspend = cJSON_IsTrue(dfg_get(tree, "spec.suspend"));
+    facts->fingerprint = dfg_template_fingerprint(tree);
     facts->bad_schedule = spec.bad_schedule;
     facts->history_limit = facts->problem ? DFG_UNKNOWN : spec.history_limit;
     facts->past = dfg_spec_policy_past(tree, dfg_now());
@@ -157,22 +163,47 @@ bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name)
     return strstr(policy->policy->active, word) != NULL;
 }
 
-static int64_t ended_at(const struct dfg_object *run)
+int64_t dfg_run_succeeded_at(const struct dfg_object *run)
 {
-    return run->run.completed_at == DFG_UNKNOWN ? run->created_at : run->run.completed_at;
+    return run->run.complete && !dfg_is_future(run->run.completed_at, dfg_now())
+               ? run->run.completed_at
+               : DFG_UNKNOWN;
+}
+
+bool dfg_run_is_waiting(const struct dfg_object *run)
+{
+    return !run->run.finished && strcmp(run->condition.reason, "Running") != 0;
+}
+
+uint32_t dfg_hash(const char *text)
+{
+    uint32_t value = 2166136261U;
+
+    for (; *text; text++)
+        value = (value ^ (unsigned char)*text) * 16777619U;
+    return value;
+}
+
+/* Returns DFG_UNKNOWN if all its times come from a clock that was ahead. */
+static int64_t ended_at(const struct dfg_object *run, int64_t now)
+{
+    if (run->run.completed_at != DFG_UNKNOWN && !dfg_is_future(run->run.completed_at, now))
+        return run->run.completed_at;
+    return dfg_is_future(run->created_at, now) ? DFG_UNKNOWN : run->created_at;
 }
 
 bool dfg_run_expired(const struct dfg_object *run, int64_t ttl, int64_t now)
 {
-    return ttl >= 0 && now - ended_at(run) >= ttl;
+    return ttl >= 0 && ended_at(run, now) != DFG_UNKNOWN && now - ended_at(run, now) >= ttl;
 }
 
 int dfg_newest_first(const void *left, const void *right)
 {
     const struct dfg_object *a = *(struct dfg_object *const *)left;
     const struct dfg_object *b = *(struct dfg_object *const *)right;
+    int64_t now = dfg_now();
 
-    if (ended_at(a) != ended_at(b))
-        return ended_at(a) > ended_at(b) ? -1 : 1;
+    if (ended_at(a, now) != ended_at(b, now))
+        return ended_at(a, now) > ended_at(b, now) ? -1 : 1;
     return (a->version < b->version) - (a->version > b->version);
 }

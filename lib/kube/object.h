@@ -2,6 +2,7 @@
 #ifndef DFG_OBJECT_H
 #define DFG_OBJECT_H
 
+#include "core/workers.h"
 #include "kube/api.h"
 #include "kube/resource.h"
 #include "kube/spec.h"
@@ -19,6 +20,7 @@ struct dfg_run_facts {
     bool changed_cluster;
     int64_t completed_at, ttl; /* Seconds, or DFG_UNKNOWN. */
     char *policy_name, *policy_uid;
+    uint32_t fingerprint; /* Of what its policy last gave it, while it is unfinished. */
 };
 
 struct dfg_policy_facts {
@@ -28,6 +30,7 @@ struct dfg_policy_facts {
     char *active;  /* The names in status.active, each between spaces. */
     char *problem; /* What is wrong with the spec, or NULL. */
     bool bad_schedule;
+    uint32_t fingerprint; /* Of what it gives its runs. */
 };
 
 /* What a reconciler knows beyond what is stored. Times are on dfg_clock_ms(). */
@@ -36,6 +39,8 @@ struct dfg_memo {
     int64_t retry_at, look_at;
     int failures, failed_looks;
     bool in_task, explained;
+    enum dfg_contact contact;
+    enum dfg_instruction instruction; /* What a run's policy last asked of it. */
     int64_t recalled; /* The last success that the metrics were told of, in Unix seconds. */
     cJSON *unwritten; /* A run's status that the API server has yet to take. */
     bool ended;       /* That status is final. It stays true while a task has the status. */
@@ -45,6 +50,7 @@ struct dfg_memo {
     const char *trouble;   /* The reason why a policy cannot work, or NULL. Static text. */
     char *trouble_message; /* Owned. */
     bool rescuing;
+    bool run_has_worked; /* The run that a policy lists was last seen running or finished. */
     int64_t rescue_tick, rescue_fruitless; /* What a rescue could not store. */
 };
 
@@ -72,6 +78,12 @@ bool dfg_status_is_final(const cJSON *status);
 /* Whether the policy's stored status lists the run as active. */
 bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name);
 bool dfg_run_expired(const struct dfg_object *run, int64_t ttl, int64_t now);
+/* Returns DFG_UNKNOWN unless it is Complete, at a time that has come. */
+int64_t dfg_run_succeeded_at(const struct dfg_object *run);
+/* Whether it is neither running nor finished. */
+bool dfg_run_is_waiting(const struct dfg_object *run);
+/* FNV-1a. It is stored, so releases must agree on it. */
+uint32_t dfg_hash(const char *text);
 /* For qsort() on pointers to runs. */
 int dfg_newest_first(const void *left, const void *right);
 

@@ -23,6 +23,7 @@ static enum dfg_answer store(cJSON **stored, struct dfg_reconciler *reconciler,
                              struct dfg_object *policy, const struct dfg_policy_status *status)
 {
     cJSON *reply = NULL;
+    bool rest_ends = status->past.last_run < policy->policy->past.last_run;
     char before[80];
 
     dfg_format(before, sizeof(before), "%s", policy->condition.reason);
@@ -40,6 +41,9 @@ static enum dfg_answer store(cJSON **stored, struct dfg_reconciler *reconciler,
     }
     if (answer == DFG_API_OK && !policy->memo.trouble)
         policy->memo.failures = 0;
+    /* Its stuck run was deleted, so the next need not wait for the usual time to look. */
+    if (answer == DFG_API_OK && rest_ends && !policy->memo.trouble)
+        policy->memo.look_at = 0;
     if (stored)
         *stored = reply;
     else
@@ -118,7 +122,7 @@ static enum dfg_answer fire(struct dfg_reconciler *reconciler, struct dfg_object
 static void rescue(struct dfg_reconciler *reconciler, struct dfg_object *policy,
                    const struct dfg_policy_past *past, int64_t tick)
 {
-    struct dfg_task *task = dfg_idle_task(reconciler, DFG_RESCUE);
+    struct dfg_task *task = dfg_task_for(reconciler, DFG_RESCUE, policy);
 
     if (task && reconciler->options.watch && !dfg_cluster_is_busy(reconciler, policy) &&
         dfg_task_start(task, DFG_RESCUE, policy, &reconciler->shared)) {
@@ -168,7 +172,7 @@ static void start_look(struct dfg_reconciler *reconciler, struct dfg_object *pol
 {
     bool due = !policy->memo.in_task && dfg_clock_ms() >= policy->memo.look_at &&
                dfg_cancel_urge(reconciler->options.cancel) == DFG_GO_ON;
-    struct dfg_task *task = due ? dfg_idle_task(reconciler, DFG_LOOK) : NULL;
+    struct dfg_task *task = due ? dfg_task_for(reconciler, DFG_LOOK, policy) : NULL;
 
     if (task)
         dfg_task_start(task, DFG_LOOK, policy, &reconciler->shared);
@@ -178,8 +182,9 @@ static void start_look(struct dfg_reconciler *reconciler, struct dfg_object *pol
 static bool is_active_in_name_only(const struct dfg_object *run, int64_t overdue_since)
 {
     return !run->run.finished &&
-           (run->keeper == DFG_FOREIGN ? run->created_at < overdue_since
-                                       : run->keeper == DFG_OURS && run->memo.ended);
+           (run->keeper == DFG_FOREIGN
+                ? run->created_at < overdue_since || dfg_is_future(run->created_at, dfg_now())
+                : run->keeper == DFG_OURS && run->memo.ended);
 }
 
 static struct dfg_policy_verdict decide(const struct dfg_reconciler *reconciler,
@@ -222,7 +227,7 @@ void dfg_tend_policy(struct dfg_reconciler *reconciler, struct dfg_object *polic
     if (policy->memo.fired_in == reconciler->turn || policy->memo.rescuing)
         return;
 
-    struct dfg_policy_status status = dfg_policy_tally(policy);
+    struct dfg_policy_status status = dfg_policy_tally(policy, dfg_now());
     struct dfg_policy_verdict verdict = decide(reconciler, policy, status.past, seen);
 
     status.next = verdict.next;

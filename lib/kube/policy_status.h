@@ -13,7 +13,7 @@ struct dfg_policy_status {
 };
 
 /* The stored status, with what the policy's runs have done since. */
-struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy);
+struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64_t now);
 /* By what we have found, or until then by the stored condition. */
 bool dfg_policy_in_trouble(const struct dfg_object *policy);
 bool dfg_policy_status_is_stored(const struct dfg_object *policy,

@@ -1,6 +1,8 @@
 /* Which unfinished runs get a job. */
 #include "kube/reconciler.h"
 
+#include "kube/follow.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -59,36 +61,53 @@ static void mark_queued(struct dfg_reconciler *reconciler, struct dfg_object *ru
     dfg_write_status(NULL, reconciler, run, status);
 }
 
-/* However many clusters hang, their retries leave one job for a new run. */
-static bool has_room_for_retry(const struct dfg_reconciler *reconciler)
+/* Starts those whose clusters have just answered, or else the others. */
+static void start_heads(struct dfg_reconciler *reconciler, struct dfg_object **heads, size_t count,
+                        bool answered)
 {
-    int64_t retries = 0;
-
-    for (size_t i = 0; i < reconciler->task_count; i++)
-        retries += reconciler->tasks[i].kind == DFG_ATTEMPT && reconciler->tasks[i].is_retry;
-    return retries == 0 || retries + 1 < reconciler->options.jobs;
-}
-
-static void start_heads(struct dfg_reconciler *reconciler, struct dfg_object **heads, size_t count)
-{
-    qsort(heads, count, sizeof(struct dfg_object *), by_urgency);
     for (size_t i = 0; i < count && heads[i]->memo.retry_at <= dfg_clock_ms(); i++) {
-        struct dfg_task *task = dfg_idle_task(reconciler, DFG_ATTEMPT);
+        struct dfg_object *run = heads[i];
 
-        if (dfg_cluster_is_busy(reconciler, heads[i]) ||
-            (heads[i]->memo.failures > 0 && !has_room_for_retry(reconciler)))
+        if ((run->memo.contact == DFG_CONTACT_ANSWERED) != answered)
             continue;
-        if (!task || dfg_standing(reconciler) < DFG_ELECTED ||
-            !dfg_task_start(task, DFG_ATTEMPT, heads[i], &reconciler->shared))
+
+        struct dfg_task *task = dfg_task_for(reconciler, DFG_ATTEMPT, run);
+        if (!task || dfg_cluster_is_busy(reconciler, run))
+            continue;
+        if (dfg_standing(reconciler) < DFG_ELECTED ||
+            !dfg_task_start(task, DFG_ATTEMPT, run, &reconciler->shared))
             return;
     }
+}
+
+/* When the policy asks something new of a run, its next attempt is due at once. */
+static void take_instruction(struct dfg_reconciler *reconciler, struct dfg_object *run)
+{
+    enum dfg_instruction instruction = dfg_instruction_for(run, dfg_policy_of(reconciler, run));
+    bool carried_out =
+        run->memo.instruction == DFG_RUN_IS_UPDATED && instruction == DFG_RUN_GOES_ON;
+
+    if (run->memo.in_task)
+        return;
+    if (instruction != run->memo.instruction && !carried_out) {
+        run->memo.retry_at = 0;
+        run->memo.failures = 0;
+    }
+    run->memo.instruction = instruction;
+}
+
+/* It keeps no place in the queue, so a run that someone creates meanwhile goes ahead. */
+static bool is_held(const struct dfg_object *run)
+{
+    return run->memo.instruction == DFG_RUN_IS_HELD && !run->memo.unwritten &&
+           strcmp(run->condition.reason, DFG_SUSPENDED) == 0;
 }
 
 /* It takes no job and no place in the queue, so it holds up no run that could mend the cause. */
 static void write_up(struct dfg_reconciler *reconciler, struct dfg_object *run)
 {
     bool due = !run->memo.in_task && run->memo.retry_at <= dfg_clock_ms();
-    struct dfg_task *task = due ? dfg_idle_task(reconciler, DFG_WRITE_UP) : NULL;
+    struct dfg_task *task = due ? dfg_task_for(reconciler, DFG_WRITE_UP, run) : NULL;
 
     if (task && dfg_standing(reconciler) >= DFG_ELECTED)
         dfg_task_start(task, DFG_WRITE_UP, run, &reconciler->shared);
@@ -107,9 +126,10 @@ void dfg_start_runs(struct dfg_reconciler *reconciler)
 
         if (run->run.finished || !dfg_serves(reconciler, run))
             continue;
+        take_instruction(reconciler, run);
         if (run->memo.ended)
             write_up(reconciler, run);
-        else
+        else if (!is_held(run))
             queue[count++] = run;
     }
     qsort(queue, count, sizeof(struct dfg_object *), by_place);
@@ -118,7 +138,9 @@ void dfg_start_runs(struct dfg_reconciler *reconciler)
     for (size_t i = 0; i < count; i++)
         if (i == 0 || by_cluster(queue[i - 1], queue[i]) != 0)
             heads[head_count++] = queue[i];
-    start_heads(reconciler, heads, head_count);
+    qsort(heads, head_count, sizeof(struct dfg_object *), by_urgency);
+    start_heads(reconciler, heads, head_count, true);
+    start_heads(reconciler, heads, head_count, false);
     for (size_t i = 1; i < count; i++)
         if (by_cluster(queue[i - 1], queue[i]) == 0)
             mark_queued(reconciler, queue[i]);
@@ -128,12 +150,12 @@ void dfg_start_runs(struct dfg_reconciler *reconciler)
 void dfg_attempt_ended(struct dfg_reconciler *reconciler, struct dfg_object *run,
                        struct dfg_task *task)
 {
+    if (dfg_has_string(task->object, "metadata.uid", run->ref.uid))
+        dfg_table_put(&reconciler->runs.table, dfg_object_new(&dfg_runs, task->object));
     if (task->gone) {
         run->keeper = DFG_GOING;
         return;
     }
-    if (task->object)
-        dfg_table_put(&reconciler->runs.table, dfg_object_new(&dfg_runs, task->object));
     run->memo.ended = !run->run.finished && dfg_status_is_final(task->unwritten);
     if (run->run.finished) {
         run->memo.retry_at = 0;
@@ -142,6 +164,8 @@ void dfg_attempt_ended(struct dfg_reconciler *reconciler, struct dfg_object *run
     }
     run->memo.unwritten = task->unwritten;
     task->unwritten = NULL;
+    if (task->postponed)
+        return;
     run->memo.retry_at =
         dfg_later(reconciler, dfg_back_off(FIRST_RETRY_MS, run->memo.failures++, LAST_RETRY_MS));
 }

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#define MIN_LOOKS 8
 /* A write that hangs, behind a slow webhook perhaps, keeps the main thread from all else. */
 #define WRITE_TIMEOUT_MS (4 * DFG_SECOND)
 
@@ -49,11 +49,26 @@ static enum defrag_code check_flags(const struct defrag_options *options, struct
     return rc;
 }
 
+static enum defrag_code make_tasks(struct dfg_reconciler *reconciler, struct defrag_error *err)
+{
+    size_t jobs = (size_t)reconciler->options.jobs;
+    struct rlimit open_files = { 0 };
+
+    getrlimit(RLIMIT_NOFILE, &open_files);
+
+    size_t count = jobs + dfg_probe_worker_count(open_files.rlim_cur, jobs);
+    if (!(reconciler->tasks = calloc(count, sizeof(*reconciler->tasks))))
+        return dfg_fail_memory(err);
+    reconciler->task_count = count;
+    for (size_t i = 0; i < count; i++)
+        reconciler->tasks[i].worker = i < jobs ? DFG_JOB_WORKER : DFG_PROBE_WORKER;
+    return DEFRAG_OK;
+}
+
 static enum defrag_code set_up(struct dfg_reconciler *reconciler, struct defrag_error *err)
 {
     struct dfg_shared *shared = &reconciler->shared;
     struct defrag_options *options = &shared->options;
-    size_t jobs = (size_t)options->jobs;
 
     if (check_flags(options, err) || dfg_libcurl_start(err) ||
         dfg_login_new(&shared->login, options, err))
@@ -66,11 +81,8 @@ static enum defrag_code set_up(struct dfg_reconciler *reconciler, struct defrag_
     if ((shared->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return dfg_fail(err, DEFRAG_EFAILED, "cannot make an eventfd: %s", strerror(errno));
     dfg_lease_init(&shared->lease, shared->login, options, shared->bell);
-
-    size_t count = jobs + (jobs > MIN_LOOKS ? jobs : MIN_LOOKS);
-    if (!(reconciler->tasks = calloc(count, sizeof(*reconciler->tasks))))
-        return dfg_fail_memory(err);
-    reconciler->task_count = count;
+    if (make_tasks(reconciler, err))
+        return err->code;
     if (options->metrics_listen && !(shared->metrics = dfg_metrics_new()))
         return dfg_fail_memory(err);
     if (shared->metrics && dfg_metrics_listen(shared->metrics, options->metrics_listen, err))
@@ -80,6 +92,10 @@ static enum defrag_code set_up(struct dfg_reconciler *reconciler, struct defrag_
                       err) ||
         dfg_feed_open(&reconciler->runs, &dfg_runs, shared->login, options, shared->bell, err))
         return err->code;
+    if (reconciler->policies.lacked_crd)
+        dfg_emit(options, DEFRAG_EVENT_STEP, NULL,
+                 "serving only runs: the CRD %s.%s is not installed", dfg_policies.plural,
+                 dfg_policies.group);
     if (options->cozystack)
         return DEFRAG_OK;
     return dfg_feed_open(&reconciler->clusters, &dfg_clusters, shared->login, options, shared->bell,

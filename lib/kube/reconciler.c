@@ -138,13 +138,40 @@ enum dfg_answer dfg_write_status(cJSON **stored, struct dfg_reconciler *reconcil
     return answer;
 }
 
-struct dfg_task *dfg_idle_task(const struct dfg_reconciler *reconciler, enum dfg_task_kind kind)
+static struct dfg_workload workload_of(const struct dfg_reconciler *reconciler)
 {
-    size_t jobs = (size_t)reconciler->options.jobs;
-    size_t end = kind == DFG_ATTEMPT ? jobs : reconciler->task_count;
+    struct dfg_workload load = { 0 };
 
-    for (size_t i = kind == DFG_ATTEMPT ? 0 : jobs; i < end; i++)
-        if (reconciler->tasks[i].kind == DFG_IDLE)
+    for (size_t i = 0; i < reconciler->task_count; i++) {
+        const struct dfg_task *task = &reconciler->tasks[i];
+        bool busy = task->kind != DFG_IDLE;
+
+        if (task->worker == DFG_JOB_WORKER) {
+            load.jobs++;
+            load.busy_jobs += busy;
+            load.retrying_jobs += busy && task->is_retry;
+        } else {
+            load.probes++;
+            load.busy_probes += busy;
+            load.silent_runs += task->kind == DFG_ATTEMPT && task->patient;
+            load.silent_policies += task->kind == DFG_LOOK && task->patient;
+        }
+    }
+    return load;
+}
+
+struct dfg_task *dfg_task_for(const struct dfg_reconciler *reconciler, enum dfg_task_kind kind,
+                              const struct dfg_object *object)
+{
+    struct dfg_workload load = workload_of(reconciler);
+    enum dfg_worker worker = DFG_PROBE_WORKER;
+
+    if (kind == DFG_ATTEMPT)
+        worker = dfg_worker_for_run(&load, object->memo.contact, object->memo.failures > 0);
+    else if (kind == DFG_LOOK)
+        worker = dfg_worker_for_policy(&load, object->memo.contact);
+    for (size_t i = 0; i < reconciler->task_count; i++)
+        if (reconciler->tasks[i].kind == DFG_IDLE && reconciler->tasks[i].worker == worker)
             return &reconciler->tasks[i];
     return NULL;
 }

@@ -12,7 +12,7 @@ struct dfg_reconciler {
     char label[320];
     struct dfg_api api;
 
-    /* The first --jobs are for attempts, so that looks and sweeps never wait for each other. */
+    /* The first --jobs are the jobs of core/workers.h, and the rest its probe workers. */
     struct dfg_task *tasks;
     size_t task_count;
 
@@ -52,8 +52,9 @@ void dfg_note_outcome(struct dfg_reconciler *reconciler, const char *label,
 /* The time on dfg_clock_ms() after a pause, or never for a single pass. */
 int64_t dfg_later(const struct dfg_reconciler *reconciler, int64_t ms);
 
-/* Returns a task that is idle and may do this kind of work, or NULL. */
-struct dfg_task *dfg_idle_task(const struct dfg_reconciler *reconciler, enum dfg_task_kind kind);
+/* Returns an idle task that may do this work for the object now, or NULL. */
+struct dfg_task *dfg_task_for(const struct dfg_reconciler *reconciler, enum dfg_task_kind kind,
+                              const struct dfg_object *object);
 /* Whether a task is sweeping the object's cluster. */
 bool dfg_cluster_is_busy(const struct dfg_reconciler *reconciler, const struct dfg_object *object);
 

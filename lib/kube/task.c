@@ -1,7 +1,10 @@
 #include "kube/task.h"
 
 #include "core/option_table.h"
+#include "etcd/client.h"
+#include "etcd/ping.h"
 #include "kube/announce.h"
+#include "kube/follow.h"
 #include "kube/record.h"
 #include "sweep/sweep.h"
 
@@ -89,6 +92,25 @@ bool dfg_task_connect(struct dfg_target *out, struct dfg_task *task, enum defrag
     return task->report && rc == DEFRAG_OK;
 }
 
+bool dfg_task_ping(struct dfg_task *task, const struct dfg_connection *connection)
+{
+    struct dfg_world *world = dfg_client_new(connection, &task->options);
+    struct defrag_error err;
+    /* Without memory for a client, it is the sweep that reports the failure. */
+    bool answered = !world || dfg_ping(world, connection, &task->options, task->patient, &err);
+
+    dfg_client_free(world);
+    if (!answered) {
+        task->contact = DFG_CONTACT_SILENT;
+        task->postponed = !task->patient;
+        dfg_report_end(task->report, DFG_UNREACHABLE_CLUSTER, &err, dfg_now());
+    } else if (task->kind == DFG_ATTEMPT && task->worker != DFG_JOB_WORKER) {
+        task->contact = DFG_CONTACT_ANSWERED;
+        task->postponed = true;
+    }
+    return answered && !task->postponed;
+}
+
 void dfg_task_count(const struct dfg_task *task)
 {
     if (task->shared->metrics)
@@ -107,7 +129,7 @@ static void look(struct dfg_task *task)
     task->options.disalarm_threshold = DBL_MAX;
     task->options.auto_disalarm = false;
     task->options.sizes_only = true;
-    if (dfg_task_connect(&target, task, DEFRAG_PLAN))
+    if (dfg_task_connect(&target, task, DEFRAG_PLAN) && dfg_task_ping(task, &target.connection))
         dfg_sweep(task->report, &task->options, &target.connection, NULL);
     dfg_target_release(&target);
 }
@@ -123,7 +145,7 @@ cJSON *dfg_run_of_policy(const cJSON *policy)
     if (strlen(name) <= MAX_LABEL_VALUE)
         dfg_put_key(run, "metadata.labels", DFG_POLICY_LABEL, cJSON_CreateString(name));
     dfg_resource_add_owner(run, DFG_POLICY_KIND, name, dfg_get_string(policy, "metadata.uid"));
-    dfg_spec_copy_to_run(run, policy);
+    dfg_template_put(run, policy);
     return run;
 }
 
@@ -201,7 +223,9 @@ bool dfg_task_start(struct dfg_task *task, enum dfg_task_kind kind, struct dfg_o
     task->generation = object->generation;
     task->is_retry = object->memo.failures > 0;
     task->unwritten = object->memo.unwritten;
-    task->gone = false;
+    task->patient = object->memo.contact != DFG_CONTACT_UNKNOWN;
+    task->contact = DFG_CONTACT_UNKNOWN;
+    task->gone = task->postponed = false;
     task->result = (struct defrag_error){ 0 };
     atomic_store(&task->done, false);
     set_options(task);

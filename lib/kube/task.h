@@ -26,6 +26,7 @@ enum dfg_task_kind {
 
 /* The thread has it to itself from dfg_task_start() until done is set. */
 struct dfg_task {
+    enum dfg_worker worker; /* Never changes. */
     enum dfg_task_kind kind;
     struct dfg_shared *shared;
     pthread_t thread;
@@ -35,6 +36,7 @@ struct dfg_task {
     char namespace_name[64], name[254], uid[64], cluster[254], label[320];
     int64_t generation;
     bool is_retry;
+    bool patient; /* Its ping has the full timeout. */
     struct defrag_options options;
     struct dfg_api api; /* Keeps its connection from one task to the next. */
 
@@ -43,6 +45,8 @@ struct dfg_task {
     bool gone;                    /* The object has been deleted. */
     struct defrag_report *report; /* NULL if the task did not come as far as a report. */
     struct defrag_error result;
+    enum dfg_contact contact;
+    bool postponed; /* It has no result yet, and needs a job or a patient ping. */
 };
 
 /* False if no thread could be started. */
@@ -57,6 +61,8 @@ void dfg_task_clear(struct dfg_task *task);
 bool dfg_task_fetch(struct dfg_task *task);
 /* Starts the report, and ends it too if the cluster cannot be found. Release *out in any case. */
 bool dfg_task_connect(struct dfg_target *out, struct dfg_task *task, enum defrag_command command);
+/* Whether the task can go on to sweep. If not, it is postponed, or its report has been ended. */
+bool dfg_task_ping(struct dfg_task *task, const struct dfg_connection *connection);
 void dfg_task_count(const struct dfg_task *task);
 
 void dfg_attempt_run(struct dfg_task *task);

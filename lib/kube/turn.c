@@ -15,6 +15,13 @@ static bool names_cluster(const struct dfg_table *table, const struct dfg_object
     return false;
 }
 
+/* Deleting a run at work is meant to stop it, so its policy still rests. policy may be NULL. */
+static void note_work(struct dfg_object *policy, const struct dfg_object *run)
+{
+    if (policy && dfg_policy_lists(policy, run->ref.name))
+        policy->memo.run_has_worked = !dfg_run_is_waiting(run);
+}
+
 static void take_news(struct dfg_reconciler *reconciler, struct dfg_feed *feed)
 {
     struct dfg_metrics *metrics = reconciler->shared.metrics;
@@ -24,6 +31,7 @@ static void take_news(struct dfg_reconciler *reconciler, struct dfg_feed *feed)
         if (metrics && !names_cluster(&reconciler->policies.table, gone) &&
             !names_cluster(&reconciler->runs.table, gone))
             dfg_metrics_forget(metrics, gone->ref.namespace_name, gone->cluster);
+        note_work(dfg_policy_of(reconciler, gone), gone);
         dfg_object_free(gone);
     }
 }
@@ -32,7 +40,7 @@ static void take_news(struct dfg_reconciler *reconciler, struct dfg_feed *feed)
 static void recall_success(struct dfg_reconciler *reconciler, struct dfg_object *object, int64_t at)
 {
     if (!reconciler->shared.metrics || at <= object->memo.recalled ||
-        !dfg_serves(reconciler, object))
+        dfg_is_future(at, dfg_now()) || !dfg_serves(reconciler, object))
         return;
     object->memo.recalled = at;
     dfg_metrics_recall_success(reconciler->shared.metrics, object->ref.namespace_name,
@@ -51,6 +59,7 @@ static void link_runs(struct dfg_reconciler *reconciler)
     for (size_t i = runs->count; i-- > 0;) {
         struct dfg_object *run = runs->objects[i], *policy = dfg_policy_of(reconciler, run);
 
+        note_work(policy, run);
         if (policy) {
             run->next = policy->runs;
             policy->runs = run;
@@ -67,19 +76,21 @@ static void collect(struct dfg_reconciler *reconciler, struct dfg_task *task)
     struct dfg_object *object = dfg_table_find(&feed->table, &task->ref);
     struct defrag_report *report = task->report;
     bool current = object && object->generation == task->generation;
-    enum dfg_task_kind kind = task->kind;
+    bool looked = task->kind == DFG_LOOK && !task->postponed;
 
     dfg_note_outcome(reconciler, task->label, &task->result);
-    if (object)
+    if (object) {
         object->memo.in_task = object->memo.rescuing = false;
+        object->memo.contact = task->contact;
+    }
     if (object && is_run)
         dfg_attempt_ended(reconciler, object, task);
-    if (object && kind == DFG_RESCUE && report && report->disarmed)
+    if (object && task->kind == DFG_RESCUE && report && report->disarmed)
         object->memo.rescue_fruitless = 0;
     /* The look may lead to a rescue, which needs a task. */
     task->report = NULL;
     dfg_task_clear(task);
-    if (current && kind == DFG_LOOK && dfg_serves(reconciler, object))
+    if (current && looked && dfg_serves(reconciler, object))
         dfg_look_ended(reconciler, object, report);
     defrag_report_free(report);
 }

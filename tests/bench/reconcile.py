@@ -12,6 +12,7 @@ from statistics import median
 from bench.figures import spread, table, target
 from harness import Cluster, Run, Tool, fragment, scratch_dir, wait_for
 from kube.apiserver import ASSETS, ApiServer
+from kube.silent import silent_clusters
 from kube.space import ALL, RUNS, Space, stamp
 
 
@@ -62,9 +63,9 @@ def measure_idle(defrag: Tool, server: ApiServer, size: int, history: int) -> No
     target("an API request per page of 250", requests <= size * (1 + history) / 250 + 4)
 
 
-def resident_mib(process: Run) -> float:
+def resident_mib(process: Run, field: str = "VmRSS") -> float:
     status = Path(f"/proc/{process.process.pid}/status").read_text()
-    return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024
+    return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
 
 
 def delay_to_first_defragment(space: Space, cluster: Cluster, name: str) -> float:
@@ -107,11 +108,47 @@ def measure_watch(defrag: Tool, server: ApiServer, runs: int) -> None:
            max(sizes[1:]) - sizes[1] < 1)
 
 
+def delay_behind_silence(defrag: Tool, server: ApiServer, cluster: Cluster, count: int,
+                         by_policy: bool) -> tuple[float, float]:
+    """Returns the seconds to the healthy cluster's first Defragment, and the peak MiB."""
+    space, done = Space(server), len(cluster.defragmentations())
+    with silent_clusters(space, count, members=3) as names:
+        space.register(cluster, "zz-healthy")  # The newest, and the last by name.
+        for name in *names, "zz-healthy":
+            if by_policy:
+                space.policy(name, name, when={"freeSpaceAbove": "1Mi"}, rule=ALL)
+            else:
+                space.run(name, name, rule=ALL)
+        arguments, start = space.reconcile("--watch"), time.time()
+        reconciler = defrag.start(*arguments)
+        wait_for(lambda: len(cluster.defragmentations()) == done + 3, "the sweep", timeout=600)
+        peak = resident_mib(reconciler, "VmHWM")
+        reconciler.signal(signal.SIGTERM)
+        reconciler.wait(128 + signal.SIGTERM)
+    return cluster.defragmentations()[done].start - start, peak
+
+
+def measure_silence(defrag: Tool, server: ApiServer, count: int) -> None:
+    figures = {}
+    with Cluster(3) as cluster:
+        cluster.start()
+        for kind in "a run", "a policy with when":
+            fragment(cluster)
+            figures[kind] = delay_behind_silence(defrag, server, cluster, count, kind != "a run")
+    table(f"A healthy cluster behind {count} that accept and never answer",
+          ["Each has", "Start to first Defragment, s", "Peak MiB"],
+          [[kind, f"{delay:.1f}", f"{peak:.1f}"] for kind, (delay, peak) in figures.items()])
+    target(f"under 10 s behind {count} silent clusters",
+           all(delay < 10 for delay, _ in figures.values()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--policies", type=int, default=3000, help="of the larger fleet (3000)")
     parser.add_argument("--history", type=int, default=0, help="finished runs for each policy (0)")
     parser.add_argument("--runs", type=int, default=1000, help="under --watch (1000)")
+    parser.add_argument("--silent", type=int, default=150, help="clusters that never answer (150)")
+    parser.add_argument("--only", choices=["idle", "watch", "silent"], help="one of the three")
     arguments = parser.parse_args()
     if min(arguments.policies, arguments.runs) < 10:
         parser.error("--policies and --runs must be 10 or more")
@@ -119,8 +156,12 @@ def main() -> None:
         sys.exit("set KUBEBUILDER_ASSETS to a folder with kube-apiserver and kubectl")
     with Cluster(1) as store, ApiServer(store.start()) as server, Tool() as defrag:
         server.install()
-        measure_idle(defrag, server, arguments.policies, arguments.history)
-        measure_watch(defrag, server, arguments.runs // 10 * 10)
+        if arguments.only in (None, "idle"):
+            measure_idle(defrag, server, arguments.policies, arguments.history)
+        if arguments.only in (None, "watch"):
+            measure_watch(defrag, server, arguments.runs // 10 * 10)
+        if arguments.only in (None, "silent"):
+            measure_silence(defrag, server, arguments.silent)
 
 
 if __name__ == "__main__":

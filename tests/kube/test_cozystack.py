@@ -170,6 +170,23 @@ def test_what_their_crd_admits_and_we_do_not(defrag, space, idle):
     assert condition(space.get(POLICIES, "care"))["reason"] == "InvalidSchedule"
 
 
+def test_runs_are_served_without_the_crd_of_policies(defrag, server, idle_cluster):
+    space = Space(server)
+    space.register(idle_cluster)
+    server.call("DELETE", f"{CRDS}/{POLICIES}.{GROUP}")
+    wait_for(lambda: len(server.call("GET", CRDS)["items"]) == 2, "the CRD to go")
+    try:
+        space.run("first")
+        assert defrag(*space.reconcile()).says("serving only runs")
+        defrag.start(*space.reconcile("--watch"))
+        space.run("second")
+        space.wait("second", "Complete")
+    finally:
+        server.install([crd(POLICIES)])
+    space.policy("care", schedule="@every 1s")
+    wait_for(lambda: "StampedRun" in space.events("care"), "the new CRD to be served")
+
+
 def test_a_missing_crd_is_named(defrag, server, idle_cluster, cleanup):
     space = Space(server)
     server.call("DELETE", f"{CRDS}/{RUNS}.{GROUP}")

@@ -154,12 +154,60 @@ TEST(test_backing_off)
     }
 }
 
+TEST(test_times_in_the_future)
+{
+    enum { NOW = 10 * HOUR, AHEAD = NOW + 720 * HOUR };
+    /* clang-format off */
+    static const struct {
+        const char *name;
+        struct dfg_policy_past stored;
+        int64_t last_tick, not_before, last_run;
+    } cases[] = {
+        { "clocks may differ", { 0, NOW + 60, AHEAD, NOW + 60, 0, 0 }, NOW + 60, AHEAD, NOW + 60 },
+        { "the last tick", { 0, NOW + 61, AHEAD, HOUR, 0, 0 }, NOW, NONE, HOUR },
+        { "the last run", { 0, HOUR, NONE, AHEAD, 3, 0 }, HOUR, NONE, NONE },
+        { "the creation", { AHEAD, NONE, AHEAD, NONE, 0, 0 }, NOW, NONE, NONE },
+        { "the creation counts once", { AHEAD, HOUR, NONE, NONE, 0, 0 }, HOUR, NONE, NONE },
+    };
+    /* clang-format on */
+
+    for (size_t i = 0; i < DFG_COUNT(cases); i++) {
+        struct dfg_policy_past got = dfg_policy_without_future(cases[i].stored, NOW);
+
+        if (got.last_tick != cases[i].last_tick || got.not_before != cases[i].not_before ||
+            got.last_run != cases[i].last_run)
+            fail_msg("%s", cases[i].name);
+    }
+}
+
+TEST(test_instructions)
+{
+    static const struct {
+        struct dfg_run_and_policy facts;
+        enum dfg_instruction instruction;
+    } cases[] = {
+        { { .edited = false }, DFG_RUN_GOES_ON },
+        { { .suspended = true }, DFG_RUN_IS_HELD },
+        { { .suspended = true, .invalid = true, .edited = true }, DFG_RUN_IS_HELD },
+        { { .suspended = true, .changed_cluster = true }, DFG_RUN_GOES_ON },
+        { { .edited = true }, DFG_RUN_IS_UPDATED },
+        { { .edited = true, .changed_cluster = true }, DFG_RUN_IS_UPDATED },
+        { { .edited = true, .invalid = true }, DFG_RUN_GOES_ON },
+        { { .edited = true, .other_cluster = true }, DFG_RUN_IS_CANCELLED },
+        { { .edited = true, .other_cluster = true, .changed_cluster = true }, DFG_RUN_GOES_ON },
+    };
+
+    for (size_t i = 0; i < DFG_COUNT(cases); i++)
+        if (dfg_run_instruction(cases[i].facts) != cases[i].instruction)
+            fail_msg("case %zu", i);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_verdicts),
-        cmocka_unit_test(test_when),
-        cmocka_unit_test(test_backing_off),
+        cmocka_unit_test(test_verdicts),     cmocka_unit_test(test_when),
+        cmocka_unit_test(test_backing_off),  cmocka_unit_test(test_times_in_the_future),
+        cmocka_unit_test(test_instructions),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
