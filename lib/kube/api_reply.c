@@ -88,7 +88,7 @@ enum dfg_answer dfg_reply_explain(const struct dfg_request *request, long code, 
     dfg_request_fail(request, answer, cause, err);
 
     if (no_crd)
-        dfg_hint(err, "Install the CRDs: kubectl apply -k examples/kubernetes/crds");
+        dfg_hint(err, "Install it: kubectl create -f examples/kubernetes/crds/%s.yaml", of->plural);
     else if (code == 401)
         dfg_hint(err, "Check the user of this context, or pick another with --context.");
     else if (code == 403 && strstr(message, "\" cannot "))

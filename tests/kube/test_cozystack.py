@@ -193,4 +193,4 @@ def test_a_missing_crd_is_named(defrag, server, idle_cluster, cleanup):
     cleanup.callback(server.install, [crd(RUNS)])
     wait_for(lambda: len(server.call("GET", CRDS)["items"]) == 2, "the CRD to go")
     for arguments in space.record("--cluster-name=main", *idle_cluster.flags), space.reconcile():
-        assert defrag(*arguments, expect=1).says(f"{RUNS}.{GROUP} is not installed", "apply -k")
+        assert defrag(*arguments, expect=1).says(f"{RUNS}.{GROUP} is not installed", "create -f")
