@@ -93,6 +93,8 @@ struct dfg_marker {
     bool present;
     int64_t lease, mod_revision;
     uint64_t member; /* Whom the inflight key names, or 0 if that cannot be read. */
+    bool counted;    /* The inflight key has the count of calls that its member had before. */
+    struct dfg_call_count defrags;
     char holder[256];
 };
 

@@ -218,15 +218,24 @@ struct dfg_step dfg_unless_sending_snapshot(const struct dfg_situation *now)
     return DFG_UNDECIDED;
 }
 
-struct dfg_step dfg_unless_too_late(const struct dfg_situation *now)
+bool dfg_is_too_late(const struct dfg_situation *now)
 {
-    if (now->progress->elapsed_ms < now->options->deadline || !(now->next || now->to_compact))
-        return DFG_UNDECIDED;
+    return now->progress->elapsed_ms >= now->options->deadline;
+}
+
+struct dfg_step dfg_stop_at_deadline(const struct dfg_situation *now)
+{
     dfg_fail(now->why, DEFRAG_EDEFERRED, "--deadline (%s) has passed with work left",
              DFG_TIME(now->options->deadline));
     dfg_hint(now->why, "Finish with:");
     dfg_suggest(now->why, now->options, "run");
     return stop_for(DFG_DEADLINE_EXCEEDED);
+}
+
+struct dfg_step dfg_unless_too_late(const struct dfg_situation *now)
+{
+    return dfg_is_too_late(now) && (now->next || now->to_compact) ? dfg_stop_at_deadline(now)
+                                                                  : DFG_UNDECIDED;
 }
 
 struct dfg_step dfg_unless_pause_too_long(const struct dfg_situation *now)

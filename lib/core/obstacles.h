@@ -27,6 +27,9 @@ dfg_stage dfg_unless_disturbed, dfg_unless_local_and_full, dfg_unless_too_few,
 dfg_stage dfg_unless_locked_out, dfg_unless_in_flight, dfg_unless_unhealthy,
     dfg_unless_target_is_ill, dfg_unless_sending_snapshot;
 
+bool dfg_is_too_late(const struct dfg_situation *now);
+struct dfg_step dfg_stop_at_deadline(const struct dfg_situation *now);
+
 bool dfg_is_locked_out(const struct dfg_situation *now);
 const struct dfg_member *dfg_first_with(const struct dfg_cluster *cluster, enum dfg_reason reason);
 

@@ -17,10 +17,9 @@ struct dfg_progress {
 
     int64_t lease; /* Of our lock while we hold it, or 0. */
     bool lock_lost;
-    bool looked_twice;    /* Without a lock: the gate has been passed, and a random moment too. */
-    bool watching_sizes;  /* Without a lock: a file that shrinks now is another runner's work. */
-    uint64_t shrunk;      /* The member whose file did. */
-    int64_t inflight_met; /* The revision of an inflight key that we have known for a moment. */
+    bool looked_twice;   /* Without a lock: the gate has been passed, and a random moment too. */
+    bool watching_sizes; /* Without a lock: a file that shrinks now is another runner's work. */
+    uint64_t shrunk;     /* The member whose file did. */
 
     int64_t rest_ms; /* Owed before the next member. */
     bool announced;  /* The caller has agreed to the next member or compaction. */

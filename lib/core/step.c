@@ -85,6 +85,8 @@ static struct dfg_step clear_inflight(const struct dfg_situation *now)
     if (!now->cluster->inflight.present || dfg_is_locked_out(now) ||
         !inflight_is_over(now->cluster))
         return DFG_UNDECIDED;
+    if (dfg_is_too_late(now))
+        return dfg_stop_at_deadline(now);
     return take(now->progress->authorised ? DFG_STEP_CLEAR_INFLIGHT : DFG_STEP_AUTHORISE);
 }
 

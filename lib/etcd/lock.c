@@ -13,6 +13,9 @@
 /* No Defragment starts on an older renewal, so the lease outlasts any delay in sending it. */
 #define RENEWAL_GOOD_FOR (30 * DFG_SECOND)
 #define RELEASE_ATTEMPTS 3
+#define VALUE_SIZE 512
+#define COUNT_LABEL "; calls="
+#define COUNT_SIZE 64
 
 /* Awaits a call through a healthy member. The caller drops it. */
 static bool send_through(struct dfg_session *session, struct dfg_call *call, unsigned attempt,
@@ -217,7 +220,7 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
                         const struct dfg_member *member, struct defrag_error *why)
 {
     Pb__PutRequest put = PB__PUT_REQUEST__INIT;
-    char value[512];
+    char value[VALUE_SIZE];
 
     if (!is_well_renewed(session)) {
         dfg_fail(why, DEFRAG_EDEFERRED, "cannot renew the lock");
@@ -225,7 +228,10 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
     }
     dfg_format(value, sizeof(value), "%s ", member->id_text);
     put.key = DFG_BYTES(DFG_INFLIGHT_KEY);
-    put.value = sign(value, sizeof(value), session);
+    sign(value, sizeof(value) - COUNT_SIZE, session);
+    dfg_append(value, sizeof(value), COUNT_LABEL "%lld@%lld", (long long)member->seen.defrags.calls,
+               (long long)member->seen.defrags.started_at);
+    put.value = (ProtobufCBinaryData){ strlen(value), (uint8_t *)value };
 
     struct change change = {
         .purpose = "write " DFG_INFLIGHT_KEY,
@@ -267,9 +273,23 @@ static bool is_key(const Pb__KeyValue *pair, const char *key)
     return pair->key.len == strlen(key) && memcmp(pair->key.data, key, pair->key.len) == 0;
 }
 
+/* Takes the count of calls off the end of the value. */
+static void read_count(struct dfg_marker *out, char *value)
+{
+    char *label = strstr(value, COUNT_LABEL);
+    char *end;
+
+    if (!label)
+        return;
+    out->counted = true;
+    out->defrags.calls = strtoll(label + strlen(COUNT_LABEL), &end, 10);
+    out->defrags.started_at = *end == '@' ? strtoll(end + 1, NULL, 10) : 0;
+    *label = '\0';
+}
+
 static void read_marker(struct dfg_marker *out, const Pb__KeyValue *pair, bool names_member)
 {
-    char value[sizeof(out->holder)];
+    char value[VALUE_SIZE];
     const char *holder = value;
 
     dfg_format(value, sizeof(value), "%.*s", (int)pair->value.len,
@@ -281,6 +301,7 @@ static void read_marker(struct dfg_marker *out, const Pb__KeyValue *pair, bool n
     size_t digits = strspn(value, "0123456789abcdef");
     if (names_member && digits > 0 && digits <= 16 && (value[digits] == ' ' || !value[digits])) {
         out->member = strtoull(value, NULL, 16);
+        read_count(out, value);
         holder += digits + (value[digits] == ' ');
     }
     dfg_format(out->holder, sizeof(out->holder), "%s", *holder ? holder : "an unnamed runner");

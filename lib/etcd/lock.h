@@ -2,7 +2,9 @@
  * it names the member that may be frozen. Both hold one line of text:
  *
  *   /etcd-defrag/lock       HOST (pid N) since TIME
- *   /etcd-defrag/inflight   HEX-MEMBER-ID HOST (pid N) since TIME */
+ *   /etcd-defrag/inflight   HEX-MEMBER-ID HOST (pid N) since TIME; calls=COUNT@START
+ *
+ * The last part may be absent. It is the member's struct dfg_call_count before the call. */
 #ifndef DFG_LOCK_H
 #define DFG_LOCK_H
 

@@ -5,8 +5,7 @@
 #include "core/forecast.h"
 
 #define MAX_RETRIES 3
-/* The gate speaks of a moment. After this long, it must be passed again. */
-#define LOOK_GOOD_FOR (3 * DFG_SECOND)
+#define SHORTEST_ADVISED_MINUTES 5
 #define CHECK_LEADER_EVERY 500
 
 enum dfg_verdict dfg_fail_member(struct dfg_state *state, struct dfg_member *member,
@@ -17,6 +16,43 @@ enum dfg_verdict dfg_fail_member(struct dfg_state *state, struct dfg_member *mem
     member->record.turn = ++state->progress.turns;
     member->record.finished_at = state->session.world->date(state->session.world);
     return dfg_end(state, DFG_MEMBER_FAILED);
+}
+
+/* Well above both the forecast and the timeout that was too short, in whole minutes. */
+static long long longer_timeout_minutes(const struct dfg_state *state,
+                                        const struct dfg_member *member)
+{
+    int64_t forecast = member->record.forecast.high_ms;
+    int64_t tried = state->options->defrag_timeout;
+    long long minutes = 2 * ((forecast > tried ? forecast : tried) / (60 * DFG_SECOND) + 1);
+
+    return minutes > SHORTEST_ADVISED_MINUTES ? minutes : SHORTEST_ADVISED_MINUTES;
+}
+
+static void advise(struct dfg_state *state, const struct dfg_member *member, enum dfg_fault fault)
+{
+    struct defrag_error *why = state->why;
+    int64_t needed = member->record.forecast.disk_needed;
+
+    if (fault == DFG_FAULT_TIMEOUT)
+        dfg_hint(why, "A backup that is reading from it keeps it frozen until the backup ends.");
+    if (fault == DFG_FAULT_UNCERTAIN)
+        dfg_hint(why,
+                 "If it has crashed, look into its log, and for a full disk: it needed %s free.",
+                 DFG_SIZE(needed));
+    if (fault == DFG_FAULT_DISK_FULL) {
+        dfg_hint(why,
+                 "Its disk is full, and it needs %s free. Remove any db.tmp.* left in member/snap:",
+                 DFG_SIZE(needed));
+        dfg_hint(why, "not every release does so on a restart. Then make room, and finish with:");
+    } else {
+        dfg_hint(why, "Once %s is healthy, finish with:", member->name);
+    }
+    if (fault == DFG_FAULT_TIMEOUT)
+        dfg_suggest(why, state->options, "run --defrag-timeout=%lldm",
+                    longer_timeout_minutes(state, member));
+    else
+        dfg_suggest(why, state->options, "run");
 }
 
 static enum dfg_verdict fail(struct dfg_state *state, struct dfg_member *member,
@@ -37,21 +73,7 @@ static enum dfg_verdict fail(struct dfg_state *state, struct dfg_member *member,
         dfg_fail(why, DEFRAG_EFAILED, "the defragmentation of %s failed%s: %s", member->name,
                  call->fault == DFG_FAULT_UNCERTAIN ? ", or may still be running" : "",
                  call->cause);
-    if (timed_out)
-        dfg_hint(why, "A backup that is reading from it keeps it frozen until the backup ends.");
-    else if (call->fault == DFG_FAULT_UNCERTAIN && !left)
-        dfg_hint(why,
-                 "If it has crashed, look into its log, and for a full disk: it needed %s free.",
-                 DFG_SIZE(member->record.forecast.disk_needed));
-    if (call->fault == DFG_FAULT_DISK_FULL) {
-        dfg_hint(why,
-                 "Its disk is full, and it needs %s free. Remove any db.tmp.* left in member/snap,",
-                 DFG_SIZE(member->record.forecast.disk_needed));
-        dfg_hint(why, "or restart it, which does the same. Then make room, and finish with:");
-    } else {
-        dfg_hint(why, "Once %s is healthy, finish with:", member->name);
-    }
-    dfg_suggest(why, state->options, "run");
+    advise(state, member, left ? DFG_FAULT_NONE : call->fault);
     dfg_fail_member(state, member, timed_out ? DFG_TIMED_OUT : DFG_RPC_ERROR);
     return left ? dfg_end(state, DFG_CANCELLED) : DFG_END;
 }
@@ -88,6 +110,10 @@ static void send_and_await(struct dfg_state *state, struct dfg_call *call,
              "defragmenting %s (%s); expect a pause of %s to %s", DFG_SIZE(record->size_before),
              dfg_reason_phrase(record->reason), DFG_TIME(record->forecast.low_ms),
              DFG_TIME(record->forecast.high_ms));
+    if (member->late_metrics > 0)
+        dfg_report_warn(state->report, state->options,
+                        "the metrics of %s came too late to show whether a backup was running",
+                        member->name);
     dfg_begin(&state->session, member, record->forecast.pause_ms, "defragmenting");
     await_pause(state, call, member);
 }
@@ -103,17 +129,34 @@ static void succeed(struct dfg_state *state, struct dfg_member *member, const st
     state->progress.rest_ms = dfg_rest_after(record->pause_ms, state->cluster, state->options);
     state->progress.announced = false;
     state->unsent = 0;
+    state->inflight_met = 0;
 }
 
-static bool is_still_safe(struct dfg_state *state)
+/* Waits for the barrier while the look is good. If etcd refuses it, we go on without knowing. */
+static bool is_done_compacting(struct dfg_state *state, const struct dfg_member *member,
+                               const struct dfg_call *barrier)
 {
-    if (dfg_urge(&state->session) == DFG_GO_ON &&
-        dfg_uptime(&state->session) - state->session.looked_at <= LOOK_GOOD_FOR)
-        return true;
-    dfg_fail(state->why, DEFRAG_EDEFERRED,
-             "the cluster is too slow: over %s passed between the gate and the call",
-             DFG_TIME(LOOK_GOOD_FOR));
-    return false;
+    dfg_await_until(&state->session, barrier, 1, state->session.looked_at + DFG_LOOK_GOOD_FOR);
+
+    enum dfg_fault fault = dfg_barrier_fault(barrier, member, state->why);
+    if (fault == DFG_FAULT_TIMEOUT)
+        state->reason = DFG_COMPACTION_RUNNING;
+    return fault != DFG_FAULT_UNSENT && !dfg_may_have_started(fault);
+}
+
+/* The last things before the call, side by side. *claim is the inflight key's revision, or 0. */
+static bool prepare(int64_t *claim, struct dfg_state *state, const struct dfg_member *member)
+{
+    struct dfg_session *session = &state->session;
+    bool locked = state->progress.lease && !dfg_cluster_full(state->cluster);
+    struct dfg_call barrier;
+
+    dfg_barrier_start(state, &barrier, member, state->options->command_timeout);
+
+    bool ready = (!locked || dfg_inflight_claim(claim, session, member, state->why)) &&
+                 dfg_look_is_fresh(state) && is_done_compacting(state, member, &barrier);
+    dfg_call_drop(session, &barrier);
+    return ready && dfg_look_is_fresh(state) && dfg_urge(session) == DFG_GO_ON;
 }
 
 static enum dfg_verdict judge(struct dfg_state *state, struct dfg_member *member,
@@ -143,17 +186,13 @@ enum dfg_verdict dfg_defragment(struct dfg_state *state, struct dfg_member *memb
         member->url[0] = '\0';
         return DFG_RETRY;
     }
-    if (state->progress.lease && !dfg_cluster_full(state->cluster) &&
-        !dfg_inflight_claim(&claim, session, member, state->why))
-        return DFG_RETRY;
 
-    bool safe = is_still_safe(state);
+    bool safe = prepare(&claim, state, member);
     session->busy = member->id;
     if (safe)
         send_and_await(state, &call, member);
 
-    bool may_be_running = call.fault >= DFG_FAULT_TIMEOUT && call.fault <= DFG_FAULT_TOO_BIG;
-    if (may_be_running)
+    if (dfg_may_have_started(call.fault))
         member->seen.health = DFG_FROZEN;
     else if (claim)
         state->may_retake_lock = dfg_inflight_clear(session, claim, &ignored) && safe;

@@ -8,8 +8,6 @@
 
 #define FIRST_BACKOFF 50
 #define LONGEST_BACKOFF (2 * DFG_SECOND)
-/* Longer than a Defragment that was sent just as its sender died can take to arrive. */
-#define INFLIGHT_GRACE DFG_SECOND
 #define SHORTEST_SECOND_LOOK 100
 #define SECOND_LOOK_SPREAD 600
 
@@ -52,22 +50,6 @@ enum dfg_verdict dfg_authorise(struct dfg_state *state)
         dfg_fail(state->why, DEFRAG_EDEFERRED, "cannot check our rights through %s: %s",
                  member->name, call.cause);
     return fault ? DFG_RETRY : DFG_NEXT;
-}
-
-static enum dfg_verdict clear_inflight(struct dfg_state *state)
-{
-    const struct dfg_marker *inflight = &state->cluster->inflight;
-
-    if (state->progress.inflight_met != inflight->mod_revision) {
-        state->progress.inflight_met = inflight->mod_revision;
-        dfg_sleep(&state->session, INFLIGHT_GRACE);
-        return DFG_NEXT;
-    }
-    if (!dfg_inflight_clear(&state->session, inflight->mod_revision, state->why))
-        return DFG_RETRY;
-    dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL,
-             "the defragmentation left in flight by %s is over", inflight->holder);
-    return DFG_NEXT;
 }
 
 static enum dfg_verdict take_lock(struct dfg_state *state)
@@ -117,6 +99,12 @@ static enum dfg_verdict rest(struct dfg_state *state)
     return DFG_NEXT;
 }
 
+/* The steps that hurt if a member has failed since the gate. */
+static bool needs_fresh_look(enum dfg_step_kind kind)
+{
+    return kind == DFG_STEP_COMPACT || kind == DFG_STEP_HAND_OVER || kind == DFG_STEP_DEFRAGMENT;
+}
+
 static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
 {
     struct dfg_member *member =
@@ -124,6 +112,8 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
 
     state->reason = step.reason ? step.reason : DFG_CLUSTER_NOT_HEALTHY;
     state->session.membership_fixed |= step.kind >= DFG_STEP_LOCK && step.kind != DFG_STEP_REFRESH;
+    if (needs_fresh_look(step.kind) && !dfg_look_is_fresh(state))
+        return DFG_RETRY;
     switch (step.kind) {
     case DFG_STEP_DONE:
         return dfg_end(state, DFG_COMPLETE);
@@ -134,7 +124,7 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
     case DFG_STEP_AUTHORISE:
         return dfg_authorise(state);
     case DFG_STEP_CLEAR_INFLIGHT:
-        return clear_inflight(state);
+        return dfg_clear_inflight(state);
     case DFG_STEP_LOCK:
         state->reason = DFG_QUEUED;
         return take_lock(state);
@@ -192,7 +182,7 @@ static bool wait_a_little(struct dfg_state *state, struct waiting *waiting, bool
         *waiting = (struct waiting){ .since = now, .backoff = FIRST_BACKOFF };
 
     int64_t patience = waiting->since + allowed_wait(state) - now;
-    int64_t time_left = state->started_at + state->options->deadline - now;
+    int64_t time_left = dfg_time_left(state);
     int64_t left = patience < time_left ? patience : time_left;
     int64_t pause = waiting->backoff / 2 + random_below(state, waiting->backoff / 2);
     if (left <= 0 && !(first && step_failed)) {
@@ -282,6 +272,7 @@ void dfg_run(struct dfg_state *state)
     if (!dfg_lock_release(&state->session))
         dfg_report_warn(state->report, state->options,
                         "the lock could not be freed; it lapses within 60s");
+    dfg_confirm_compaction(state);
     if (state->progress.lease && !state->session.lock.lease)
         state->cluster->lock = (struct dfg_marker){ 0 };
     DFG_EACH_MEMBER (member, state->cluster)

@@ -1,4 +1,4 @@
-/* The steps around the defragmentations: compacting, refreshing sizes, and disarming NOSPACE. */
+/* The steps around the defragmentations: refreshing sizes, and disarming NOSPACE. */
 #include "sweep/state.h"
 
 #include "core/release.h"
@@ -7,69 +7,6 @@
 #define REFRESH_COMMITS 4
 #define LEASE_ROUNDS 3
 #define COMMIT_INTERVAL 120 /* A little over etcd's. */
-
-/* Compacting to revision -1 is always refused. But a physical one first waits for the member's
- * running compaction and, from 3.5 on, forces a commit. It is allowed under NOSPACE. */
-static const struct dfg_member *settle_all(struct dfg_state *state, struct defrag_error *why)
-{
-    struct dfg_session *session = &state->session;
-    const struct dfg_cluster *cluster = state->cluster;
-    Pb__CompactRequest request = PB__COMPACT_REQUEST__INIT;
-    struct dfg_call calls[DFG_MAX_MEMBERS];
-    const struct dfg_member *failed = NULL;
-
-    request.revision = -1;
-    request.physical = true;
-    for (size_t i = 0; i < cluster->count; i++) {
-        const struct dfg_member *member = &cluster->members[i];
-        bool usable = !member->learner && member->seen.health == DFG_HEALTHY;
-
-        calls[i] = dfg_call_to(session, usable ? member->url : NULL, DFG_RPC_COMPACT, &request);
-        calls[i].timeout_ms = state->options->defrag_timeout;
-        if (usable)
-            dfg_call_start(session, &calls[i]);
-    }
-    dfg_await(session, calls, cluster->count, DFG_FINISH_UP);
-    for (size_t i = 0; i < cluster->count; i++) {
-        if (calls[i].fault && calls[i].fault != DFG_FAULT_COMPACTED) {
-            failed = &cluster->members[i];
-            dfg_fail(why, DEFRAG_EDEFERRED, "cannot tell whether %s has finished compacting: %s",
-                     failed->name, calls[i].cause);
-        }
-        dfg_call_drop(session, &calls[i]);
-    }
-    return failed;
-}
-
-enum dfg_verdict dfg_compact(struct dfg_state *state)
-{
-    struct dfg_session *session = &state->session;
-    const struct dfg_member *member = dfg_go_between(session, 0);
-    Pb__CompactRequest request = PB__COMPACT_REQUEST__INIT;
-    struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_COMPACT, &request);
-
-    /* A second attempt must not discard more than the first was asked to. */
-    if (!state->compacting_to)
-        state->compacting_to = dfg_compaction_target(state->cluster, state->options);
-    request.revision = state->compacting_to;
-    dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "compacting to revision %lld",
-             (long long)request.revision);
-    dfg_begin(session, NULL, 0, "compacting");
-    if (!dfg_perform(session, &call))
-        state->report->compacted_to = request.revision;
-    if (call.fault && call.fault != DFG_FAULT_COMPACTED) {
-        bool refused = call.fault == DFG_FAULT_REFUSED || call.fault == DFG_FAULT_FORBIDDEN;
-
-        dfg_fail(state->why, refused ? DEFRAG_EFAILED : DEFRAG_EDEFERRED,
-                 "cannot compact through %s: %s", member->name, call.cause);
-        return refused ? dfg_end(state, DFG_COMPACTION_FAILED) : DFG_RETRY;
-    }
-    if (settle_all(state, state->why))
-        return DFG_RETRY;
-    state->progress.compacted = true;
-    state->progress.refreshed = state->progress.sizes_fresh = state->progress.announced = false;
-    return DFG_NEXT;
-}
 
 static bool can_grant_lease(const struct dfg_cluster *cluster)
 {
@@ -91,7 +28,7 @@ static bool refresh_by_lease(struct dfg_state *state, struct defrag_error *why)
 static bool refresh_by_commits(struct dfg_state *state, struct defrag_error *why)
 {
     for (int round = 0; round < REFRESH_COMMITS; round++) {
-        if (settle_all(state, why))
+        if (dfg_barrier_all(state, state->options->command_timeout, why))
             return false;
         DFG_EACH_MEMBER (member, state->cluster) {
             if (member->seen.answered && !dfg_release_of(member->seen.version).commits_on_demand) {
@@ -110,6 +47,12 @@ enum dfg_verdict dfg_refresh(struct dfg_state *state)
 
     dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "refreshing the sizes");
     dfg_begin(&state->session, NULL, 0, "refreshing the sizes");
+    /* Sizes that are measured during a compaction are stale a moment later. */
+    if (!state->progress.compacted &&
+        dfg_barrier_all(state, state->options->command_timeout, state->why) == DFG_FAULT_TIMEOUT) {
+        state->reason = DFG_COMPACTION_RUNNING;
+        return DFG_RETRY;
+    }
     state->progress.refreshed = true;
     state->progress.sizes_fresh = can_grant_lease(state->cluster) ? refresh_by_lease(state, &why)
                                                                   : refresh_by_commits(state, &why);

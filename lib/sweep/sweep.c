@@ -7,10 +7,28 @@
 #include <stdlib.h>
 #include <time.h>
 
+#define DISCOVERY_REST 200
+
 enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason)
 {
     state->reason = reason;
     return DFG_END;
+}
+
+int64_t dfg_time_left(const struct dfg_state *state)
+{
+    return state->started_at + state->options->deadline - dfg_uptime(&state->session);
+}
+
+bool dfg_look_is_fresh(struct dfg_state *state)
+{
+    if (dfg_uptime(&state->session) - state->session.looked_at <= DFG_LOOK_GOOD_FOR)
+        return true;
+    dfg_fail(state->why, DEFRAG_EDEFERRED,
+             "the cluster is too slow: what we know of it is over %s old before we can act",
+             DFG_TIME(DFG_LOOK_GOOD_FOR));
+    dfg_hint(state->why, "Add --verbose to see which member is slow to answer.");
+    return false;
 }
 
 static void check_lock_is_ours(struct dfg_state *state)
@@ -67,7 +85,6 @@ const struct dfg_history *dfg_find_history(struct dfg_state *state)
     return state->history.floor ? &state->history : NULL;
 }
 
-/* An attempt that is deferred has used up a timeout, so the next needs no rest before it. */
 static bool discover(struct dfg_state *state)
 {
     const struct defrag_options *options = state->options;
@@ -83,6 +100,7 @@ static bool discover(struct dfg_state *state)
         if (!told)
             dfg_emit(options, DEFRAG_EVENT_STEP, NULL, "waiting up to %s: %s", DFG_TIME(left),
                      state->why->message);
+        dfg_sleep(&state->session, left < DISCOVERY_REST ? left : DISCOVERY_REST);
     }
 }
 

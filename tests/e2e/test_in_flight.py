@@ -1,11 +1,13 @@
 """The gate sees the work of others, and acts only on a fresh look."""
 
+import json
 import threading
 import time
 
 import pytest
 
-from e2e.common import BRIEFLY, IN_ORDER, SWEEP, leftovers, untouched
+from e2e.common import BRIEFLY, IN_ORDER, INFLIGHT, SWEEP, commands, leftovers, untouched
+from harness import MIB, etcd_version, fill, wait_for
 
 
 @pytest.mark.smoke
@@ -47,6 +49,83 @@ def test_a_look_is_as_old_as_its_oldest_answer(relayed, defrag):
         return forward()
 
     relayed[2].relay.hooks["kv/range"] = answer_late
-    run = defrag(*SWEEP, "--wait=0", "--lock=false", relayed.entrance, expect=3)
-    assert run.says("too slow")
+    run = defrag.start(*SWEEP, "--lock=false", relayed.entrance)
+    run.wait_until_it_says("too slow")
     assert relayed.defragmented() == [] and leftovers(relayed) == []
+
+
+@pytest.mark.parametrize("rule", ["--all", "--free-space-above=2Mi"])
+def test_somebody_elses_compaction_is_waited_for(etcd, defrag, rule):
+    cluster = etcd(3, start=False)
+    prefix = "experimental-" if etcd_version() < (3, 6) else ""
+    for member in cluster:
+        member.flags[f"{prefix}compaction-batch-limit"] = 1  # It sleeps 10 ms after each batch.
+    cluster.start()
+    for _ in range(150):
+        fill(cluster, MIB // 32, value_size=MIB // 32)
+    cluster.client.call("kv/compaction", revision=cluster.client.revision())
+    defrag("run", rule, *cluster.flags)
+    assert all(member.db_size() < MIB // 2 for member in cluster)
+
+
+def test_a_compaction_that_does_not_end_defers(relayed, defrag, cleanup):
+    over = threading.Event()
+    cleanup.callback(over.set)
+    relayed[1].relay.hooks["kv/compaction"] = lambda *_: over.wait() and None
+    run = defrag(*SWEEP, "--wait=0", "--command-timeout=2s", relayed.entrance, expect=3)
+    assert run.reason == "CompactionInProgress" and run.says("m2", "compacting")
+    assert relayed.defragmented() == [] and leftovers(relayed) == []
+
+
+def test_a_compaction_whose_reply_was_lost_is_reported(relayed, defrag):
+    asked = []
+
+    def lose_the_reply(request, forward):
+        reply, revision = forward(), int(json.loads(request)["revision"])
+        asked.append(revision)
+        return reply if revision < 0 else None
+
+    fill(relayed, MIB)
+    for member in relayed:
+        member.relay.hooks["kv/compaction"] = lose_the_reply
+    run = defrag(*SWEEP, "--wait=0", "--compaction", "--keep-revisions=1", relayed.entrance,
+                 expect=3)
+    assert run.json["status"]["compactedToRevision"] == asked[0]
+
+
+def test_the_next_runner_waits_for_a_call_that_is_still_on_its_way(relayed, defrag, cleanup):
+    deliver = threading.Event()
+    cleanup.callback(deliver.set)
+    relayed[1].relay.hooks["maintenance/defragment"] = \
+        lambda _, forward: deliver.wait() and forward() and None
+    defrag(*SWEEP, "--defrag-timeout=500ms", relayed.entrance, expect=1)
+    run = defrag(*SWEEP, "--member=m3", "--deadline=3s", relayed.entrance, expect=3)
+    assert run.reason == "DeadlineExceeded" and run.says("m2", "on its way")
+    assert relayed.defragmented() == []
+
+    deliver.set()
+    wait_for(relayed[1].defragmentations, "the call to arrive")
+    defrag(*SWEEP, "--member=m3", "--deadline=20s", relayed.entrance)
+    assert relayed.defragmented() == ["m2", "m3"] and leftovers(relayed) == []
+
+
+@pytest.mark.parametrize("rule", ["--all", "--free-space-above=1Gi"])
+def test_an_inflight_key_that_keeps_changing_ends_at_the_deadline(relayed, defrag, rule):
+    def rewrite(_, forward):
+        relayed.client.put(INFLIGHT, f"{relayed[1].hex_id} somebody")
+        return forward()
+
+    for member in relayed:
+        member.relay.hooks["kv/range"] = rewrite
+    run = defrag("run", rule, "-ojson", "--deadline=2s", relayed.entrance, expect=3)
+    assert run.reason == "DeadlineExceeded" and relayed.defragmented() == []
+
+
+def test_the_advice_after_a_timeout_works(cluster, defrag, pause_on):
+    run, release = pause_on(cluster[1], *cluster.flags,
+                            command=("run", "--all", "--defrag-timeout=2s"))
+    [advice] = commands(run.wait(expect=1))
+    assert [word for word in advice if "timeout" in word] == ["--defrag-timeout=5m"]
+    release()
+    defrag(*advice)
+    assert cluster.defragmented() == ["m2", *IN_ORDER]

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* No client can know the present. It must know what has been so for this long. */
-#define NOTICE (5 * DFG_SECOND)
+#define NOTICE (3 * DFG_SECOND)
 
 static struct model *const model = &sim.model;
 
@@ -34,6 +34,23 @@ static void check_gate(const struct runner *runner, const struct node *target)
         expect(others >= needed, "--min-available others are healthy");
 }
 
+static bool is_long_on(struct spell spell)
+{
+    return is_on(spell) && is_old_news(spell.since);
+}
+
+static void check_work_of_others(const struct runner *runner, const struct node *target)
+{
+    expect(!is_long_on(target->compaction), "nothing starts during a compaction");
+    if (model->metrics != PROMPT_METRICS || sim.lose_one_in)
+        return;
+    expect(target->slowness || !is_long_on(target->snapshot), "nothing starts during a snapshot");
+    EACH_NODE (node)
+        expect(node->learner || node->slowness || runner->sent[node - model->nodes] ||
+                   node->down_until > 0 || !is_long_on(node->copying),
+               "nothing starts during a defragmentation that metrics show");
+}
+
 static void check_order(const struct runner *runner, const struct node *target)
 {
     bool leads = target == model->leader && count_voters() > 1;
@@ -55,6 +72,7 @@ static void check_defragment(struct request *request)
 
     trace("%c sends Defragment to %s", runner->name, target->name);
     check_gate(runner, target);
+    check_work_of_others(runner, target);
     check_order(runner, target);
     expect(!runner->must_stop, "a failed or uncertain defragmentation ends the sweep");
     expect(dfg_cancel_urge(&runner->cancel) == DFG_GO_ON, "no member starts after a signal");
@@ -128,12 +146,24 @@ void check_reply(const struct request *request)
         request->runner->rest_until = sim.now + (pause < 30 * DFG_SECOND ? pause : 30 * DFG_SECOND);
 }
 
+/* A run that has frozen nobody has only its last look and its leaving to finish. */
+static void check_duration(const struct runner *runner)
+{
+    int64_t took = sim.now - runner->started_at - 12 * DFG_SECOND;
+
+    if (sim.rewrites_inflight)
+        expect(took <= runner->options.wait, "a key that keeps changing ends the run at --wait");
+    if (sim.delays_defragment && !runner->first_sent_at)
+        expect(took <= runner->options.deadline, "no wait outlives --deadline");
+}
+
 void check_result(const struct runner *runner)
 {
     const struct defrag_report *report = runner->report;
 
     if (runner->killed)
         return;
+    check_duration(runner);
     expect(report->result.message[0] && report->reason, "every result has a reason");
     expect(!runner->must_stop || report->result.code == DEFRAG_EFAILED ||
                report->result.code == DEFRAG_ECANCELLED,

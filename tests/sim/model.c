@@ -18,6 +18,18 @@ bool is_current(const struct node *node)
     return !is_down(node) && !is_frozen(node) && node->lagging_until <= sim.now && model->leader;
 }
 
+bool is_on(struct spell spell)
+{
+    return spell.until > sim.now;
+}
+
+void prolong(struct spell *spell, int64_t ms)
+{
+    if (!is_on(*spell))
+        *spell = (struct spell){ sim.now, sim.now };
+    spell->until += ms;
+}
+
 bool has_alarm(void)
 {
     for (int i = 0; i < model->count; i++)
@@ -55,6 +67,7 @@ void elect(struct node *node)
 
 void freeze(struct node *node, struct runner *freezer, int64_t ms)
 {
+    node->defrags_received++;
     if (!is_frozen(node)) {
         node->frozen_since = node->frozen_until = sim.now;
         node->freezer = NULL;
@@ -62,6 +75,8 @@ void freeze(struct node *node, struct runner *freezer, int64_t ms)
     if (freezer)
         node->freezer = freezer;
     node->frozen_until += ms;
+    if (node->frozen_until < node->snapshot.until)
+        node->frozen_until = node->snapshot.until;
     trace("%s is frozen for %s", node->name, DFG_TIME(node->frozen_until - sim.now));
 }
 
@@ -137,6 +152,8 @@ int64_t model_next_change(void)
     EACH_NODE (node)
         next =
             sooner(sooner(sooner(next, node->down_until), node->lagging_until), node->frozen_until);
+    EACH_NODE (node)
+        next = sooner(next, node->compaction.until);
     for (int i = 0; i < MAX_LEASES; i++)
         if (model->leases[i].id)
             next = sooner(next, model->leases[i].expires);

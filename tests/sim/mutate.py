@@ -12,6 +12,8 @@ STEP = "lib/core/step.c"
 OBSTACLES = "lib/core/obstacles.c"
 HEALTH = "lib/core/health.c"
 DEFRAGMENT = "lib/sweep/defragment.c"
+INFLIGHT = "lib/sweep/inflight.c"
+METRICS = "lib/etcd/look_metrics.c"
 
 # The rule, its file, the code that keeps it, and what takes that code's place.
 MUTATIONS = [
@@ -28,7 +30,16 @@ MUTATIONS = [
     ("6, no second call", DEFRAGMENT, "call->fault != DFG_FAULT_UNSENT ||", ""),
     ("7, the rest", STEP, "pause_ms <= REST_ABOVE", "1"),
     ("8, the lock", STEP, "return take(DFG_STEP_LOCK);", "return DFG_UNDECIDED;"),
-    ("8, a stale gate", DEFRAGMENT, "<= LOOK_GOOD_FOR", "<= INT64_MAX"),
+    ("2, a stale gate", "lib/sweep/sweep.c", "<= DFG_LOOK_GOOD_FOR", "<= INT64_MAX"),
+    ("2, the oldest answer", "lib/etcd/look.c", "looked_at = started_at",
+     "looked_at = dfg_uptime(session)"),
+    ("2, a snapshot", STEP, "dfg_unless_sending_snapshot,", ""),
+    ("2, a defragmentation in the metrics", METRICS, "if (!seen->defragmenting)", "if (1)"),
+    ("2, slow metrics", METRICS, "< LATE_TOO_OFTEN ? USUAL_WAIT : SHORT_WAIT", "+ 5000"),
+    ("2, a compaction", DEFRAGMENT, "&& is_done_compacting(state, member, &barrier)", ""),
+    ("8, a delayed call", INFLIGHT, "? DELAYED_GRACE : USUAL_GRACE", "? USUAL_GRACE : USUAL_GRACE"),
+    ("8, a key that keeps changing", INFLIGHT, "if (again)", "if (0)"),
+    ("8, the deadline", STEP, "if (dfg_is_too_late(now))", "if (0)"),
     ("8, no write at the quota", "lib/core/cluster.c", "if (dfg_member_at_quota(member))",
      "if (0)"),
     ("9, room before disarming", STEP, "dfg_first_without_room(cluster, now->options)", "0"),

@@ -67,6 +67,8 @@ static void start(struct dfg_world *world, struct dfg_call *call)
         .due = sim.now + between(1, sim.latency),
         .times_out = sim.now + call->timeout_ms,
     };
+    if (sim.delays_defragment && call->rpc == DFG_RPC_DEFRAGMENT && runner == sim.runners)
+        request->due += call->timeout_ms + between(0, 25 * DFG_SECOND);
     check_sending(request);
 }
 
@@ -138,7 +140,7 @@ void runner_start(struct runner *runner, enum defrag_command command, int64_t at
         defrag_options_observe(&runner->options, narrate, runner);
     runner->report = dfg_report_new(command, &runner->options, 0);
     runner->state = RUNNING;
-    runner->wakes_at = at;
+    runner->started_at = runner->wakes_at = at;
     getcontext(&runner->context);
     runner->context.uc_stack =
         (stack_t){ .ss_sp = stacks[runner - sim.runners], .ss_size = STACK_SIZE };
@@ -186,7 +188,7 @@ static void move_along(struct request *request)
     }
     if (request->arrived && !request->answered && (is_down(request->node) || serve(request))) {
         request->answered = true;
-        request->due = sim.now + between(1, sim.latency);
+        request->due = sim.now + between(1, sim.latency) + request->node->slowness;
         if (is_down(request->node))
             request->fault = DFG_FAULT_UNCERTAIN;
     }

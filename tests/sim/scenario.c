@@ -14,6 +14,7 @@ static void build_node(struct node *node, int index, enum ailment ailment)
     bool stale = ailment == IDLE_AND_STALE || (ailment == ALARMED && one_in(2));
 
     *node = (struct node){ .id = UINT64_MAX - (uint64_t)between(1, 1000) * 16 - (uint64_t)index,
+                           .started_at = 1,
                            .ill_since = NEVER,
                            .frozen_since = NEVER };
     snprintf(node->name, sizeof(node->name), "m%d", (char)(index + 1));
@@ -33,6 +34,7 @@ static void build_cluster(enum ailment ailment)
     model->revision = 5000;
     model->version = one_in(40) ? "3.5.2" : one_in(4) ? "3.4.40" : "3.6.9";
     model->balanced = one_in(6);
+    model->metrics = one_in(4) ? NO_METRICS : one_in(10) ? HANGING_METRICS : PROMPT_METRICS;
     model->corrupt_since = model->changed_at = NEVER;
     model->count = voters + one_in(6);
     for (int i = 0; i < model->count; i++) {
@@ -74,10 +76,11 @@ static void choose_options(struct defrag_options *options)
 
 void strike(const struct fault *fault)
 {
-    static const char *const names[] = {
-        "crash",     "lag",       "election",   "foreign defragmentation",
-        "backup",    "full disk", "corruption", "removal",
-        "interrupt", "kill",      "suspension"
+    static const char *const names[FAULT_KINDS] = {
+        "crash",     "lag",        "election",   "foreign defragmentation",
+        "backup",    "snapshot",   "compaction", "quiet defragmentation",
+        "full disk", "corruption", "removal",    "interrupt",
+        "kill",      "suspension"
     };
     struct node *node = &model->nodes[fault->victim % model->count];
     struct runner *runner = &sim.runners[fault->victim % 4 == 0];
@@ -87,6 +90,8 @@ void strike(const struct fault *fault)
     switch (fault->kind) {
     case CRASH:
         node->down_until = sim.now + fault->lasts;
+        node->started_at++;
+        node->defrags_received = 0;
         break;
     case LAG:
         node->lagging_until = sim.now + fault->lasts;
@@ -102,6 +107,16 @@ void strike(const struct fault *fault)
         EACH_NODE (frozen)
             if (is_frozen(frozen))
                 freeze(frozen, NULL, 2 * fault->lasts);
+        break;
+    case SNAPSHOT:
+        prolong(&node->snapshot, fault->lasts);
+        break;
+    case FOREIGN_COMPACTION:
+        EACH_NODE (each)
+            prolong(&each->compaction, fault->lasts);
+        break;
+    case QUIET_DEFRAG:
+        prolong(&node->copying, fault->lasts);
         break;
     case FULL_DISK:
         node->disk_full = true;
@@ -127,11 +142,29 @@ void strike(const struct fault *fault)
     }
 }
 
-static void plan_bad_luck(void)
+/* The first runner gives up on a call that arrives later, and the second is there to go on. */
+static void plan_delayed_call(void)
+{
+    struct runner *second = &sim.runners[1];
+
+    sim.delays_defragment = true;
+    sim.runners[0].options.defrag_timeout = 3 * DFG_SECOND;
+    choose_options(&second->options);
+    second->options.wait = 100 * DFG_SECOND;
+    if (one_in(3))
+        second->options.deadline = 10 * DFG_SECOND;
+    runner_start(second, DEFRAG_RUN, sim.now + between(500, 5000));
+}
+
+static void plan_faults(void)
 {
     int64_t span = (sim.pause + 20 * sim.latency) * model->count + 1000;
     int count = (int)between(0, MAX_FAULTS);
 
+    if (one_in(8)) {
+        model->nodes[between(0, model->count - 1)].slowness = between(500, 4900);
+        span += 40 * DFG_SECOND;
+    }
     sim.lose_one_in = one_in(4) ? (int)between(20, 300) : 0;
     for (int i = 0; i < count; i++)
         sim.faults[i] = (struct fault){ (enum fault_kind)between(0, FAULT_KINDS - 1),
@@ -145,14 +178,27 @@ static void plan_bad_luck(void)
     }
 }
 
+static void plan_bad_luck(void)
+{
+    if (one_in(20))
+        plan_delayed_call();
+    else if (one_in(100))
+        sim.rewrites_inflight = true;
+    else
+        plan_faults();
+}
+
 static void heal(void)
 {
     memset(sim.faults, 0, sizeof(sim.faults));
     sim.lose_one_in = 0;
+    sim.delays_defragment = sim.rewrites_inflight = false;
     model->corrupt_since = model->changed_at = NEVER;
     EACH_NODE (node) {
         node->down_until = node->lagging_until = node->frozen_until = 0;
         node->disk_full = false;
+        node->snapshot = node->compaction = node->copying = (struct spell){ 0 };
+        node->slowness = 0;
     }
     model_advance();
     if (!model->leader)

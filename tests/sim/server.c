@@ -87,6 +87,24 @@ static void tell_status(struct request *request)
     REPLY(request, status);
 }
 
+static void tell_metrics(struct request *request)
+{
+    const struct node *node = request->node;
+    Pb__Metrics metrics = PB__METRICS__INIT;
+
+    if (model->metrics == NO_METRICS) {
+        request->fault = DFG_FAULT_REFUSED;
+        return;
+    }
+    metrics.quota = QUOTA;
+    metrics.started_at = node->started_at;
+    metrics.snapshots_in_flight = is_on(node->snapshot);
+    metrics.defrag_running = is_on(node->copying);
+    metrics.defrags_received = node->defrags_received;
+    metrics.defrags_answered = node->defrags_received - is_frozen(node);
+    request->reply = copy_message(&metrics.base);
+}
+
 /* The model has no keys but ours, and cannot say what else fills it. */
 static void read_keys(struct request *request)
 {
@@ -100,6 +118,8 @@ static void read_keys(struct request *request)
         request->fault = DFG_FAULT_REFUSED;
         return;
     }
+    if (sim.rewrites_inflight)
+        model->inflight = (struct key){ .revision = ++model->revision };
     for (int i = 0; i < 2; i++) {
         if (!keys[i]->revision)
             continue;
@@ -313,8 +333,11 @@ bool serve(struct request *request)
     case DFG_RPC_DEFRAGMENT:
         return defragment(request);
     case DFG_RPC_METRICS:
-        request->fault = DFG_FAULT_REFUSED;
-        return true;
+        return answer_if(model->metrics != HANGING_METRICS, tell_metrics, request);
+    case DFG_RPC_COMPACT:
+        return write_through_raft(request) &&
+               !(((const Pb__CompactRequest *)request->message)->physical &&
+                 is_on(node->compaction));
     default:
         return write_through_raft(request);
     }

@@ -19,6 +19,11 @@
 
 struct runner;
 
+/* Something that goes on for a while. */
+struct spell {
+    int64_t since, until;
+};
+
 struct node {
     uint64_t id;
     char name[8], url[32];
@@ -30,6 +35,10 @@ struct node {
     int64_t frozen_since;   /* NEVER while it is not. */
     struct runner *freezer; /* NULL for somebody else's defragmentation. */
     bool froze_unlocked, disk_full;
+    struct spell snapshot, compaction;
+    struct spell copying; /* Somebody's defragmentation that only the metrics show. */
+    int64_t started_at, defrags_received;
+    int64_t slowness; /* Added to each of its replies. */
 };
 
 struct key {
@@ -46,6 +55,7 @@ struct model {
     int64_t revision, live, history, corrupt_since, changed_at;
     const char *version;
     bool balanced; /* The members advertise the balancer too. */
+    enum { PROMPT_METRICS, NO_METRICS, HANGING_METRICS } metrics;
     unsigned balancer_turn;
     struct key lock, inflight;
     struct {
@@ -78,7 +88,7 @@ struct runner {
 
     /* What the checks remember. */
     int sent[MAX_NODES];
-    int64_t first_sent_at, rest_until;
+    int64_t started_at, first_sent_at, rest_until;
     bool must_stop;
 };
 
@@ -88,6 +98,9 @@ enum fault_kind {
     ELECTION,
     FOREIGN_DEFRAG,
     BACKUP,
+    SNAPSHOT,
+    FOREIGN_COMPACTION,
+    QUIET_DEFRAG,
     FULL_DISK,
     CORRUPTION,
     REMOVAL,
@@ -102,6 +115,8 @@ struct sim {
     bool tracing, failed, calm;
     int64_t now, latency, pause;
     int lose_one_in;
+    /* Two kinds of bad luck that come alone. */
+    bool delays_defragment, rewrites_inflight;
     struct model model;
     struct request requests[MAX_REQUESTS];
     int request_slots;
@@ -131,6 +146,8 @@ void expect(bool holds, const char *rule);
 bool is_down(const struct node *node);
 bool is_frozen(const struct node *node);
 bool is_current(const struct node *node);
+bool is_on(struct spell spell);
+void prolong(struct spell *spell, int64_t ms);
 bool has_alarm(void);
 bool is_full(void);
 int count_voters(void);

@@ -1,0 +1,116 @@
+/* Compacting, and waiting for a compaction that anybody started. A member deletes the old revisions
+ * in the background, and a defragmentation would copy those that are still there. */
+#include "sweep/state.h"
+
+/* Compacting to revision -1 is always refused. But a physical one first waits for the member's
+ * running compaction and, from 3.5 on, forces a commit. It is allowed under NOSPACE. */
+void dfg_barrier_start(struct dfg_state *state, struct dfg_call *call,
+                       const struct dfg_member *member, int64_t timeout_ms)
+{
+    static const Pb__CompactRequest request = {
+        .base = PROTOBUF_C_MESSAGE_INIT(&pb__compact_request__descriptor),
+        .revision = -1,
+        .physical = true,
+    };
+
+    *call = dfg_call_to(&state->session, member->url, DFG_RPC_COMPACT, &request);
+    call->timeout_ms = timeout_ms;
+    dfg_call_start(&state->session, call);
+}
+
+enum dfg_fault dfg_barrier_fault(const struct dfg_call *call, const struct dfg_member *member,
+                                 struct defrag_error *why)
+{
+    if (call->done && (!call->fault || call->fault == DFG_FAULT_COMPACTED))
+        return DFG_FAULT_NONE;
+    if (call->done && call->fault != DFG_FAULT_TIMEOUT) {
+        dfg_fail(why, DEFRAG_EDEFERRED, "cannot tell whether %s has finished compacting: %s",
+                 member->name, call->cause);
+        return call->fault;
+    }
+    dfg_fail(why, DEFRAG_EDEFERRED, "%s is still compacting, or is very slow to commit",
+             member->name);
+    dfg_hint(why,
+             "Try again once its log says \"finished scheduled compaction\", or raise --wait.");
+    return DFG_FAULT_TIMEOUT;
+}
+
+enum dfg_fault dfg_barrier_all(struct dfg_state *state, int64_t timeout_ms,
+                               struct defrag_error *why)
+{
+    const struct dfg_cluster *cluster = state->cluster;
+    struct dfg_call calls[DFG_MAX_MEMBERS] = { 0 };
+    enum dfg_fault worst = DFG_FAULT_NONE;
+
+    for (size_t i = 0; i < cluster->count; i++)
+        if (!cluster->members[i].learner && cluster->members[i].seen.health == DFG_HEALTHY)
+            dfg_barrier_start(state, &calls[i], &cluster->members[i], timeout_ms);
+    dfg_await(&state->session, calls, cluster->count, DFG_FINISH_UP);
+    for (size_t i = 0; i < cluster->count; i++) {
+        if (calls[i].url && worst != DFG_FAULT_TIMEOUT) {
+            enum dfg_fault fault = dfg_barrier_fault(&calls[i], &cluster->members[i], why);
+
+            worst = fault ? fault : worst;
+        }
+        dfg_call_drop(&state->session, &calls[i]);
+    }
+    return worst;
+}
+
+/* Our own compaction may take as long as a defragmentation, within --deadline. */
+static int64_t time_to_compact(const struct dfg_state *state)
+{
+    const struct defrag_options *options = state->options;
+    int64_t left = dfg_time_left(state);
+    int64_t allowed = options->defrag_timeout < left ? options->defrag_timeout : left;
+
+    return allowed > options->command_timeout ? allowed : options->command_timeout;
+}
+
+enum dfg_verdict dfg_compact(struct dfg_state *state)
+{
+    struct dfg_session *session = &state->session;
+    const struct dfg_member *member = dfg_go_between(session, 0);
+    Pb__CompactRequest request = PB__COMPACT_REQUEST__INIT;
+    struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_COMPACT, &request);
+
+    /* A second attempt must not discard more than the first was asked to. */
+    if (!state->compacting_to)
+        state->compacting_to = dfg_compaction_target(state->cluster, state->options);
+    request.revision = state->compacting_to;
+    dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "compacting to revision %lld",
+             (long long)request.revision);
+    dfg_begin(session, NULL, 0, "compacting");
+    if (!dfg_perform(session, &call))
+        state->report->compacted_to = request.revision;
+    state->compaction_in_doubt |= dfg_may_have_started(call.fault);
+    if (call.fault && call.fault != DFG_FAULT_COMPACTED) {
+        bool refused = call.fault == DFG_FAULT_REFUSED || call.fault == DFG_FAULT_FORBIDDEN;
+
+        dfg_fail(state->why, refused ? DEFRAG_EFAILED : DEFRAG_EDEFERRED,
+                 "cannot compact through %s: %s", member->name, call.cause);
+        return refused ? dfg_end(state, DFG_COMPACTION_FAILED) : DFG_RETRY;
+    }
+    if (dfg_barrier_all(state, time_to_compact(state), state->why)) {
+        state->reason = DFG_COMPACTION_RUNNING;
+        return DFG_RETRY;
+    }
+    state->progress.compacted = true;
+    state->progress.refreshed = state->progress.sizes_fresh = state->progress.announced = false;
+    return DFG_NEXT;
+}
+
+void dfg_confirm_compaction(struct dfg_state *state)
+{
+    struct dfg_history history;
+
+    if (!state->compaction_in_doubt || state->report->compacted_to != DFG_UNKNOWN)
+        return;
+    if (dfg_urge(&state->session) == DFG_GO_ON && dfg_keyspace_history(&history, &state->session) &&
+        history.floor == state->compacting_to)
+        state->report->compacted_to = state->compacting_to;
+    else
+        dfg_report_warn(state->report, state->options,
+                        "the compaction to revision %lld got no answer, and may have been applied",
+                        (long long)state->compacting_to);
+}
