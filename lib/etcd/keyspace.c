@@ -230,8 +230,8 @@ enum defrag_code dfg_keyspace_scan(struct dfg_scan *scan, struct dfg_session *se
                    "reading the keys: %lld so far, %s", (long long)scan->keys,
                    DFG_SIZE(scan->bytes));
     }
-    scan->only_created =
-        origins->seen && origins->count == scan->history->kept && !origins->overwritten;
+    scan->only_created = scan->history && origins->seen && origins->count == scan->history->kept &&
+                         !origins->overwritten;
     free(origins->seen);
     dfg_pager_release(&reading.pager);
     return code;
