@@ -3,6 +3,7 @@
 #define DFG_REPORT_H
 
 #include "core/cluster.h"
+#include "core/findings.h"
 #include "core/options.h"
 #include "core/text.h"
 
@@ -31,6 +32,7 @@ struct defrag_report {
     bool disarmed;
 
     int64_t kept_revisions, live_bytes, live_keys; /* DFG_UNKNOWN unless looked into. */
+    enum dfg_kubernetes kubernetes; /* Looked into only where advice depends on it. */
     size_t prefix_count, warning_count;
     struct dfg_prefix prefixes[DFG_TOP_PREFIXES];
     char warnings[DFG_MAX_WARNINGS][512];

@@ -1,6 +1,32 @@
+/* The words of a verdict on a writable cluster, and of the end of a run. */
 #include "sweep/advice.h"
 
 #include "core/health.h"
+#include "core/obstacles.h"
+#include "sweep/survey.h"
+
+#include <string.h>
+
+void dfg_say(struct dfg_state *state, const char *format, ...)
+{
+    va_list args;
+
+    state->why->code = DEFRAG_OK;
+    state->why->hint[0] = '\0';
+    va_start(args, format);
+    dfg_vformat(state->why->message, sizeof(state->why->message), format, args);
+    va_end(args);
+}
+
+void dfg_say_more(struct dfg_state *state, const char *format, ...)
+{
+    size_t used = strlen(state->why->message);
+    va_list args;
+
+    va_start(args, format);
+    dfg_vformat(state->why->message + used, sizeof(state->why->message) - used, format, args);
+    va_end(args);
+}
 
 struct defrag_words dfg_members_words(size_t count)
 {
@@ -10,10 +36,10 @@ struct defrag_words dfg_members_words(size_t count)
     return words;
 }
 
-void dfg_suggest_run(struct dfg_state *state, const char *flags)
+void dfg_suggest_run_with(struct dfg_state *state, const struct defrag_options *options,
+                          const char *flags)
 {
     const struct dfg_cluster *cluster = state->cluster;
-    const struct defrag_options *options = state->options;
     size_t voters = dfg_cluster_voters(cluster);
     bool unreached = cluster->loopback_only && dfg_count_available(cluster) < voters;
     struct defrag_options repeated = *options;
@@ -31,21 +57,125 @@ void dfg_suggest_run(struct dfg_state *state, const char *flags)
     dfg_suggest(state->why, &repeated, "run%s%s", flags, more);
 }
 
-void dfg_say_nothing_is_due(struct dfg_state *state)
+void dfg_suggest_run(struct dfg_state *state, const char *flags)
 {
+    dfg_suggest_run_with(state, state->options, flags);
+}
+
+const char *dfg_compaction_flags(const struct dfg_state *state)
+{
+    if (!dfg_cluster_nospace(state->cluster))
+        return " --all --compaction --keep-revisions=0";
+    return state->options->keep_revisions > 0 ? " --compaction --keep-revisions=0"
+                                              : " --compaction";
+}
+
+void dfg_state_the_cost(struct dfg_state *state)
+{
+    size_t voters = dfg_cluster_voters(state->cluster);
+
+    if (state->options->local ||
+        (state->cluster->loopback_only && dfg_count_available(state->cluster) < voters))
+        dfg_hint(state->why, "Run this on each node, one node at a time:");
+    else if (voters == 1)
+        dfg_hint(state->why, "With one member, every client stalls meanwhile. To go ahead:");
+    else if (voters == 2)
+        dfg_hint(state->why, "With two members, there is none to spare meanwhile. To go ahead:");
+    else
+        dfg_hint(state->why, "This takes one member at a time, and the leader last:");
+}
+
+void dfg_advise_on_deleting(struct dfg_state *state)
+{
+    struct defrag_error *why = state->why;
+
+    if (state->report->kubernetes == DFG_NOT_KUBERNETES) {
+        dfg_hint(why,
+                 "Delete what you can spare with `etcdctl del --prefix PREFIX`, then compact:");
+        dfg_suggest_run(state, dfg_compaction_flags(state));
+        return;
+    }
+    dfg_hint(why, "This is Kubernetes' store: delete what you can spare with `kubectl delete`.");
+    if (dfg_cluster_nospace(state->cluster)) {
+        dfg_hint(why, "Under NOSPACE that fails for namespaces, and for objects with finalizers.");
+        dfg_hint(why, "The API server cannot compact under NOSPACE either, so then run:");
+        dfg_suggest_run(state, dfg_compaction_flags(state));
+    } else {
+        dfg_hint(
+            why,
+            "The API server compacts every five minutes, and frees the space within ten. Then:");
+        dfg_suggest_run(state, " --all");
+    }
+}
+
+static void advise_on_data_in_use(struct dfg_state *state)
+{
+    const struct defrag_report *report = state->report;
+
+    if (!state->options->prefixes || report->live_bytes == DFG_UNKNOWN) {
+        if (report->kubernetes != DFG_NOT_KUBERNETES)
+            dfg_hint(state->why,
+                     "What Kubernetes overwrote or deleted is freed within ten minutes.");
+        dfg_hint(state->why, "See what fills the store:");
+        dfg_suggest(state->why, state->options, "status --prefixes");
+        return;
+    }
+    dfg_hint(state->why, "Keys and values take %s. The rest is history and overhead.",
+             DFG_SIZE(report->live_bytes));
+    dfg_advise_on_deleting(state);
+    dfg_hint(state->why, "Or restart each member in turn with a higher --quota-backend-bytes.");
+}
+
+void dfg_advise_on_quota(struct dfg_state *state, struct dfg_quota_finding finding)
+{
+    const struct dfg_member *member = finding.member;
+    char flags[64] = " --all";
+
+    if (finding.kind == DFG_QUOTA_FINE)
+        return;
+    dfg_say_more(state, ", but %s is at %d%% of its quota, with %s to reclaim", member->name,
+                 finding.percent,
+                 finding.kind == DFG_QUOTA_RECLAIMABLE ? DFG_SIZE(finding.reclaimable) : "little");
+    if (dfg_member_at_quota(member))
+        dfg_hint(state->why, "The next writes will raise NOSPACE.");
+    if (finding.kind == DFG_QUOTA_IN_USE) {
+        advise_on_data_in_use(state);
+    } else if (member->learner) {
+        dfg_hint_at_learner(state->why, member);
+    } else {
+        if (member->record.reason == DFG_NOT_SELECTED)
+            dfg_append(flags, sizeof(flags), " --member=%s", member->id_text);
+        dfg_state_the_cost(state);
+        dfg_suggest_run(state, flags);
+    }
+}
+
+static void advise_on_passed_over(struct dfg_state *state, const struct dfg_member *member)
+{
+    dfg_hint(state->why,
+             "%s could give back %s of its %s. etcd reuses that space, so there is no hurry.",
+             member->name, DFG_SIZE(member->seen.db_size - dfg_member_in_use(member)),
+             DFG_SIZE(member->seen.db_size));
+    dfg_state_the_cost(state);
+    dfg_suggest_run(state, " --all");
+}
+
+void dfg_say_nothing_is_due(struct dfg_state *state, const char *lead_in)
+{
+    struct dfg_quota_finding pressure = dfg_find_quota_pressure(state->cluster);
+    const struct dfg_member *passed_over = dfg_find_passed_over(state->cluster);
     char rule[256];
 
     dfg_rule_describe(rule, sizeof(rule), &state->options->rule);
-    dfg_fail(state->why, DEFRAG_OK, "nothing to do: no member is due (the rule: %s)", rule);
-    DFG_EACH_MEMBER (member, state->cluster) {
-        if (member->record.reason == DFG_WOULD_STAY_FULL) {
-            dfg_fail(state->why, DEFRAG_OK,
-                     "%s is at its quota, and a defragmentation alone would not help",
-                     member->name);
-            dfg_hint(state->why, "The next writes will raise NOSPACE. See what fills it:");
-            dfg_suggest(state->why, state->options, "status --prefixes");
-        }
-    }
+    dfg_say(state, "%snothing to do: no %smember is due (the rule: %s)", lead_in,
+            state->options->members ? "selected voting "
+            : state->options->local ? "local "
+                                    : "",
+            rule);
+    if (pressure.kind != DFG_QUOTA_FINE)
+        dfg_advise_on_quota(state, pressure);
+    else if (passed_over)
+        advise_on_passed_over(state, passed_over);
 }
 
 static void describe_work(char *out, size_t size, const struct defrag_report *report)
@@ -84,14 +214,21 @@ void dfg_conclude_run(struct dfg_state *state)
 
     state->report->disarmed &= !nospace;
     describe_work(work, sizeof(work), state->report);
+    if (state->reason == DFG_COMPLETE) {
+        state->history = (struct dfg_history){ 0 }; /* The run may have changed it. */
+        dfg_survey_history(state);
+    }
+    dfg_warn_of_members(state, state->cluster);
     if (state->reason == DFG_COMPLETE && nospace) {
-        dfg_explain_nospace(state, state->cluster, dfg_diagnose(state));
+        dfg_explain_nospace(state, state->cluster, dfg_survey_filling(state, NULL));
     } else if (state->reason == DFG_COMPLETE) {
         warn_of_leftovers(state);
-        if (*work)
-            dfg_fail(why, DEFRAG_OK, "%s", work);
-        else
-            dfg_say_nothing_is_due(state);
+        if (*work) {
+            dfg_say(state, "%s", work);
+            dfg_advise_on_quota(state, dfg_find_quota_pressure(state->cluster));
+        } else {
+            dfg_say_nothing_is_due(state, "");
+        }
     } else if (state->reason == DFG_CANCELLED && !member_failed) {
         dfg_fail(why, DEFRAG_ECANCELLED, "stopped on request, with nothing in flight; %s",
                  *work ? work : "no member was touched");
@@ -99,9 +236,8 @@ void dfg_conclude_run(struct dfg_state *state)
         dfg_suggest(why, state->options, "run");
     } else if (why->code != DEFRAG_ENOSPACE) {
         if (*work)
-            dfg_append(why->message, sizeof(why->message), "; so far %s", work);
+            dfg_say_more(state, "; so far %s", work);
         if (nospace)
-            dfg_append(why->message, sizeof(why->message),
-                       "; the cluster is still read-only (NOSPACE)");
+            dfg_say_more(state, "; the cluster is still read-only (NOSPACE)");
     }
 }

@@ -2,77 +2,109 @@
 #include "sweep/advice.h"
 
 #include "core/obstacles.h"
-#include "etcd/keyspace.h"
-
-#define SCAN_FOR (5 * DFG_SECOND)
-/* Live data can occupy twice its bytes, once each key has had its share of headers. */
-#define WORST_PACKING 2
-#define BYTES_PER_KEY 64
-
-/* The voter with the least room among those that a defragmentation may not bring under. */
-static const struct dfg_member *tightest(const struct dfg_cluster *cluster,
-                                         const struct defrag_options *options)
-{
-    const struct dfg_member *found = NULL;
-
-    DFG_EACH_MEMBER (member, cluster)
-        if (!member->learner && member->seen.answered && dfg_member_has_quota(member) &&
-            dfg_member_in_use(member) > dfg_room_limit(member, options) &&
-            (!found || member->quota < found->quota))
-            found = member;
-    return found;
-}
-
-enum dfg_filling dfg_diagnose(struct dfg_state *state)
-{
-    const struct dfg_member *member = tightest(state->cluster, state->options);
-    struct defrag_error ignored;
-
-    if (!member)
-        return DFG_FREE_PAGES;
-
-    const struct dfg_history *history = dfg_find_history(state);
-    if (!history)
-        return state->progress.compacted ? DFG_LIVE_DATA : DFG_PERHAPS_HISTORY;
-
-    int64_t limit = dfg_room_limit(member, state->options);
-    struct dfg_scan scan = { .max_bytes = limit, .max_ms = SCAN_FOR, .history = history };
-    dfg_keyspace_scan(&scan, &state->session, &ignored);
-    state->report->kept_revisions = history->kept;
-    if (scan.complete) {
-        state->report->live_bytes = scan.bytes;
-        state->report->live_keys = scan.keys;
-    }
-
-    bool surely_fits =
-        scan.complete && (scan.bytes + scan.keys * BYTES_PER_KEY) * WORST_PACKING <= limit;
-    bool sizes_known = state->progress.sizes_fresh || state->progress.turns > 0;
-    if (scan.bytes > limit)
-        return DFG_LIVE_DATA;
-    if (history->kept > 0 && (surely_fits || !scan.only_created))
-        return surely_fits ? DFG_HISTORY : DFG_PERHAPS_HISTORY;
-    if (sizes_known || history->floor <= 1)
-        return DFG_LIVE_DATA;
-    return surely_fits ? DFG_STALE_SIZES : DFG_PERHAPS_STALE;
-}
 
 #define SAY(state, ...)                                                                            \
     dfg_fail((state)->why, DEFRAG_ENOSPACE, "the cluster is read-only (NOSPACE): " __VA_ARGS__)
 
-static void explain_history(struct dfg_state *state, const struct dfg_member *member, bool sure)
+static void state_live_share(struct dfg_state *state, const struct dfg_member *member)
 {
-    const struct defrag_report *report = state->report;
+    if (state->report->live_bytes != DFG_UNKNOWN)
+        dfg_say_more(state, " (%s of its %s in use is live data)",
+                     DFG_SIZE(state->report->live_bytes), DFG_SIZE(dfg_member_in_use(member)));
+}
 
-    SAY(state, "%s is %sfull of history, so it needs a compaction", member->name,
-        sure ? "" : "probably ");
-    if (report->live_bytes != DFG_UNKNOWN)
-        dfg_append(state->why->message, sizeof(state->why->message),
-                   " (%s of its %s in use is live data)", DFG_SIZE(report->live_bytes),
-                   DFG_SIZE(dfg_member_in_use(member)));
+static void advise_compacting(struct dfg_state *state)
+{
     dfg_hint(state->why,
              "This discards the old revisions, and watchers that are behind start afresh:");
-    dfg_suggest_run(state, state->options->keep_revisions > 0 ? " --compaction --keep-revisions=0"
-                                                              : " --compaction");
+    dfg_suggest_run(state, dfg_compaction_flags(state));
+}
+
+/* Suggests a run that discards nothing, whatever the user's own flags say. */
+static void suggest_run_without_compaction(struct dfg_state *state)
+{
+    struct defrag_options without = *state->options;
+
+    dfg_options_forget(&without, "compaction");
+    dfg_options_forget(&without, "keep-revisions");
+    dfg_suggest_run_with(state, &without, "");
+}
+
+static void advise_raising_quota(struct dfg_state *state, const struct dfg_member *member,
+                                 const char *lead_in)
+{
+    int64_t in_use = dfg_member_in_use(member);
+
+    dfg_hint(
+        state->why,
+        "%s raise the quota: restart each member in turn with --quota-backend-bytes=%lld, then:",
+        lead_in, (long long)(in_use > member->quota ? in_use : member->quota) * 2);
+    suggest_run_without_compaction(state);
+}
+
+static void explain_history(struct dfg_state *state, const struct dfg_member *member)
+{
+    SAY(state, "%s is full of history, so it needs a compaction", member->name);
+    state_live_share(state, member);
+    advise_compacting(state);
+}
+
+static void explain_history_or_stale(struct dfg_state *state, const struct dfg_member *member)
+{
+    SAY(state,
+        "%s is full of history, or of pages that its last compaction freed and etcd has not "
+        "counted yet",
+        member->name);
+    state_live_share(state, member);
+    if (state->report->command != DEFRAG_RUN) {
+        dfg_hint(state->why,
+                 "If it was compacted after it filled up, this is enough, and discards nothing:");
+        suggest_run_without_compaction(state);
+        dfg_hint(state->why, "Otherwise it needs a compaction.");
+    }
+    advise_compacting(state);
+}
+
+static void explain_history_and_data(struct dfg_state *state, const struct dfg_member *member)
+{
+    SAY(state, "%s is full of history and live data", member->name);
+    state_live_share(state, member);
+    dfg_say_more(state,
+                 "; a compaction may not be enough, as data can take twice its size on disk");
+    advise_compacting(state);
+    advise_raising_quota(state, member, "Or");
+}
+
+static void explain_held_pages(struct dfg_state *state, const struct dfg_member *member)
+{
+    SAY(state,
+        "%s counts pages as in use that hold neither live data nor history, as happens "
+        "during a backup",
+        member->name);
+    state_live_share(state, member);
+    dfg_hint(state->why, "Let any backup of it finish, or stop it. Then:");
+    suggest_run_without_compaction(state);
+}
+
+static void explain_backup(struct dfg_state *state, const struct dfg_member *member)
+{
+    SAY(state, "%s is streaming a backup, and counts freed pages as in use until that ends",
+        member->name);
+    state_live_share(state, member);
+    dfg_hint(state->why, "Let the backup finish, or stop it. Then:");
+    suggest_run_without_compaction(state);
+}
+
+static void explain_unknown_filling(struct dfg_state *state, const struct dfg_member *member)
+{
+    SAY(state,
+        "%s has %s in use of its %s quota, and we could not tell whether that is history or "
+        "live data, as we did not get to read every key",
+        member->name, DFG_SIZE(dfg_member_in_use(member)), DFG_SIZE(member->quota));
+    dfg_hint(state->why,
+             "This reads them all, and says which. It is quickest from a machine near etcd:");
+    dfg_suggest(state->why, state->options, "status --prefixes");
+    advise_raising_quota(state, member, "Or");
 }
 
 static void explain_live_data(struct dfg_state *state, const struct dfg_member *member)
@@ -80,28 +112,28 @@ static void explain_live_data(struct dfg_state *state, const struct dfg_member *
     struct defrag_error *why = state->why;
     int64_t in_use = dfg_member_in_use(member);
     int64_t headroom = member->quota - in_use;
-    int percent = (int)((double)in_use * 100 / (double)member->quota) + 1;
     char flags[64];
 
     SAY(state, "%s is full of live data, with %s in use of its %s quota and %s of headroom",
         member->name, DFG_SIZE(in_use), DFG_SIZE(member->quota),
         DFG_SIZE(headroom > 0 ? headroom : 0));
-    dfg_hint(why,
-             "Either raise the quota: restart each member in turn with --quota-backend-bytes=%lld, "
-             "then:",
-             (long long)(in_use > member->quota ? in_use : member->quota) * 2);
-    dfg_suggest_run(state, "");
+    advise_raising_quota(state, member, "Either");
+
+    double percent = (double)in_use * 100 / (double)member->quota + 1;
     if (percent < 100) {
-        dfg_format(flags, sizeof(flags), " --disalarm-threshold=0.%02d", percent);
+        dfg_format(flags, sizeof(flags), " --disalarm-threshold=0.%02d", (int)percent);
         dfg_hint(why, "Or accept that little headroom:");
         dfg_suggest_run(state, flags);
     } else {
         dfg_hint(why, "A higher --disalarm-threshold cannot help with so little headroom.");
     }
-    dfg_hint(why, "Or see what fills the store, delete some with `etcdctl del --prefix PREFIX`, "
-                  "and compact:");
-    dfg_suggest(why, state->options, "status --prefixes");
-    dfg_suggest_run(state, " --compaction");
+    if (state->report->prefix_count > 0) {
+        dfg_hint(why, "Or shrink the largest prefixes.");
+    } else {
+        dfg_hint(why, "Or see what fills the store, and shrink it:");
+        dfg_suggest(why, state->options, "status --prefixes");
+    }
+    dfg_advise_on_deleting(state);
 }
 
 /* The fullest member stopped at about its quota, which is the best guess that we can offer. */
@@ -159,20 +191,52 @@ static void explain_left_out(struct dfg_state *state, const struct dfg_member *m
     dfg_suggest(state->why, &wider, "run");
 }
 
-void dfg_explain_nospace(struct dfg_state *state, const struct dfg_cluster *cluster,
-                         enum dfg_filling filling)
+static void explain_still_full(struct dfg_state *state, const struct dfg_member *member)
 {
-    const struct dfg_member *tight = tightest(cluster, state->options);
-    const struct dfg_member *member = dfg_first_without_room(cluster, state->options);
+    SAY(state, "%s has too little room even after a defragmentation (%s of %s)", member->name,
+        DFG_SIZE(member->seen.db_size), DFG_SIZE(member->quota));
+    advise_raising_quota(state, member, "Either");
+    dfg_hint(state->why, "Or see what fills the store:");
+    dfg_suggest(state->why, state->options, "status --prefixes");
+}
 
-    state->reason = DFG_STILL_NOSPACE;
-    if (!member) {
-        explain_armed(state, cluster);
-    } else if (tight && (filling == DFG_HISTORY || filling == DFG_PERHAPS_HISTORY)) {
-        explain_history(state, tight, filling == DFG_HISTORY);
-    } else if (tight && filling == DFG_LIVE_DATA) {
-        explain_live_data(state, tight);
-    } else if (!member->seen.answered) {
+/* Returns false for a filling that a defragmentation cures. */
+static bool explain_filling(struct dfg_state *state, const struct dfg_member *member,
+                            enum dfg_filling filling)
+{
+    switch (filling) {
+    case DFG_FREE_PAGES:
+    case DFG_STALE_SIZES:
+    case DFG_PERHAPS_STALE:
+        return false;
+    case DFG_BACKUP:
+        explain_backup(state, member);
+        break;
+    case DFG_HELD_PAGES:
+        explain_held_pages(state, member);
+        break;
+    case DFG_HISTORY:
+        explain_history(state, member);
+        break;
+    case DFG_HISTORY_OR_STALE:
+        explain_history_or_stale(state, member);
+        break;
+    case DFG_HISTORY_AND_DATA:
+        explain_history_and_data(state, member);
+        break;
+    case DFG_LIVE_DATA:
+        explain_live_data(state, member);
+        break;
+    case DFG_FILLING_UNKNOWN:
+        explain_unknown_filling(state, member);
+        break;
+    }
+    return true;
+}
+
+static void explain_member(struct dfg_state *state, const struct dfg_member *member)
+{
+    if (!member->seen.answered) {
         SAY(state, "%s cannot be seen, and may be full too: %s", member->name,
             member->seen.problem);
         dfg_hint(state->why,
@@ -182,8 +246,30 @@ void dfg_explain_nospace(struct dfg_state *state, const struct dfg_cluster *clus
     } else if (member->learner) {
         explain_learner(state, member);
     } else if (member->record.outcome == DFG_DEFRAGMENTED) {
-        explain_live_data(state, member);
+        explain_still_full(state, member);
     } else {
         explain_left_out(state, member);
     }
+}
+
+void dfg_explain_nospace(struct dfg_state *state, const struct dfg_cluster *cluster,
+                         enum dfg_filling filling)
+{
+    const struct dfg_member *fullest = dfg_fullest_voter(cluster, state->options);
+    const struct dfg_member *named = dfg_first_without_room(cluster, state->options);
+
+    state->reason = DFG_STILL_NOSPACE;
+    if (!named) {
+        explain_armed(state, cluster);
+        return;
+    }
+    if (fullest && explain_filling(state, fullest, filling))
+        named = fullest;
+    else
+        explain_member(state, named);
+    if (dfg_member_has_quota(named) && named->seen.answered &&
+        !dfg_has_nospace_alarm(cluster, named))
+        dfg_say_more(
+            state, "; the alarm was raised for %s, but %s must have room too before it is disarmed",
+            cluster->alarms[0].name, named->name);
 }

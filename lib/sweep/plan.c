@@ -1,4 +1,6 @@
+/* `plan`: what a run would do now. */
 #include "sweep/rehearsal.h"
+#include "sweep/survey.h"
 
 #include <stdlib.h>
 
@@ -18,26 +20,30 @@ static void adopt_records(struct dfg_cluster *cluster, const struct dfg_cluster 
 
 static void describe_plan(struct dfg_state *state, const struct dfg_rehearsal *play)
 {
-    char *out = state->why->message;
-    size_t size = sizeof(state->why->message);
     int64_t reclaimed = 0;
 
-    dfg_fail(state->why, DEFRAG_OK, "run would");
+    dfg_say(state, "run would");
 
     const char *comma = "";
     dfg_cluster_reclaimed(&reclaimed, &play->cluster);
     if (play->compact_to) {
-        dfg_append(out, size, " compact to revision %lld", (long long)play->compact_to);
+        dfg_say_more(state, " compact to revision %lld", (long long)play->compact_to);
         comma = ",";
     }
     if (play->progress.turns > 0) {
-        dfg_append(out, size, "%s defragment %s, reclaim about %s", comma,
-                   dfg_members_words((size_t)play->progress.turns).text, DFG_SIZE(reclaimed));
+        dfg_say_more(state, "%s defragment %s, reclaim about %s", comma,
+                     dfg_members_words((size_t)play->progress.turns).text, DFG_SIZE(reclaimed));
         comma = ",";
     }
     if (play->progress.disarmed)
-        dfg_append(out, size, "%s disarm NOSPACE", comma);
-    if (play->compact_to)
+        dfg_say_more(state, "%s disarm NOSPACE", comma);
+    if (dfg_room_is_uncertain(play, state->options))
+        dfg_hint(state->why,
+                 "That assumes that there is room afterwards, which we could not tell.");
+    else if (play->assumed_sizes && !play->compact_to)
+        dfg_hint(state->why,
+                 "More is reclaimable than etcd reports, as its sizes in use are stale.");
+    else if (play->compact_to)
         dfg_hint(state->why, "More may be due once the compaction has freed its pages.");
     dfg_hint(state->why, "To go ahead:");
     dfg_suggest(state->why, state->options, "run");
@@ -57,10 +63,13 @@ static void conclude(struct dfg_state *state, const struct dfg_rehearsal *play)
         state->reason = play->last.reason;
     } else if (dfg_cluster_nospace(&play->cluster)) {
         dfg_explain_nospace(state, &play->cluster, play->filling);
+        if (play->compact_to)
+            dfg_say_more(state, "; run would still compact to revision %lld",
+                         (long long)play->compact_to);
     } else if (has_work(play)) {
         describe_plan(state, play);
     } else {
-        dfg_say_nothing_is_due(state);
+        dfg_say_nothing_is_due(state, "");
         if (play->doubts_sizes && !state->why->hint[0])
             dfg_hint(
                 state->why,
@@ -70,7 +79,10 @@ static void conclude(struct dfg_state *state, const struct dfg_rehearsal *play)
 
 void dfg_plan(struct dfg_state *state)
 {
-    struct dfg_rehearsal *play = dfg_rehearse(state, state->options);
+    dfg_survey_history(state);
+
+    struct dfg_rehearsal *play =
+        dfg_rehearse(state, state->options, dfg_survey_filling(state, NULL));
 
     state->reason = DFG_CLUSTER_NOT_HEALTHY;
     if (!play) {
@@ -79,6 +91,7 @@ void dfg_plan(struct dfg_state *state)
     }
     adopt_records(state->cluster, &play->cluster);
     dfg_warn_of_sweep(state);
+    dfg_warn_of_members(state, dfg_cluster_to_warn_of(state, play));
     if (!has_work(play) || dfg_authorise(state) == DFG_NEXT)
         conclude(state, play);
     free(play);

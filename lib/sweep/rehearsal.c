@@ -2,17 +2,24 @@
 
 #include <stdlib.h>
 
-/* Where the keys show that the in-use sizes will fall, assume that they do. */
+static bool may_be_history(enum dfg_filling filling)
+{
+    return filling == DFG_HISTORY || filling == DFG_HISTORY_OR_STALE ||
+           filling == DFG_HISTORY_AND_DATA || filling == DFG_FILLING_UNKNOWN;
+}
+
+/* Where the in-use sizes may fall, assume that they do, so that a plan shows all that may happen.
+ */
 static void assume_fresh_sizes(struct dfg_rehearsal *play, int64_t live_bytes,
                                const struct defrag_options *options)
 {
-    bool history = play->filling == DFG_HISTORY || play->filling == DFG_PERHAPS_HISTORY;
     bool stale = play->filling == DFG_STALE_SIZES || play->filling == DFG_PERHAPS_STALE;
 
     play->doubts_sizes = true;
     play->progress.refreshed = play->progress.sizes_fresh = true;
-    if (!stale && !(history && play->progress.compacted))
+    if (!stale && !(may_be_history(play->filling) && play->progress.compacted))
         return;
+    play->assumed_sizes = true;
     DFG_EACH_MEMBER (member, &play->cluster) {
         int64_t limit = dfg_member_has_quota(member) ? dfg_room_limit(member, options) : INT64_MAX;
         int64_t guess = live_bytes != DFG_UNKNOWN && live_bytes < limit ? live_bytes : limit;
@@ -81,13 +88,14 @@ static bool assume_step(struct dfg_rehearsal *play, int64_t live_bytes,
     }
 }
 
-struct dfg_rehearsal *dfg_rehearse(struct dfg_state *state, const struct defrag_options *options)
+struct dfg_rehearsal *dfg_rehearse(struct dfg_state *state, const struct defrag_options *options,
+                                   enum dfg_filling filling)
 {
     struct dfg_rehearsal *play = calloc(1, sizeof(*play));
 
     if (!play)
         return NULL;
-    play->filling = dfg_cluster_full(state->cluster) ? dfg_diagnose(state) : DFG_FREE_PAGES;
+    play->filling = filling;
     play->cluster = *state->cluster;
     play->progress =
         (struct dfg_progress){ .authorised = true, .looked_twice = true, .announced = true };
@@ -96,4 +104,18 @@ struct dfg_rehearsal *dfg_rehearse(struct dfg_state *state, const struct defrag_
         play->last = dfg_next_step(&play->cluster, &play->progress, options, &play->why);
     } while (assume_step(play, state->report->live_bytes, options));
     return play;
+}
+
+bool dfg_room_is_uncertain(const struct dfg_rehearsal *play, const struct defrag_options *options)
+{
+    bool keys_fit = play->filling == DFG_STALE_SIZES || play->filling == DFG_HISTORY ||
+                    play->filling == DFG_HISTORY_OR_STALE;
+
+    return play->assumed_sizes && (!keys_fit || (play->compact_to && options->keep_revisions > 0));
+}
+
+const struct dfg_cluster *dfg_cluster_to_warn_of(const struct dfg_state *state,
+                                                 const struct dfg_rehearsal *play)
+{
+    return play->assumed_sizes || play->compact_to ? state->cluster : &play->cluster;
 }

@@ -12,9 +12,18 @@ struct dfg_rehearsal {
     enum dfg_filling filling;
     int64_t compact_to; /* Or 0. */
     bool doubts_sizes;  /* Fresh sizes could change the answer. */
+    bool assumed_sizes; /* The sizes in use were lowered to what the keys suggest. */
 };
 
 /* Returns NULL when out of memory. The caller frees the result. */
-struct dfg_rehearsal *dfg_rehearse(struct dfg_state *state, const struct defrag_options *options);
+struct dfg_rehearsal *dfg_rehearse(struct dfg_state *state, const struct defrag_options *options,
+                                   enum dfg_filling filling);
+
+/* Whether the rehearsal assumed room that the keys do not prove. */
+bool dfg_room_is_uncertain(const struct dfg_rehearsal *play, const struct defrag_options *options);
+
+/* The cluster as the run would leave it where its sizes can be foreseen, and else as it is. */
+const struct dfg_cluster *dfg_cluster_to_warn_of(const struct dfg_state *state,
+                                                 const struct dfg_rehearsal *play);
 
 #endif

@@ -1,7 +1,9 @@
-#include "sweep/state.h"
+/* The words of the warnings. Every command gives the same ones for the same cluster. */
+#include "sweep/advice.h"
 
 #include "core/forecast.h"
 #include "core/release.h"
+#include "sweep/survey.h"
 
 #include <string.h>
 
@@ -25,7 +27,7 @@ static void warn_of_rule(struct dfg_state *state)
     struct dfg_expression_facts facts = { 0 };
     struct defrag_error err;
 
-    if (state->options->rule.expression && state->report->warning_count == 0 &&
+    if (state->options->rule.expression &&
         dfg_expression_check(&facts, state->options->rule.expression, &err) == DEFRAG_OK &&
         facts.warning[0])
         WARN(state, "%s", facts.warning);
@@ -56,6 +58,80 @@ void dfg_warn_of_cluster(struct dfg_state *state)
         WARN(state, "the quota is unknown, as neither Status nor /metrics tells it, so nothing is "
                     "judged by it; "
                     "give it with --etcd-storage-quota-bytes");
+}
+
+static void warn_of_quota(struct dfg_state *state, struct dfg_quota_finding finding)
+{
+    const struct dfg_member *member = finding.member;
+
+    if (finding.kind == DFG_QUOTA_FINE)
+        return;
+
+    bool planned =
+        state->report->command != DEFRAG_RUN && member->record.outcome == DFG_DEFRAGMENTED;
+    WARN(state, "%s %s at %d%% of its quota (%s of %s); at 100%% the cluster turns read-only",
+         member->name, planned ? "would still be" : "is", finding.percent,
+         DFG_SIZE(member->seen.db_size), DFG_SIZE(member->quota));
+}
+
+static void warn_of_alert(struct dfg_state *state, const struct dfg_member *member)
+{
+    if (member)
+        WARN(state,
+             "etcd's usual fragmentation alert will keep firing for %s, as under half of its file "
+             "is in use (%s of %s)%s",
+             member->name, DFG_SIZE(dfg_member_in_use(member)), DFG_SIZE(member->seen.db_size),
+             member->record.reason == DFG_BELOW_THRESHOLD
+                 ? "; the rule --free-space-above=100Mi takes every member that it fires for"
+                 : "");
+}
+
+void dfg_warn_of_members(struct dfg_state *state, const struct dfg_cluster *cluster)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (dfg_is_failing_learner(member))
+            WARN(state, "the learner %s is %s: %s", member->name,
+                 dfg_health_name(member->seen.health), member->seen.problem);
+    if (dfg_cluster_nospace(cluster))
+        return; /* The verdict has worse news. */
+    warn_of_quota(state, dfg_find_quota_pressure(cluster));
+    warn_of_alert(state, dfg_find_fragmentation_alert(cluster));
+}
+
+void dfg_warn_of_history(struct dfg_state *state, enum dfg_history_finding finding,
+                         const struct dfg_history *history)
+{
+    bool nospace = dfg_cluster_nospace(state->cluster);
+    char kept[128];
+
+    /* A routine run that compacts is the remedy, but a rescue is not. */
+    if (state->progress.compacted || (state->options->compaction && !nospace))
+        return;
+    dfg_format(kept, sizeof(kept),
+               "it keeps %lld revisions for %lld keys, and no defragmentation frees those",
+               (long long)history->kept, (long long)history->keys);
+    switch (finding) {
+    case DFG_HISTORY_FINE:
+        break;
+    case DFG_NOBODY_COMPACTS:
+        WARN(state,
+             "nobody seems to compact this cluster: %s; set etcd's --auto-compaction-retention%s",
+             kept, nospace ? "" : ", or use run --compaction");
+        break;
+    case DFG_API_SERVER_HAS_NOT_COMPACTED:
+        WARN(
+            state,
+            "the API server has not compacted this cluster yet: %s; it does so every five minutes, "
+            "so if it has run for over ten, check its --etcd-compaction-interval",
+            kept);
+        break;
+    case DFG_API_SERVER_KEEPS_TOO_MUCH:
+        WARN(state,
+             "the API server should compact this cluster every five minutes, but %s; check its log "
+             "and its --etcd-compaction-interval",
+             kept);
+        break;
+    }
 }
 
 static void warn_of_idle_compaction(struct dfg_state *state)
@@ -97,4 +173,8 @@ void dfg_warn_of_sweep(struct dfg_state *state)
 {
     warn_of_idle_compaction(state);
     warn_of_pauses(state);
+    /* Once a rescue has compacted, nothing shows that nobody else does. */
+    if (state->options->compaction && dfg_cluster_nospace(state->cluster) &&
+        dfg_compaction_target(state->cluster, state->options) > 1)
+        dfg_survey_history(state);
 }

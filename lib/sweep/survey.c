@@ -1,0 +1,73 @@
+/* Gathers the evidence that core/diagnosis.c and core/findings.c judge. It only reads. */
+#include "sweep/survey.h"
+
+#include "core/assess.h"
+#include "etcd/kubernetes.h"
+#include "sweep/advice.h"
+
+#define SCAN_FOR (5 * DFG_SECOND)
+
+static enum dfg_history_finding judge(const struct dfg_history *history,
+                                      enum dfg_kubernetes kubernetes)
+{
+    return dfg_judge_history(history->kept, history->keys, history->floor > 1, kubernetes);
+}
+
+void dfg_survey_history(struct dfg_state *state)
+{
+    struct defrag_report *report = state->report;
+
+    if (state->options->sizes_only || dfg_urge(&state->session) != DFG_GO_ON)
+        return;
+    dfg_begin(&state->session, NULL, 0, "measuring the history");
+
+    const struct dfg_history *history = dfg_find_history(state);
+    if (!history)
+        return;
+    report->kept_revisions = history->kept;
+    /* Only advice depends on it, and a cluster that is doing well gets none. */
+    if (judge(history, DFG_NOT_KUBERNETES) != DFG_HISTORY_FINE ||
+        dfg_cluster_full(state->cluster) || dfg_find_quota_pressure(state->cluster).member)
+        report->kubernetes = dfg_detect_kubernetes(&state->session);
+    dfg_warn_of_history(state, judge(history, report->kubernetes), history);
+}
+
+static bool stayed_above(const struct dfg_cluster *cluster, int64_t limit)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (member->record.outcome == DFG_DEFRAGMENTED && member->record.size_after > limit)
+            return true;
+    return false;
+}
+
+enum dfg_filling dfg_survey_filling(struct dfg_state *state, const struct dfg_scan *all_keys)
+{
+    const struct dfg_member *member = dfg_fullest_voter(state->cluster, state->options);
+    struct defrag_error failure;
+
+    if (!member || !dfg_cluster_full(state->cluster))
+        return DFG_FREE_PAGES;
+
+    const struct dfg_history *history = dfg_find_history(state);
+    int64_t limit = dfg_room_limit(member, state->options);
+    struct dfg_scan scan = { .max_bytes = limit, .max_ms = SCAN_FOR, .history = history };
+    if (all_keys)
+        scan = *all_keys;
+    else if (history && dfg_keyspace_scan(&scan, &state->session, &failure) != DEFRAG_OK)
+        dfg_report_warn(state->report, state->options, "%s", failure.message);
+    if (scan.complete) {
+        state->report->live_bytes = scan.bytes;
+        state->report->live_keys = scan.keys;
+    }
+    return dfg_diagnose(&(struct dfg_evidence){
+        .limit = limit,
+        .sizes_fresh = state->progress.sizes_fresh,
+        .rewritten = stayed_above(state->cluster, limit),
+        .kept_revisions = history ? history->kept : DFG_UNKNOWN,
+        .ever_compacted = history && history->floor > 1,
+        .keys = scan.keys,
+        .bytes = scan.bytes,
+        .all_read = scan.complete,
+        .only_created = scan.only_created,
+    });
+}
