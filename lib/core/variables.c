@@ -1,22 +1,17 @@
-/* Warns of etcdctl's variables that we do not read, and names the one to use instead. */
+/* Warns of etcdctl's v2 variables, which we do not read, and names the one to use instead. */
 #include "core/variables.h"
 
 #include <stdlib.h>
 
-#define V2_NAME "it belongs to etcdctl's v2 API"
-#define UNSUPPORTED "it is not supported"
-
 static const struct {
-    const char *name, *why, *replacement, *option;
+    const char *name, *replacement, *option;
 } ignored[] = {
-    { "ETCDCTL_CA_FILE", V2_NAME, "ETCDCTL_CACERT", "cacert" },
-    { "ETCDCTL_CERT_FILE", V2_NAME, "ETCDCTL_CERT", "cert" },
-    { "ETCDCTL_KEY_FILE", V2_NAME, "ETCDCTL_KEY", "key" },
-    { "ETCDCTL_ENDPOINT", V2_NAME, "ETCDCTL_ENDPOINTS", "endpoints" },
-    { "ETCDCTL_PEERS", V2_NAME, "ETCDCTL_ENDPOINTS", "endpoints" },
-    { "ETCDCTL_USERNAME", V2_NAME, "ETCDCTL_USER", "user" },
-    { "ETCDCTL_DISCOVERY_SRV", UNSUPPORTED, "ETCDCTL_ENDPOINTS", "endpoints" },
-    { "ETCDCTL_AUTH_JWT_TOKEN", UNSUPPORTED, "ETCDCTL_USER", "user" },
+    { "ETCDCTL_CA_FILE", "ETCDCTL_CACERT", "cacert" },
+    { "ETCDCTL_CERT_FILE", "ETCDCTL_CERT", "cert" },
+    { "ETCDCTL_KEY_FILE", "ETCDCTL_KEY", "key" },
+    { "ETCDCTL_ENDPOINT", "ETCDCTL_ENDPOINTS", "endpoints" },
+    { "ETCDCTL_PEERS", "ETCDCTL_ENDPOINTS", "endpoints" },
+    { "ETCDCTL_USERNAME", "ETCDCTL_USER", "user" },
 };
 
 unsigned dfg_find_ignored_variables(void)
@@ -41,7 +36,8 @@ void dfg_warn_of_ignored_variables(struct defrag_report *report,
     for (size_t i = 0; i < DFG_COUNT(ignored); i++)
         if ((options->ignored_variables & 1U << i) &&
             dfg_option_source(options, ignored[i].option) == DFG_DEFAULT)
-            dfg_report_warn(report, options, "%s is ignored, as %s; set %s or --%s instead",
-                            ignored[i].name, ignored[i].why, ignored[i].replacement,
-                            ignored[i].option);
+            dfg_report_warn(
+                report, options,
+                "%s is ignored, as it belongs to etcdctl's v2 API; set %s or --%s instead",
+                ignored[i].name, ignored[i].replacement, ignored[i].option);
 }

@@ -1,4 +1,4 @@
-/* etcdctl's variables that we do not read, and that somebody may expect us to. */
+/* etcdctl's v2 variables, which we do not read though somebody may expect us to. */
 #ifndef DFG_VARIABLES_H
 #define DFG_VARIABLES_H
 
