@@ -152,10 +152,10 @@ void dfg_advise_on_quota(struct dfg_state *state, struct dfg_quota_finding findi
 
 static void advise_on_passed_over(struct dfg_state *state, const struct dfg_member *member)
 {
-    dfg_hint(state->why,
-             "%s could give back %s of its %s. etcd reuses that space, so there is no hurry.",
-             member->name, DFG_SIZE(member->seen.db_size - dfg_member_in_use(member)),
-             DFG_SIZE(member->seen.db_size));
+    dfg_say_more(state, ", though %s could give back %s of its %s", member->name,
+                 DFG_SIZE(member->seen.db_size - dfg_member_in_use(member)),
+                 DFG_SIZE(member->seen.db_size));
+    dfg_hint(state->why, "etcd reuses that space, so shrinking the file is optional.");
     dfg_state_the_cost(state);
     dfg_suggest_run(state, " --all");
 }

@@ -63,6 +63,7 @@ enum dfg_filling dfg_survey_filling(struct dfg_state *state, const struct dfg_sc
         .limit = limit,
         .sizes_fresh = state->progress.sizes_fresh,
         .rewritten = stayed_above(state->cluster, limit),
+        .backup = member->seen.sending_snapshot,
         .kept_revisions = history ? history->kept : DFG_UNKNOWN,
         .ever_compacted = history && history->floor > 1,
         .keys = scan.keys,

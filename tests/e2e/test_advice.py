@@ -1,0 +1,170 @@
+"""What we say is true, is enough, and works when followed."""
+
+import base64
+import json
+import re
+import time
+
+import pytest
+
+from e2e.common import (INFLIGHT, QUOTA, assert_writable, commands, fill_with_free_pages,
+                        take_lock, untouched)
+from harness import KIB, MIB, compact, fill, fill_until_nospace, fragment, refresh_sizes
+
+STRICT = "--disalarm-threshold=0.7"
+ALONE = "--min-available=0"
+
+
+def warnings(run):
+    """Without their figures, as a file can grow by a few pages between two commands."""
+    return [re.sub(r"[\d.]+", "N", warning)
+            for warning in run.json.get("status", run.json).get("warnings", [])]
+
+
+def test_a_scan_that_does_not_finish_says_so_and_how_to_find_out(relayed, defrag):
+    def slow_link(request, forward):
+        asked = json.loads(request)
+        if asked.get("limit") and not base64.b64decode(asked["key"]).startswith(b"/etcd-defrag"):
+            time.sleep(2.6)  # Two pages use up the five seconds.
+        return forward()
+
+    fill_until_nospace(relayed)
+    for member in relayed:
+        member.relay.hooks["kv/range"] = slow_link
+    status = defrag("status", STRICT, relayed.entrance, expect=4)
+    assert status.says("could not tell") and not status.says("--compaction")
+    assert not status.says("full of")
+
+    for member in relayed:
+        member.relay.hooks.clear()
+    assert "--prefixes" in commands(status)[0]
+    found = defrag(*commands(status)[0], STRICT, expect=4)
+    assert found.says("full of live data") and not found.says("status --prefixes")
+
+
+def test_pages_that_a_backup_holds_are_not_called_live_data(etcd, defrag):
+    cluster = etcd(1, quota=QUOTA)
+    fill(cluster, MIB)
+    fill_until_nospace(cluster)
+    with cluster[0].backup():
+        cluster.client.delete_prefix("/junk/")
+        compact(cluster)
+        for command in "status", "run":
+            said = defrag(command, ALONE, "--wait=0", *cluster.flags, expect=None)
+            assert said.code in (3, 4) and said.says("backup")
+            assert not said.says("full of") and not said.says("--compaction")
+    defrag("run", ALONE, *cluster.flags)
+    assert_writable(cluster)
+
+
+def test_sizes_that_a_partial_compaction_left_stale_get_the_harmless_command_first(etcd, defrag):
+    cluster = etcd(1, quota=QUOTA)
+    fill_until_nospace(cluster, history=True)
+    cluster.client.call("kv/compaction", revision=cluster.client.revision() - 2, physical=True)
+    first = commands(defrag("status", STRICT, *cluster.flags, expect=4))[0]
+    assert "--compaction" not in first
+    defrag(*first)
+    assert_writable(cluster)
+
+
+def test_every_command_warns_of_a_cluster_near_its_quota_that_nobody_compacts(etcd, defrag):
+    cluster = etcd(1, quota=QUOTA)
+    while cluster[0].db_size() < 0.82 * QUOTA:
+        fill(cluster, 240 * KIB, value_size=48 * KIB)
+        refresh_sizes(cluster, 0)
+    status, plan, run = (defrag(command, "-ojson", *cluster.flags)
+                         for command in ("status", "plan", "run"))
+    assert warnings(status) == warnings(plan) == warnings(run)
+    assert "nobody seems to compact" in warnings(run)[-2] and "N% of its quota" in warnings(run)[-1]
+    for member in status.json["members"][0], plan.members["m1"], run.members["m1"]:
+        assert member["quota"] == QUOTA and member["dbSizeInUse"] > QUOTA / 2
+    table = defrag("run", *cluster.flags, env={"ETCD_DEFRAG_DETAILED_EXITCODE": "true"})
+    assert table.says("nothing to do", "but m1 is at 8")
+
+    said = defrag("status", *cluster.flags)
+    for _ in range(3):  # At the longest: defragment, list the prefixes, compact.
+        if said.says("of its quota"):
+            said = defrag(*commands(said)[0])
+    assert not defrag("run", *cluster.flags).says("of its quota")
+
+
+def test_a_rescue_warns_that_the_cluster_will_fill_again(etcd, defrag):
+    cluster = etcd(1, quota=QUOTA)
+    fill_until_nospace(cluster, history=True)
+    run = defrag("run", "--compaction", ALONE, "-ojson", *cluster.flags)
+    assert any("nobody seems to compact" in warning for warning in warnings(run))
+    assert not run.says("of its quota")
+
+
+def test_a_rescue_that_leaves_little_room_says_so(etcd, defrag):
+    cluster = etcd(1, quota=QUOTA)
+    fill(cluster, 13 * MIB)
+    fill_until_nospace(cluster)
+    cluster.client.delete_prefix("/junk/")
+    run = defrag("run", "--compaction", ALONE, *cluster.flags)
+    assert "of its quota" in run.stderr and run.says("writable again, but m1 is at 8")
+
+
+def test_space_that_the_rule_passes_over_comes_with_a_next_step(cluster, defrag):
+    for command in "status", "plan", "run":
+        said = defrag(command, *cluster.flags)
+        assert said.says("nothing to do", "could give back")
+    defrag(*commands(said)[0])
+    assert len(cluster.defragmented()) == 3
+    assert commands(defrag("status", *cluster.flags)) == []
+
+
+def test_an_alert_that_would_keep_firing_is_named_with_the_rule_that_ends_it(relayed, defrag):
+    for member in relayed:
+        member.relay.edit_status(lambda status: status.update(
+            dbSize=str(300 * MIB), dbSizeInUse=str(120 * MIB), dbSizeQuota=str(2048 * MIB)))
+    rule = "--free-space-above=100Mi"
+    for command in "status", "plan", "run":
+        assert defrag(command, relayed.entrance).says("fragmentation alert", rule)
+    assert not defrag("plan", rule, relayed.entrance).says("alert")
+
+
+def test_the_verdict_explains_the_marks_of_other_runners(etcd, defrag):
+    cluster = etcd(1)
+    fragment(cluster)
+    cluster.client.put(INFLIGHT, "a runner that died")
+    assert defrag("status", *cluster.flags).says("In flight:", "the next run clears it")
+    defrag("run", *cluster.flags)
+    assert not defrag("status", *cluster.flags).says("flight")
+    take_lock(cluster.client)
+    assert defrag("status", *cluster.flags).says("Lock:", "a sweep may be under way")
+
+
+def test_a_full_member_without_the_alarm_is_explained(small, defrag):
+    fill_with_free_pages(small)
+    for member_id, _ in small.client.alarms() - {(small[2].id, "NOSPACE")}:
+        small.client.call("maintenance/alarm", action="DEACTIVATE", memberID=str(member_id),
+                          alarm="NOSPACE")
+    small.client.raise_alarm(small[2].id, "NOSPACE")
+    with untouched(small):
+        plan = defrag("plan", "--member=m3", *small.flags, expect=4)
+    assert plan.says("is still full", "the alarm was raised for m3")
+
+
+def test_the_keys_of_kubernetes_are_deleted_through_kubernetes(etcd, defrag):
+    cluster = etcd(1, quota=QUOTA)
+    fill(cluster, 13 * MIB + 512 * KIB, "/registry/configmaps/default/")
+    cluster[0].restart()
+    crowded = defrag("status", "--prefixes", *cluster.flags)
+    assert crowded.says("kubectl delete", "five minutes") and not crowded.says("--compaction")
+    fill_until_nospace(cluster, "/registry/events/default/")
+    full = defrag("status", STRICT, *cluster.flags, expect=4)
+    assert full.says("kubectl delete", "finalizers")
+    assert not crowded.says("etcdctl del") and not full.says("etcdctl del")
+
+
+@pytest.mark.parametrize("old, new", [
+    ("CA_FILE", "CACERT"), ("CERT_FILE", "CERT"), ("KEY_FILE", "KEY"), ("ENDPOINT", "ENDPOINTS"),
+    ("PEERS", "ENDPOINTS"), ("USERNAME", "USER")])
+def test_an_ignored_variable_of_etcdctl_names_the_right_one(defrag, old, new):
+    # The contradiction ends the command before it dials the default endpoint.
+    command = ("plan", "--local", "--member=m1")
+    env = {f"ETCDCTL_{old}": "sesame"}
+    run = defrag(*command, env=env, expect=2)
+    assert run.says(f"ETCDCTL_{old} is ignored", f"set ETCDCTL_{new} ") and not run.says("sesame")
+    assert not defrag(*command, env={**env, f"ETCDCTL_{new}": "x"}, expect=2).says("ignored")
