@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from e2e.common import QUOTA, fill_with_free_pages, untouched
-from harness import fill, fill_until_nospace, refresh_sizes
+from harness import MIB, fill, fill_until_nospace, refresh_sizes
 
 from .apiserver import API_VERSION
 from .space import ALL, POLICIES, RUNS, condition, state
@@ -187,12 +187,13 @@ def test_a_policy_that_lost_a_limit_creates_no_run(defrag, space, idle):
 
 
 def test_json_tells_a_nearly_full_cluster_from_an_empty_one(defrag, etcd):
-    cluster = etcd(1, quota=QUOTA)
+    quota = 64 * MIB  # Large enough that etcd's own free pages cannot fill what is left.
+    cluster = etcd(1, quota=quota)
     for command in ("plan", "run"):
         member = defrag(command, "-o", "json", *cluster.flags).members["m1"]
-        assert member["quota"] == QUOTA and 0 < member["dbSizeInUse"] < QUOTA / 10
-    fill(cluster, QUOTA * 13 // 16)
+        assert member["quota"] == quota and 0 < member["dbSizeInUse"] < quota / 10
+    fill(cluster, 52 * MIB)
     refresh_sizes(cluster, 0)
     for command in ("plan", "run"):
         run = defrag(command, "-o", "json", *cluster.flags)
-        assert run.members["m1"]["dbSizeInUse"] > QUOTA * 0.8
+        assert run.members["m1"]["dbSizeInUse"] > quota * 0.8
