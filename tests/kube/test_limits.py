@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from e2e.common import QUOTA, fill_with_free_pages, untouched
-from harness import MIB, fill, fill_until_nospace, refresh_sizes
+from harness import fill, fill_until_nospace
 
 from .apiserver import API_VERSION
 from .space import ALL, POLICIES, RUNS, condition, state
@@ -187,13 +187,17 @@ def test_a_policy_that_lost_a_limit_creates_no_run(defrag, space, idle):
 
 
 def test_json_tells_a_nearly_full_cluster_from_an_empty_one(defrag, etcd):
-    quota = 64 * MIB  # Large enough that etcd's own free pages cannot fill what is left.
-    cluster = etcd(1, quota=quota)
-    for command in ("plan", "run"):
-        member = defrag(command, "-o", "json", *cluster.flags).members["m1"]
-        assert member["quota"] == quota and 0 < member["dbSizeInUse"] < quota / 10
-    fill(cluster, 52 * MIB)
-    refresh_sizes(cluster, 0)
-    for command in ("plan", "run"):
+    def shown(command):
         run = defrag(command, "-o", "json", *cluster.flags)
-        assert run.members["m1"]["dbSizeInUse"] > quota * 0.8
+        member, warnings = run.members["m1"], run.json["status"].get("warnings", [])
+        return (member["quota"], round(member["dbSizeInUse"] / member["quota"], 1),
+                any("of its quota" in warning for warning in warnings))
+
+    cluster = etcd(1, quota=4 * QUOTA)
+    assert shown("plan") == shown("run") == (4 * QUOTA, 0.0, False)
+    # Writes leave an unknown number of free pages, so the quota is fitted to the file afterwards.
+    fill(cluster, QUOTA)
+    cluster.client.call("maintenance/defragment")
+    quota = cluster[0].flags["quota-backend-bytes"] = int(cluster[0].db_size() / 0.82)
+    cluster[0].restart()
+    assert shown("plan") == shown("run") == (quota, 0.8, True)
