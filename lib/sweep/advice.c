@@ -3,6 +3,7 @@
 
 #include "core/health.h"
 #include "core/obstacles.h"
+#include "core/release.h"
 #include "sweep/survey.h"
 
 #include <string.h>
@@ -70,10 +71,22 @@ const char *dfg_compaction_flags(const struct dfg_state *state)
                                               : " --compaction";
 }
 
+static bool has_unsafe_version(const struct dfg_cluster *cluster)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (!member->learner && member->seen.answered &&
+            dfg_release_of(member->seen.version).unsafe)
+            return true;
+    return false;
+}
+
 void dfg_state_the_cost(struct dfg_state *state)
 {
     size_t voters = dfg_cluster_voters(state->cluster);
 
+    if (has_unsafe_version(state->cluster) && !state->options->allow_unsafe_version)
+        dfg_hint(state->why,
+                 "Upgrade etcd first: on this version, run needs --allow-unsafe-version.");
     if (state->options->local ||
         (state->cluster->loopback_only && dfg_count_available(state->cluster) < voters))
         dfg_hint(state->why, "Run this on each node, one node at a time:");

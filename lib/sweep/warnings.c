@@ -108,8 +108,8 @@ void dfg_warn_of_history(struct dfg_state *state, enum dfg_history_finding findi
     if (state->progress.compacted || (state->options->compaction && !nospace))
         return;
     dfg_format(kept, sizeof(kept),
-               "it keeps %lld revisions for %lld keys, and no defragmentation frees those",
-               (long long)history->kept, (long long)history->keys);
+               "it keeps %lld revisions for %lld key%s, and no defragmentation frees those",
+               (long long)history->kept, (long long)history->keys, history->keys == 1 ? "" : "s");
     switch (finding) {
     case DFG_HISTORY_FINE:
         break;

@@ -15,6 +15,16 @@ STRICT = "--disalarm-threshold=0.7"
 ALONE = "--min-available=0"
 
 
+def near_its_quota(cluster, prefix):
+    """The quota is set afterwards, since the size of a file that is being filled varies."""
+    member, = cluster
+    fill(cluster, 8 * MIB, prefix, value_size=64 * KIB)
+    member.client.call("maintenance/defragment")
+    member.flags["quota-backend-bytes"] = int(member.db_size() / 0.82)
+    member.restart()
+    return cluster
+
+
 def warnings(run):
     """Without their figures, as a file can grow by a few pages between two commands."""
     return [re.sub(r"[\d.]+", "N", warning)
@@ -97,11 +107,10 @@ def test_a_rescue_warns_that_the_cluster_will_fill_again(etcd, defrag):
 
 
 def test_a_rescue_that_leaves_little_room_says_so(etcd, defrag):
-    cluster = etcd(1, quota=QUOTA)
-    fill(cluster, 13 * MIB)
+    cluster = near_its_quota(etcd(1), "/live/")
     fill_until_nospace(cluster)
     cluster.client.delete_prefix("/junk/")
-    run = defrag("run", "--compaction", ALONE, *cluster.flags)
+    run = defrag("run", "--compaction", "--disalarm-threshold=0.97", ALONE, *cluster.flags)
     assert "of its quota" in run.stderr and run.says("writable again, but m1 is at 8")
 
 
@@ -147,9 +156,7 @@ def test_a_full_member_without_the_alarm_is_explained(small, defrag):
 
 
 def test_the_keys_of_kubernetes_are_deleted_through_kubernetes(etcd, defrag):
-    cluster = etcd(1, quota=QUOTA)
-    fill(cluster, 13 * MIB + 512 * KIB, "/registry/configmaps/default/")
-    cluster[0].restart()
+    cluster = near_its_quota(etcd(1), "/registry/configmaps/default/")
     crowded = defrag("status", "--prefixes", *cluster.flags)
     assert crowded.says("kubectl delete", "five minutes") and not crowded.says("--compaction")
     fill_until_nospace(cluster, "/registry/events/default/")

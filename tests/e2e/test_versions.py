@@ -14,6 +14,7 @@ def test_releases_that_can_corrupt_defer_unless_allowed(relayed, defrag):
         with untouched(relayed):
             run = defrag(*SWEEP, PATIENTLY, relayed.entrance, expect=3)
         assert run.reason == "UnsafeVersion" and run.says(version, "--allow-unsafe-version")
+    assert defrag("status", relayed.entrance).says("upgrade etcd first", "--allow-unsafe-version")
     defrag(*SWEEP, "--allow-unsafe-version", relayed.entrance)
     assert relayed.defragmented() == IN_ORDER
 
