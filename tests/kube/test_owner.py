@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import wait_for
+from harness import MIB, fill_until_nospace, wait_for
 
 from .space import ALL, POLICIES, RUNS, seconds, stamp, state
 from .test_policies import HOUR, MET, overdue, reason, rewind, status
@@ -75,6 +75,17 @@ def test_a_correction_reaches_the_stuck_run(defrag, space, single, watch):
     assert space.wait(name, "Complete")["spec"] == {
         "clusterRef": {"name": "main"}, "minAvailable": 0, "rule": ALL}
     assert cluster.defragmented() == ["m1"]
+
+
+def test_a_correction_makes_a_full_cluster_writable(defrag, space, etcd):
+    cluster = etcd(1, quota=8 * MIB)
+    fill_until_nospace(cluster, history=True)
+    space.register(cluster)
+    space.policy("care", when=MET, rule=ALL)
+    defrag.start(*space.reconcile("--watch"))
+    name = stuck_run(space)
+    space.patch(POLICIES, "care", spec={"minAvailable": 0, "compaction": True})
+    assert space.wait(name, "Complete")["status"]["alarmDisarmed"] and not cluster.client.alarms()
 
 
 def test_an_edit_of_the_run_stands_while_the_policy_gives_the_same(defrag, space, single):
