@@ -139,7 +139,9 @@ static void warn_of_idle_compaction(struct dfg_state *state)
     int64_t revision = state->cluster->revision;
     int64_t target = dfg_compaction_target(state->cluster, state->options);
 
-    if (state->options->compaction && revision > 1 && target <= 1)
+    if (state->options->compaction && state->options->compact_at_most == 1)
+        WARN(state, "nothing is compacted, because the saved plan showed no compaction");
+    else if (state->options->compaction && revision > 1 && target <= 1)
         WARN(state,
              "--compaction discards nothing: the cluster is at revision %lld, and --keep-revisions "
              "is %lld",
