@@ -172,7 +172,8 @@ static enum defrag_code look_once(bool *again, struct look *look, struct defrag_
     for (size_t i = 0; i < count; i++)
         if (!look->given_up[i] && session->cluster->members[i].url[0])
             ask(look, i);
-    dfg_await(session, look->calls[0], count * QUESTIONS, dfg_look_ends_at(session));
+    dfg_await(session, (struct dfg_call *)look->calls, count * QUESTIONS,
+              dfg_look_ends_at(session));
     for (size_t i = 0; i < count; i++)
         if (!look->given_up[i])
             judge(look, i);
@@ -183,8 +184,9 @@ static enum defrag_code look_once(bool *again, struct look *look, struct defrag_
     dfg_metrics_collect(session, look->pages);
     free(look->pages);
     *again = list && dfg_members_update(session, list);
-    for (size_t i = 0; i < count * QUESTIONS; i++)
-        dfg_call_drop(session, look->calls[0] + i);
+    for (size_t i = 0; i < count; i++)
+        for (int question = 0; question < QUESTIONS; question++)
+            dfg_call_drop(session, &look->calls[i][question]);
     free(look->calls);
 
     if (*again) {
