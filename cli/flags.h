@@ -2,7 +2,7 @@
 #ifndef FLAGS_H
 #define FLAGS_H
 
-#include "migrate.h"
+#include "compat/migrate.h"
 
 #include <stdio.h>
 

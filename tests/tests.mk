@@ -70,4 +70,4 @@ lint-man:
 .PHONY: $(TIDY_TARGETS)
 $(TIDY_TARGETS): tidy/%: $(PROTO).h
 	@clang-tidy --quiet --warnings-as-errors='*' $* -- -std=c11 -fno-caret-diagnostics \
-		$(LIB_CPPFLAGS) $(WARNINGS)
+		$(LIB_CPPFLAGS) -iquote cli $(WARNINGS)

@@ -3,8 +3,8 @@
 #define DFG_ASSESS_H
 
 #include "core/cluster.h"
-#include "core/options.h"
 #include "core/progress.h"
+#include "options/options.h"
 
 /* After each look: brings the record of every member up to date. */
 void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,

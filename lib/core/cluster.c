@@ -1,6 +1,6 @@
 #include "core/cluster.h"
 
-#include "core/text.h"
+#include "util/text.h"
 
 #include <inttypes.h>
 #include <string.h>

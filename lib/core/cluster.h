@@ -2,8 +2,8 @@
 #ifndef DFG_CLUSTER_H
 #define DFG_CLUSTER_H
 
-#include "core/endpoint.h"
 #include "core/rule.h"
+#include "util/endpoint.h"
 
 #define DFG_MAX_MEMBERS 32
 #define DFG_MAX_ALARMS 64

@@ -1,7 +1,7 @@
 #include "core/cron.h"
 
-#include "core/text.h"
-#include "core/units.h"
+#include "util/text.h"
+#include "util/units.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #define DFG_DIAGNOSIS_H
 
 #include "core/cluster.h"
-#include "core/options.h"
+#include "options/options.h"
 
 enum dfg_filling {
     DFG_FREE_PAGES,       /* Nothing does: a defragmentation is enough. */

@@ -3,7 +3,7 @@
 #define DFG_HEALTH_H
 
 #include "core/cluster.h"
-#include "core/options.h"
+#include "options/options.h"
 
 /* Finds the leader and the revision, and marks the members that do not follow that leader. */
 void dfg_health_settle(struct dfg_cluster *cluster);

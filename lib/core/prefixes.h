@@ -2,7 +2,7 @@
 #ifndef DFG_PREFIXES_H
 #define DFG_PREFIXES_H
 
-#include "core/report.h"
+#include "report/report.h"
 
 #define DFG_PREFIX_DEPTH 3
 

@@ -2,7 +2,7 @@
 #ifndef DFG_PROGRESS_H
 #define DFG_PROGRESS_H
 
-#include "core/units.h"
+#include "util/units.h"
 
 struct dfg_progress {
     int64_t elapsed_ms;

@@ -2,9 +2,9 @@
 #ifndef DFG_RULE_H
 #define DFG_RULE_H
 
-#include "core/expression.h"
 #include "core/reason.h"
-#include "core/units.h"
+#include "options/expression.h"
+#include "util/units.h"
 
 #define DFG_DEFAULT_FREE_SPACE (200 * DFG_MIB)
 #define DFG_DEFAULT_MIN_RECLAIM (32 * DFG_MIB)

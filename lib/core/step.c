@@ -1,7 +1,7 @@
 #include "core/step.h"
 
+#include "core/checks.h"
 #include "core/health.h"
-#include "core/obstacles.h"
 
 #define DEFAULT_KEPT_REVISIONS 1000
 #define MAX_HANDOVERS 3

@@ -1,7 +1,7 @@
 #include "etcd/client.h"
 
-#include "core/text.h"
 #include "etcd/exchange.h"
+#include "util/text.h"
 
 #include <openssl/rand.h>
 #include <stdlib.h>

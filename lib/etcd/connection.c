@@ -1,8 +1,8 @@
 #include "etcd/connection.h"
 
-#include "core/event.h"
 #include "etcd/preset.h"
-#include "http/file.h"
+#include "util/event.h"
+#include "util/file.h"
 
 #include <errno.h>
 #include <stdlib.h>

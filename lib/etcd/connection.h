@@ -2,9 +2,9 @@
 #ifndef DFG_CONNECTION_H
 #define DFG_CONNECTION_H
 
-#include "core/endpoint.h"
-#include "core/options.h"
 #include "http/tls.h"
+#include "options/options.h"
+#include "util/endpoint.h"
 
 struct dfg_connection {
     struct dfg_endpoint endpoints[DFG_MAX_ENDPOINTS];

@@ -1,8 +1,8 @@
 #include "etcd/exchange.h"
 
-#include "core/event.h"
-#include "core/text.h"
 #include "etcd/reply.h"
+#include "util/event.h"
+#include "util/text.h"
 
 #include <string.h>
 

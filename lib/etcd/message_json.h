@@ -2,7 +2,7 @@
 #ifndef DFG_MESSAGE_JSON_H
 #define DFG_MESSAGE_JSON_H
 
-#include "core/json.h"
+#include "util/json.h"
 
 #include <protobuf-c/protobuf-c.h>
 

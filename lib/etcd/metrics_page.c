@@ -1,7 +1,7 @@
 #include "etcd/metrics_page.h"
 
 #include "core/cluster.h"
-#include "core/text.h"
+#include "util/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

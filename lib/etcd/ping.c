@@ -1,7 +1,7 @@
 /* Asking a cluster for any answer at all. */
 #include "etcd/ping.h"
 
-#include "core/event.h"
+#include "util/event.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "etcd/preset.h"
 
-#include "core/text.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <glob.h>

@@ -1,7 +1,7 @@
 #include "etcd/reply.h"
 
 #include "core/cluster.h"
-#include "core/text.h"
+#include "util/text.h"
 
 #include <string.h>
 

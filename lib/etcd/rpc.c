@@ -1,9 +1,9 @@
 #include "etcd/rpc.h"
 
-#include "core/text.h"
-#include "core/units.h"
 #include "etcd/message_json.h"
 #include "etcd/metrics_page.h"
+#include "util/text.h"
+#include "util/units.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

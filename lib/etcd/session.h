@@ -3,13 +3,13 @@
 #ifndef DFG_SESSION_H
 #define DFG_SESSION_H
 
-#include "core/event.h"
-#include "core/report.h"
 #include "etcd/connection.h"
 #include "etcd/lock.h"
 #include "etcd/reply.h"
 #include "etcd/routes.h"
 #include "etcd/world.h"
+#include "report/report.h"
+#include "util/event.h"
 
 struct dfg_activity {
     char text[320];

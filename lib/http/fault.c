@@ -1,7 +1,7 @@
 /* From libcurl's result to the real cause. */
 #include "http/job.h"
 
-#include "core/text.h"
+#include "util/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "http/job.h"
 
-#include "core/text.h"
 #include "http/resolver.h"
+#include "util/text.h"
 
 #include <stdlib.h>
 #include <string.h>

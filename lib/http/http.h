@@ -2,8 +2,8 @@
 #ifndef DFG_HTTP_H
 #define DFG_HTTP_H
 
-#include "core/endpoint.h"
 #include "http/tls.h"
+#include "util/endpoint.h"
 
 /* A server and how to trust it. It must stay in place until its handle is freed. */
 struct dfg_server {

@@ -1,6 +1,6 @@
 #include "http/libcurl.h"
 
-#include "core/text.h"
+#include "util/text.h"
 
 #include <openssl/crypto.h>
 #include <pthread.h>

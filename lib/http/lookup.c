@@ -1,6 +1,6 @@
 #include "http/lookup.h"
 
-#include "core/text.h"
+#include "util/text.h"
 
 #include <netdb.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "http/proxy.h"
 
-#include "core/text.h"
+#include "util/text.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>

@@ -1,7 +1,7 @@
 /* From a request to libcurl's options. */
 #include "http/job.h"
 
-#include "core/text.h"
+#include "util/text.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "http/resolver.h"
 
-#include "core/text.h"
 #include "http/lookup.h"
+#include "util/text.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>

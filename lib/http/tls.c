@@ -1,6 +1,6 @@
 #include "http/tls.h"
 
-#include "core/text.h"
+#include "util/text.h"
 
 #include <arpa/inet.h>
 #include <openssl/err.h>

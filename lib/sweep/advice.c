@@ -1,9 +1,9 @@
 /* The words of a verdict on a writable cluster, and of the end of a run. */
 #include "sweep/advice.h"
 
+#include "core/checks.h"
+#include "core/etcd_version.h"
 #include "core/health.h"
-#include "core/obstacles.h"
-#include "core/release.h"
 #include "sweep/survey.h"
 
 #include <string.h>

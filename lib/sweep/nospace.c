@@ -1,7 +1,7 @@
 /* Why a cluster is full, and the ways out. */
 #include "sweep/advice.h"
 
-#include "core/obstacles.h"
+#include "core/checks.h"
 
 #define SAY(state, ...)                                                                            \
     dfg_fail((state)->why, DEFRAG_ENOSPACE, "the cluster is read-only (NOSPACE): " __VA_ARGS__)

@@ -1,7 +1,7 @@
 /* The steps around the defragmentations: refreshing sizes, and disarming NOSPACE. */
 #include "sweep/state.h"
 
-#include "core/release.h"
+#include "core/etcd_version.h"
 
 /* Freed pages show as free only some commits later, and may look unchanged for two of them. */
 #define REFRESH_COMMITS 4

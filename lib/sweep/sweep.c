@@ -1,8 +1,8 @@
 #include "sweep/state.h"
 
 #include "etcd/client.h"
-#include "etcd/look.h"
 #include "etcd/members.h"
+#include "etcd/probe.h"
 
 #include <stdlib.h>
 #include <time.h>

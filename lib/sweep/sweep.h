@@ -2,9 +2,9 @@
 #ifndef DFG_SWEEP_H
 #define DFG_SWEEP_H
 
-#include "core/json.h"
-#include "core/report.h"
 #include "etcd/connection.h"
+#include "report/report.h"
+#include "util/json.h"
 
 /* For a caller that keeps a run's progress elsewhere. Every field may be zero. */
 struct dfg_sweep_hooks {

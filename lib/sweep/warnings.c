@@ -1,8 +1,8 @@
 /* The words of the warnings. Every command gives the same ones for the same cluster. */
 #include "sweep/advice.h"
 
+#include "core/etcd_version.h"
 #include "core/forecast.h"
-#include "core/release.h"
 #include "sweep/survey.h"
 
 #include <string.h>

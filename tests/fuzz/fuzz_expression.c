@@ -1,4 +1,4 @@
-#include "core/expression.h"
+#include "options/expression.h"
 
 #include <stdlib.h>
 #include <string.h>

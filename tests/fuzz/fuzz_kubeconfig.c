@@ -1,6 +1,6 @@
 /* The input is one mapping with the fields of a cluster and of a user. No plugin is run. */
-#include "kube/kubeconfig.h"
-#include "kube/yaml.h"
+#include "kube/client/kubeconfig.h"
+#include "util/yaml.h"
 
 #include <stdlib.h>
 #include <string.h>

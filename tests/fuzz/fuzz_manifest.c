@@ -1,5 +1,5 @@
-#include "kube/manifest.h"
-#include "kube/yaml.h"
+#include "kube/resources/manifest.h"
+#include "util/yaml.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "sweep/metrics_text.h"
+#include "report/metrics_text.h"
 
 #include <stdlib.h>
 #include <string.h>

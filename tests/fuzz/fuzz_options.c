@@ -1,7 +1,7 @@
 /* Every option's parser: sizes, durations, shares, endpoints and the rest. */
-#include "core/option_table.h"
-#include "core/release.h"
+#include "core/etcd_version.h"
 #include "http/proxy.h"
+#include "options/table.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -9,11 +9,11 @@ import sys
 from pathlib import Path
 
 STEP = "lib/core/step.c"
-OBSTACLES = "lib/core/obstacles.c"
+OBSTACLES = "lib/core/checks.c"
 HEALTH = "lib/core/health.c"
 DEFRAGMENT = "lib/sweep/defragment.c"
 INFLIGHT = "lib/sweep/inflight.c"
-METRICS = "lib/etcd/look_metrics.c"
+METRICS = "lib/etcd/probe_metrics.c"
 
 # The rule, its file, the code that keeps it, and what takes that code's place.
 MUTATIONS = [
@@ -24,14 +24,14 @@ MUTATIONS = [
     ("2, CORRUPT", STEP, "if (dfg_check_alarms(cluster, why))", "if (0)"),
     ("2, membership", OBSTACLES, "if (now->cluster->membership_changed)", "if (0)"),
     ("3, quorum", HEALTH, "others <= voters / 2", "0"),
-    ("3, frozen is no excuse", "lib/etcd/sighting.c", "DFG_FROZEN,", "DFG_UNREACHABLE,"),
+    ("3, frozen is no excuse", "lib/etcd/member_status.c", "DFG_FROZEN,", "DFG_UNREACHABLE,"),
     ("4, followers first", "lib/core/cluster.c", "member->id == leader ? 2 : 1", "1"),
     ("5, the handover", STEP, "|| !now->options->move_leader", "|| 1"),
     ("6, no second call", DEFRAGMENT, "call->fault != DFG_FAULT_UNSENT ||", ""),
     ("7, the rest", STEP, "pause_ms <= REST_ABOVE", "1"),
     ("8, the lock", STEP, "return take(DFG_STEP_LOCK);", "return DFG_UNDECIDED;"),
     ("2, a stale gate", "lib/sweep/sweep.c", "<= DFG_LOOK_GOOD_FOR", "<= INT64_MAX"),
-    ("2, the oldest answer", "lib/etcd/look.c", "looked_at = started_at",
+    ("2, the oldest answer", "lib/etcd/probe.c", "looked_at = started_at",
      "looked_at = dfg_uptime(session)"),
     ("2, a snapshot", STEP, "dfg_unless_sending_snapshot,", ""),
     ("2, a defragmentation in the metrics", METRICS, "if (!seen->defragmenting)", "if (1)"),

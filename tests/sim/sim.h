@@ -2,9 +2,9 @@
 #ifndef SIM_H
 #define SIM_H
 
-#include "core/event.h"
 #include "etcd/world.h"
 #include "sweep/sweep.h"
+#include "util/event.h"
 
 #include <ucontext.h>
 

@@ -1,6 +1,6 @@
-#include "core/expression.h"
-#include "core/text.h"
-#include "core/units.h"
+#include "options/expression.h"
+#include "util/text.h"
+#include "util/units.h"
 
 #include <setjmp.h>
 #include <string.h>

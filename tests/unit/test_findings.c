@@ -3,7 +3,7 @@
 
 #include "core/diagnosis.h"
 #include "core/findings.h"
-#include "core/report.h"
+#include "report/report.h"
 
 #define MIB(count) ((count)*DFG_MIB)
 #define READ_ALL(mib) .bytes = MIB(mib), .all_read = true

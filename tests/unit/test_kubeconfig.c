@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "kube/kubeconfig.h"
+#include "kube/client/kubeconfig.h"
 
 static enum defrag_code apply(struct dfg_kubeconfig *config, const char *server, cJSON *fields)
 {

@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "kube/manifest.h"
-#include "kube/names.h"
-#include "kube/yaml.h"
+#include "kube/client/names.h"
+#include "kube/resources/manifest.h"
+#include "util/yaml.h"
 
 #define TYPE "apiVersion: " DFG_API_VERSION "\nkind: EtcdDefrag\n"
 #define HEAD TYPE "spec:\n  clusterRef: {name: main}\n"

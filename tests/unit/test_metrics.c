@@ -1,5 +1,5 @@
-#include "sweep/metrics.h"
-#include "sweep/metrics_text.h"
+#include "kube/controller/metrics_server.h"
+#include "report/metrics_text.h"
 
 #include <curl/curl.h>
 #include <netinet/in.h>

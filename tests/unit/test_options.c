@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "core/endpoint.h"
-#include "core/options.h"
+#include "options/options.h"
+#include "util/endpoint.h"
 
 static struct defrag_error err;
 

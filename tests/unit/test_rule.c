@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/release.h"
+#include "core/etcd_version.h"
 #include "core/rule.h"
 
 #define MI(n) ((n)*DFG_MIB)

@@ -1,8 +1,8 @@
 /* Which worker a run or a policy gets. */
 #include "unit.h"
 
-#include "core/text.h"
-#include "core/workers.h"
+#include "core/worker_pools.h"
+#include "util/text.h"
 
 TEST(test_probe_workers_fit_the_open_files)
 {

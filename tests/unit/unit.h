@@ -13,8 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/text.h"
-#include "core/units.h"
+#include "util/text.h"
+#include "util/units.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 #define EACH_CASE(row, rows)                                                                       \

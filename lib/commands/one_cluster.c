@@ -1,0 +1,309 @@
+/* status, plan and run: a sweep, with what comes before and after it. */
+#include "etcd/preset.h"
+#include "http/libcurl.h"
+#include "kube/controller/metrics_server.h"
+#include "kube/resources/events.h"
+#include "kube/resources/find_cluster.h"
+#include "kube/resources/policy_preview.h"
+#include "kube/resources/record.h"
+#include "kube/resources/resource.h"
+#include "kube/resources/saved_plan.h"
+#include "report/ignored_variables.h"
+#include "sweep/sweep.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* An EtcdDefrag must have a name and a cluster. */
+#define UNNAMED "etcd"
+
+struct command {
+    enum defrag_command kind;
+    const struct defrag_options *given;
+    struct defrag_options options; /* The caller's, with what the manifest adds. */
+    struct dfg_manifest manifest;
+    struct dfg_login *login; /* NULL unless Kubernetes is needed. */
+    struct dfg_api api;
+    struct dfg_target target;
+    struct dfg_name record_name; /* Empty unless the run is to be recorded. */
+};
+
+static enum defrag_code read_manifest(struct command *command, struct defrag_error *err)
+{
+    struct defrag_options *options = &command->options;
+    struct dfg_manifest *manifest = &command->manifest;
+
+    if (dfg_manifest_read(manifest, options->filename, options->cluster_name, err) != DEFRAG_OK)
+        return err->code;
+    if (manifest->spec.is_policy && command->kind != DEFRAG_PLAN) {
+        dfg_fail(err, DEFRAG_EINVAL, "run takes an EtcdDefrag, not an EtcdDefragPolicy");
+        return dfg_hint(err, "Try a policy with plan -f. Once applied, reconcile carries it out.");
+    }
+
+    const char *own = dfg_get_string(manifest->object, "metadata.namespace");
+    if (*own && options->namespace_name && strcmp(own, options->namespace_name) != 0)
+        return dfg_fail(err, DEFRAG_EINVAL, "the manifest is in namespace %s, but -n says %s", own,
+                        options->namespace_name);
+    if (*own)
+        options->namespace_name = own;
+    if (dfg_saved_plan_check(manifest->object, &manifest->spec, options, err) != DEFRAG_OK)
+        return err->code;
+    dfg_spec_apply(options, &manifest->spec);
+    return DEFRAG_OK;
+}
+
+static bool records(const struct command *command)
+{
+    return command->kind == DEFRAG_RUN && command->options.record;
+}
+
+static bool finds_by_name(const struct command *command)
+{
+    return command->options.cluster_name && !dfg_options_name_a_cluster(&command->options);
+}
+
+/* A policy that has only a schedule can be judged with no cluster at hand. */
+static bool needs_cluster(const struct command *command)
+{
+    const struct dfg_spec *spec = &command->manifest.spec;
+
+    return !spec->is_policy || dfg_policy_has_when(&spec->policy) || !finds_by_name(command) ||
+           dfg_option_source(&command->options, "cluster-name") != DFG_DEFAULT;
+}
+
+/* Only the operator knows whether the name means this machine's cluster, so we do not assume it. */
+static void suggest_preset(struct defrag_error *err, const struct command *command)
+{
+    struct dfg_preset preset;
+    struct defrag_error ambiguous;
+
+    if (dfg_preset_find(&preset, NULL, command->options.host_root, &ambiguous) != DEFRAG_OK) {
+        dfg_hint(err, "Also, %s. %s", ambiguous.message, ambiguous.hint);
+    } else if (preset.name) {
+        dfg_hint(err, "If %s is the etcd of this machine, which has the files of %s:",
+                 command->options.cluster_name, preset.name);
+        dfg_suggest(err, command->given, "%s%s --preset=%s",
+                    command->kind == DEFRAG_RUN    ? "run"
+                    : command->kind == DEFRAG_PLAN ? "plan"
+                                                   : "status",
+                    records(command) ? " --record" : "", preset.name);
+    }
+}
+
+static enum defrag_code log_in(struct command *command, struct defrag_error *err)
+{
+    struct defrag_options *options = &command->options;
+
+    if (dfg_login_new(&command->login, options, err) != DEFRAG_OK) {
+        if (finds_by_name(command)) {
+            dfg_hint(err, "To reach %s without Kubernetes, add --endpoints or --preset.",
+                     options->cluster_name);
+            suggest_preset(err, command);
+        }
+        return err->code;
+    }
+    options->namespace_name = command->login->config.namespace_name;
+    dfg_api_init(&command->api, command->login, options);
+    return DEFRAG_OK;
+}
+
+/* Everything that can be refused before anything is dialled. */
+static enum defrag_code prepare(struct command *command, struct defrag_error *err)
+{
+    const struct defrag_options *options = &command->options;
+
+    if (dfg_options_check(options, command->kind, err) || dfg_libcurl_start(err) ||
+        (options->filename && command->kind != DEFRAG_STATUS && read_manifest(command, err)))
+        return err->code;
+    if (records(command) && (!options->cluster_name || strlen(options->cluster_name) > 253)) {
+        dfg_fail(err, DEFRAG_EINVAL, "--record needs --cluster-name, of up to 253 characters");
+        return dfg_hint(err, "It tells this cluster's records from those of others.");
+    }
+    if (command->kind == DEFRAG_RUN && options->metrics_file &&
+        dfg_metrics_check_file(options->metrics_file, err))
+        return err->code;
+    if (!needs_cluster(command))
+        return DEFRAG_OK;
+    if (!finds_by_name(command) &&
+        dfg_connection_from_options(&command->target.connection, options, err))
+        return err->code;
+    return records(command) || finds_by_name(command) ? log_in(command, err) : DEFRAG_OK;
+}
+
+static cJSON *identity_of(const struct command *command, const struct defrag_report *report)
+{
+    const struct defrag_options *options = &command->options;
+    const char *name = dfg_get_string(command->manifest.object, "metadata.name");
+    cJSON *run = dfg_resource_new(DFG_RUN_KIND);
+    char cluster[254];
+
+    dfg_format(cluster, sizeof(cluster), "%s",
+               options->cluster_name ? options->cluster_name : UNNAMED);
+    if (*command->record_name.text)
+        name = command->record_name.text;
+    if (!dfg_is_object_name(name))
+        name = dfg_is_object_name(cluster) ? cluster : UNNAMED;
+    dfg_put_string(run, "metadata.name", name);
+    if (options->namespace_name && dfg_is_object_name(options->namespace_name))
+        dfg_put_string(run, "metadata.namespace", options->namespace_name);
+    dfg_put_string(run, "spec.clusterRef.name", cluster);
+    if (options->ttl != DFG_UNKNOWN)
+        dfg_put_integer(run, "spec.ttlSecondsAfterFinished", options->ttl / DFG_SECOND);
+    dfg_saved_plan_put(run, report, options, command->manifest.spec.limits.deadline > 0);
+    return run;
+}
+
+static bool keep_identity(struct defrag_report *report, const struct command *command)
+{
+    cJSON *identity = identity_of(command, report);
+    char *text = cJSON_PrintUnformatted(identity);
+
+    cJSON_Delete(identity);
+    if (text) {
+        free(report->resource);
+        report->resource = text;
+    }
+    return text != NULL;
+}
+
+static void fail_to_find(struct command *command, struct defrag_report *report,
+                         struct defrag_error *err)
+{
+    suggest_preset(err, command);
+    dfg_report_end(report, command->target.reason, err, dfg_now());
+    /* Nothing was done, so the record gets one try. In an incident the advice must not wait. */
+    command->options.wait = 0;
+}
+
+static void sweep(struct command *command, struct defrag_report *report)
+{
+    struct defrag_options *options = &command->options;
+    struct defrag_error err = { 0 };
+
+    /* They may have been left in the shell from work on another cluster. */
+    if (options->cluster_name && dfg_options_cluster_source(options) == DFG_FROM_ETCDCTL)
+        dfg_report_warn(report, options,
+                        "taking %s to be the cluster that the ETCDCTL_ variables lead to; unset "
+                        "them to look that name up in Kubernetes",
+                        options->cluster_name);
+    if (command->manifest.object)
+        dfg_saved_plan_warn(report, &command->manifest.spec, command->given);
+    if (!needs_cluster(command))
+        dfg_report_end(report, DFG_PLANNED, &err, dfg_now());
+    else if (finds_by_name(command) &&
+             dfg_target_find(&command->target, &command->api, options, true, &err))
+        fail_to_find(command, report, &err);
+    else
+        dfg_sweep(report, options, &command->target.connection, NULL);
+}
+
+static enum defrag_code record(struct command *command, struct defrag_report *report,
+                               struct defrag_error *err)
+{
+    cJSON *run = identity_of(command, report);
+
+    dfg_resource_put_spec(run, report);
+    dfg_target_adopt(run, &command->target);
+    if (dfg_record_write(&command->api, run, "true", report, err) != DEFRAG_OK)
+        return err->code;
+    if (dfg_record_prune(&command->api, command->record_name.text, err))
+        dfg_report_warn(report, &command->options, "old records were not deleted: %s%s%s",
+                        err->message, *err->hint ? ". " : "", err->hint);
+    return DEFRAG_OK;
+}
+
+/* The report stays that of the sweep. Only a success is turned into this failure. */
+static void note_loss(struct defrag_error *outcome, struct defrag_report *report,
+                      const struct defrag_options *options, const char *what,
+                      const struct defrag_error *cause)
+{
+    if (outcome->code != DEFRAG_OK) {
+        dfg_report_warn(report, options, "%s: %s%s%.*s", what, cause->message,
+                        *cause->hint ? ". " : "", (int)strcspn(cause->hint, "\n"), cause->hint);
+        return;
+    }
+    dfg_fail(outcome, DEFRAG_EFAILED, "%s: %s", what, cause->message);
+    memcpy(outcome->hint, cause->hint, sizeof(outcome->hint));
+}
+
+static void go_through(struct command *command, struct defrag_report *report,
+                       struct defrag_error *outcome)
+{
+    const struct defrag_options *options = &command->options;
+    struct defrag_error err;
+
+    sweep(command, report);
+    if (command->manifest.object)
+        dfg_saved_plan_advise(report, &command->manifest.spec);
+    if (command->manifest.spec.is_policy)
+        dfg_preview_policy(report, &command->manifest);
+    else if (!keep_identity(report, command)) /* The sweep has shown the member and the revision. */
+        dfg_report_warn(report, options, "out of memory: the printed spec lacks some limits");
+    *outcome = report->result;
+    if (command->kind == DEFRAG_RUN && options->metrics_file &&
+        dfg_metrics_write_file(options->metrics_file, options->cluster_name, report, &err))
+        note_loss(outcome, report, options, "the metrics were not written", &err);
+    if (records(command) && record(command, report, &err))
+        note_loss(outcome, report, options, "the run was not recorded", &err);
+}
+
+static struct defrag_report *start_report(struct command *command, bool prepared)
+{
+    struct defrag_report *report = dfg_report_new(command->kind, &command->options, dfg_now());
+
+    if (prepared && records(command))
+        command->record_name = dfg_fresh_name(command->options.cluster_name);
+    if (report && !keep_identity(report, command)) {
+        defrag_report_free(report);
+        report = NULL;
+    }
+    return report;
+}
+
+static enum defrag_code carry_out(struct defrag_report **report, enum defrag_command kind,
+                                  const struct defrag_options *options, struct defrag_error *err)
+{
+    struct command *command = calloc(1, sizeof(*command));
+
+    *report = NULL;
+    if (!command)
+        return dfg_fail_memory(err);
+    command->kind = kind;
+    command->given = options;
+    command->options = *options;
+
+    bool prepared = prepare(command, err) == DEFRAG_OK;
+    *report = start_report(command, prepared);
+    if (*report)
+        dfg_warn_of_ignored_variables(*report, options);
+    if (!*report)
+        dfg_fail_memory(err);
+    else if (!prepared)
+        dfg_report_end(*report, DFG_INVALID_INPUT, err, dfg_now());
+    else
+        go_through(command, *report, err);
+    dfg_target_release(&command->target);
+    dfg_api_release(&command->api);
+    dfg_login_free(command->login);
+    dfg_manifest_release(&command->manifest);
+    free(command);
+    return err->code;
+}
+
+enum defrag_code defrag_status(struct defrag_report **report, const struct defrag_options *options,
+                               struct defrag_error *err)
+{
+    return carry_out(report, DEFRAG_STATUS, options, err);
+}
+
+enum defrag_code defrag_plan(struct defrag_report **report, const struct defrag_options *options,
+                             struct defrag_error *err)
+{
+    return carry_out(report, DEFRAG_PLAN, options, err);
+}
+
+enum defrag_code defrag_run(struct defrag_report **report, const struct defrag_options *options,
+                            struct defrag_error *err)
+{
+    return carry_out(report, DEFRAG_RUN, options, err);
+}

@@ -1,0 +1,140 @@
+/* What only /metrics tells: work in flight, past pauses, the quota before 3.6, and the peers under
+ * --local. A member need not have the page, and a slow one holds up no look for long. */
+#include "etcd/probe.h"
+
+#define USUAL_WAIT DFG_SECOND
+/* A page that has been late this often in a row gets only the short wait. */
+#define LATE_TOO_OFTEN 2
+#define SHORT_WAIT 100
+/* Under --local nothing else shows the peers. This leaves time to act on the look. */
+#define LOCAL_WAIT (2 * DFG_SECOND)
+
+static bool is_active(const Pb__Metrics *metrics, uint64_t peer)
+{
+    for (size_t i = 0; i < metrics->n_active_peers; i++)
+        if (metrics->active_peers[i] == peer)
+            return true;
+    return false;
+}
+
+static void read_peers(struct dfg_cluster *cluster, const Pb__Metrics *metrics)
+{
+    cluster->peers_unknown = !metrics && dfg_cluster_voters(cluster) > 1;
+    DFG_EACH_MEMBER (peer, cluster) {
+        if (!peer->remote || !peer->started)
+            continue;
+        dfg_sighting_clear(&peer->seen);
+        if (metrics && is_active(metrics, peer->id))
+            peer->seen.health = DFG_CONNECTED;
+        else
+            dfg_format(peer->seen.problem, sizeof(peer->seen.problem), "%s",
+                       metrics ? "the local member has no connection to it"
+                               : "there are no metrics to show whether it is up");
+    }
+}
+
+static void read_work_in_flight(struct dfg_sighting *seen, const Pb__Metrics *metrics)
+{
+    seen->defrags = (struct dfg_call_count){ metrics->started_at, metrics->defrags_received };
+    seen->sending_snapshot = metrics->snapshots_in_flight > 0;
+    /* The gauge misses a call that is queued, and older releases lack it. */
+    seen->defragmenting =
+        metrics->defrag_running || metrics->defrags_received > metrics->defrags_answered;
+    if (!seen->defragmenting)
+        return;
+    seen->health = DFG_FROZEN;
+    seen->remedy = NULL;
+    dfg_format(seen->problem, sizeof(seen->problem), "its metrics show a defragmentation %s",
+               seen->sending_snapshot ? "that waits for a backup to end" : "in flight");
+}
+
+static void read_metrics(struct dfg_session *session, struct dfg_member *member,
+                         const struct dfg_call *call)
+{
+    const Pb__Metrics *metrics = call->reply;
+    bool late = !call->done || call->fault == DFG_FAULT_TIMEOUT;
+
+    if (metrics && !metrics->quota)
+        metrics = NULL; /* Some other server's page. */
+    if (session->options->local)
+        read_peers(session->cluster, metrics);
+    if (member->seen.answered) {
+        member->late_metrics = late ? member->late_metrics + 1 : 0;
+        session->metrics_read[member - session->cluster->members] = true;
+    }
+    if (!metrics)
+        return;
+    if (member->quota == DFG_UNKNOWN)
+        member->quota = metrics->quota < 0 ? DFG_NO_QUOTA : metrics->quota;
+    if (metrics->defrag_count > 0 && metrics->defrag_total_ms > 0)
+        member->past_pause_ms = metrics->defrag_total_ms / metrics->defrag_count;
+    read_work_in_flight(&member->seen, metrics);
+}
+
+/* A page costs the member some milliseconds, so we spare those that this run is done with. */
+static bool is_wanted(const struct dfg_session *session, const struct dfg_member *member)
+{
+    if (session->options->local || member->quota == DFG_UNKNOWN)
+        return true;
+    return !member->learner &&
+           (member->record.turn == 0 || session->cluster->inflight.member == member->id);
+}
+
+void dfg_metrics_ask(struct dfg_session *session, struct dfg_call *call,
+                     const struct dfg_member *member)
+{
+    if (call->url || member->remote || !is_wanted(session, member) ||
+        !dfg_routes_has_answered(session, member))
+        return;
+    *call = dfg_call_to(session, member->url, DFG_RPC_METRICS, NULL);
+    dfg_call_start(session, call);
+}
+
+/* Where a decision may hang on the page, it gets the whole timeout once. */
+static int64_t allowed_wait(const struct dfg_session *session, const struct dfg_member *member)
+{
+    const struct defrag_options *options = session->options;
+    bool decisive = member->quota == DFG_UNKNOWN || options->max_pause != DFG_UNKNOWN;
+
+    if (decisive && !session->metrics_read[member - session->cluster->members])
+        return options->command_timeout;
+    if (options->local)
+        return LOCAL_WAIT;
+    return member->late_metrics < LATE_TOO_OFTEN ? USUAL_WAIT : SHORT_WAIT;
+}
+
+static void await_page(struct dfg_session *session, const struct dfg_call *call, int64_t allowed)
+{
+    int64_t deadline = call->started_at + allowed;
+
+    for (int64_t now; (now = dfg_uptime(session)) < deadline;) {
+        int64_t tick = now + DFG_TICK_MS;
+
+        if (dfg_await_until(session, call, 1, tick < deadline ? tick : deadline) ||
+            dfg_urge(session) >= dfg_look_ends_at(session))
+            return;
+    }
+}
+
+void dfg_metrics_collect(struct dfg_session *session, struct dfg_call *calls)
+{
+    struct dfg_cluster *cluster = session->cluster;
+
+    /* Some members have only just shown which URL is theirs. */
+    for (size_t i = 0; i < cluster->count; i++)
+        if (cluster->members[i].seen.answered)
+            dfg_metrics_ask(session, &calls[i], &cluster->members[i]);
+    for (size_t i = 0; i < cluster->count; i++)
+        if (calls[i].url && cluster->members[i].seen.answered)
+            await_page(session, &calls[i], allowed_wait(session, &cluster->members[i]));
+    for (size_t i = 0; i < cluster->count; i++) {
+        struct dfg_member *member = &cluster->members[i];
+
+        /* The look takes away a URL at which somebody else has answered. */
+        if (calls[i].url && member->url[0])
+            read_metrics(session, member, &calls[i]);
+        if (member->seen.answered && member->quota == DFG_UNKNOWN)
+            member->quota = session->options->quota;
+        dfg_call_drop(session, &calls[i]);
+    }
+}

@@ -1,0 +1,88 @@
+/* Calls to the Kubernetes API server. A client is used by one thread at a time. */
+#ifndef DFG_API_H
+#define DFG_API_H
+
+#include "http/http.h"
+#include "kube/client/login.h"
+
+struct dfg_collection {
+    const char *root, *group, *plural, *kind;
+};
+
+extern const struct dfg_collection dfg_runs, dfg_policies, dfg_clusters;
+extern const struct dfg_collection dfg_secrets, dfg_leases, dfg_events;
+
+/* One object, or without a name all of a namespace, or without that too all there are. */
+struct dfg_ref {
+    const struct dfg_collection *of;
+    const char *namespace_name, *name;
+    const char *uid; /* Needed for Events and owner references. Deleting checks it. */
+};
+
+/* Every answer but the first comes with an error. */
+enum dfg_answer {
+    DFG_API_OK,
+    DFG_API_ABSENT,   /* There is no such object. */
+    DFG_API_UNSERVED, /* There is no such kind. */
+    DFG_API_CONFLICT, /* It has changed, or it exists already. */
+    DFG_API_EXPIRED,  /* The list or watch has to start again. */
+    DFG_API_TOO_BIG,
+    DFG_API_FULL,    /* The API server's own etcd is under NOSPACE. */
+    DFG_API_TROUBLE, /* Worth another try. A write may have been carried out. */
+    DFG_API_REFUSED, /* Another try would be no use. */
+};
+
+struct dfg_api {
+    struct dfg_login *login;
+    const struct defrag_options *options; /* For timeouts, events and cancelling. */
+    int64_t timeout_ms;                   /* For one request. */
+    int64_t give_up_at;                   /* On dfg_clock_ms(), for all calls; or 0. */
+
+    struct dfg_http *http;
+    struct dfg_server server;
+    struct dfg_tls tls; /* Borrows from the login and the credentials. */
+    struct dfg_credentials credentials;
+};
+
+/* Calls give way only to the second request to cancel, because the first wants a report. */
+void dfg_api_init(struct dfg_api *api, struct dfg_login *login,
+                  const struct defrag_options *options);
+/* Accepts a zeroed client. */
+void dfg_api_release(struct dfg_api *api);
+
+/* These take over the body. object may be NULL; on success *object is freed and replaced. */
+enum dfg_answer dfg_api_get(cJSON **object, struct dfg_api *api, const struct dfg_ref *ref,
+                            struct defrag_error *err);
+enum dfg_answer dfg_api_create(cJSON **object, struct dfg_api *api, const struct dfg_ref *ref,
+                               cJSON *body, struct defrag_error *err);
+/* A merge patch. One that has "status" goes to that subresource. With a version, it is applied
+ * only if the object is still at that resourceVersion. */
+enum dfg_answer dfg_api_patch(cJSON **object, struct dfg_api *api, const struct dfg_ref *ref,
+                              const char *version, cJSON *body, struct defrag_error *err);
+/* An object that is already gone, or has been replaced, is no failure. */
+enum dfg_answer dfg_api_delete(struct dfg_api *api, const struct dfg_ref *ref,
+                               struct defrag_error *err);
+/* Turns a refusal into DFG_API_UNSERVED if there is no such kind, since RBAC is checked first. */
+enum dfg_answer dfg_api_unless_unserved(struct dfg_api *api, const struct dfg_collection *of,
+                                        enum dfg_answer answer);
+
+/* Reading a collection. The object is valid during the call. */
+struct dfg_listing {
+    struct dfg_ref ref;
+    const char *selector;                                            /* May be NULL. */
+    bool (*visit)(void *context, const cJSON *object, bool deleted); /* False: out of memory. */
+    void *context;
+    char version[64]; /* How far we have read. */
+};
+
+/* Visits every object, page by page. A list that has to start again visits some twice. */
+enum dfg_answer dfg_api_list(struct dfg_api *api, struct dfg_listing *listing,
+                             struct defrag_error *err);
+/* Visits changes until the server ends the watch, which it does after a minute. */
+enum dfg_answer dfg_api_watch(struct dfg_api *api, struct dfg_listing *listing,
+                              struct defrag_error *err);
+
+/* Returns false if it was cut short because the cancel handle reached the urge. */
+bool dfg_pause(int64_t ms, const struct defrag_cancel *cancel, enum dfg_urge urge);
+
+#endif

@@ -1,0 +1,175 @@
+#include "kube/client/exec_plugin.h"
+
+#include "http/http.h"
+#include "kube/client/kubeconfig.h"
+#include "util/text.h"
+#include "util/yaml.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Long enough for a person to log in with a browser. */
+#define TIMEOUT_MS (120 * DFG_SECOND)
+
+/* variables maps each name to "name=value", so a later one replaces an earlier one. */
+static void set_variable(cJSON *lists, const char *name, size_t length, const char *value)
+{
+    char *key = strndup(name, length), *line = NULL;
+
+    if (!key || !value || asprintf(&line, "%s=%s", key, value) < 0)
+        line = NULL;
+    dfg_put_key(lists, "variables", key ? key : "", cJSON_CreateString(line));
+    dfg_free_secret(line);
+    free(key);
+}
+
+static cJSON *lists_of(const cJSON *plugin)
+{
+    const cJSON *arguments = dfg_get(plugin, "args"), *variables = dfg_get(plugin, "env");
+    const cJSON *each = NULL;
+    char *info = cJSON_PrintUnformatted(dfg_get(plugin, "info"));
+    cJSON *lists = cJSON_CreateObject();
+
+    dfg_push(lists, "arguments", cJSON_CreateString(dfg_get_string(plugin, "command")));
+    cJSON_ArrayForEach (each, arguments)
+        dfg_push(lists, "arguments",
+                 cJSON_CreateString(each->valuestring ? each->valuestring : ""));
+    for (char **line = environ; *line; line++)
+        if (strchr(*line, '='))
+            set_variable(lists, *line, strcspn(*line, "="), strchr(*line, '=') + 1);
+    cJSON_ArrayForEach (each, variables)
+        set_variable(lists, dfg_get_string(each, "name"), strlen(dfg_get_string(each, "name")),
+                     dfg_get_string(each, "value"));
+    set_variable(lists, "KUBERNETES_EXEC_INFO", strlen("KUBERNETES_EXEC_INFO"), info);
+    free(info);
+    return lists;
+}
+
+/* The strings stay in the list. */
+static char **vector_of(const cJSON *list)
+{
+    char **vector = list ? calloc((size_t)cJSON_GetArraySize(list) + 1, sizeof(*vector)) : NULL;
+    size_t count = 0;
+
+    for (const cJSON *each = vector ? list->child : NULL; each; each = each->next)
+        vector[count++] = each->valuestring;
+    return vector;
+}
+
+/* Returns 0 or an errno value. */
+static int start(pid_t *pid, const cJSON *plugin, int output)
+{
+    cJSON *lists = lists_of(plugin);
+    char **arguments = vector_of(dfg_get(lists, "arguments"));
+    char **variables = vector_of(dfg_get(lists, "variables"));
+    posix_spawn_file_actions_t actions;
+    int cause = arguments && variables ? posix_spawn_file_actions_init(&actions) : ENOMEM;
+
+    if (cause == 0) {
+        cause = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+        if (cause == 0)
+            cause = posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0);
+        if (cause == 0)
+            cause = posix_spawnp(pid, dfg_get_string(plugin, "command"), &actions, NULL, arguments,
+                                 variables);
+        posix_spawn_file_actions_destroy(&actions);
+    }
+    free(arguments);
+    free(variables);
+    cJSON_Delete(lists);
+    return cause;
+}
+
+/* Reads what the plugin prints until it has ended. Returns what went wrong, or NULL. */
+static const char *collect(char *text, pid_t pid, int input, const struct defrag_cancel *cancel)
+{
+    int64_t deadline = dfg_clock_ms() + TIMEOUT_MS;
+    struct pollfd pipe_end = { input, POLLIN, 0 };
+    size_t size = 0;
+    int status = 0;
+
+    for (bool ended = false; size < DFG_MAX_CREDENTIAL;) {
+        if (poll(&pipe_end, 1, ended ? 0 : 10) > 0) {
+            ssize_t count = read(input, text + size, DFG_MAX_CREDENTIAL - size);
+
+            if (count > 0)
+                size += (size_t)count;
+            else if (count == 0)
+                pipe_end.fd = -1;
+        } else if (ended) {
+            return status == 0 ? NULL : "failed";
+        } else if (dfg_clock_ms() > deadline || dfg_cancel_urge(cancel) == DFG_LEAVE_NOW) {
+            break;
+        } else {
+            ended = waitpid(pid, &status, WNOHANG) != 0;
+        }
+        if (ended && size == DFG_MAX_CREDENTIAL)
+            return "printed more than 1 MiB";
+    }
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+    return size == DFG_MAX_CREDENTIAL ? "printed more than 1 MiB" : "did not finish in time";
+}
+
+static const char *parse(cJSON **credential, const char *text, const cJSON *plugin)
+{
+    struct defrag_error unused;
+    cJSON *documents = NULL;
+
+    dfg_yaml_read(&documents, text, strlen(text), "", &unused);
+    *credential = cJSON_DetachItemFromArray(documents, 0);
+    cJSON_Delete(documents);
+    if (!dfg_has_string(*credential, "apiVersion", dfg_get_string(plugin, "apiVersion")))
+        return "printed no ExecCredential of the kubeconfig's apiVersion";
+    if (!*dfg_get_string(*credential, "status.token") &&
+        !(*dfg_get_string(*credential, "status.clientCertificateData") &&
+          *dfg_get_string(*credential, "status.clientKeyData")))
+        return "printed neither a token nor a certificate with its key";
+    return NULL;
+}
+
+enum defrag_code dfg_plugin_run(cJSON **credential, const cJSON *plugin,
+                                const struct defrag_cancel *cancel, struct defrag_error *err)
+{
+    const char *command = dfg_get_string(plugin, "command");
+    const char *advice = dfg_get_string(plugin, "installHint");
+    int ends[2];
+    pid_t pid = 0;
+
+    *credential = NULL;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return dfg_fail(err, DEFRAG_EFAILED, "cannot make a pipe: %s", strerror(errno));
+
+    char *text = calloc(1, DFG_MAX_CREDENTIAL + 1);
+    int cause = text ? start(&pid, plugin, ends[1]) : ENOMEM;
+    close(ends[1]);
+    const char *problem = cause ? NULL : collect(text, pid, ends[0], cancel);
+    close(ends[0]);
+    if (!cause && !problem)
+        problem = parse(credential, text, plugin);
+    dfg_free_secret(text);
+    if (!cause && !problem)
+        return DEFRAG_OK;
+
+    cJSON_Delete(*credential);
+    *credential = NULL;
+    if (problem)
+        return dfg_fail(err, DEFRAG_EFAILED, "the credential plugin %s %s", command, problem);
+    dfg_fail(err, DEFRAG_EFAILED, "cannot run the credential plugin %s: %s", command,
+             strerror(cause));
+    while (*advice) {
+        size_t length = strcspn(advice, "\n");
+
+        dfg_hint(err, "%.*s", (int)length, advice);
+        advice += length + strspn(advice + length, "\n");
+    }
+    return err->code;
+}

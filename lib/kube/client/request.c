@@ -1,0 +1,219 @@
+#include "kube/client/request.h"
+
+#include "util/text.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_REPLY ((size_t)16 << 20)
+#define MAX_RETRIES 10
+#define MAX_HEADERS 64
+/* --dial-timeout is chosen for etcd. The API server may be far away. */
+#define MIN_DIAL_TIMEOUT (5 * DFG_SECOND)
+
+bool dfg_pause(int64_t ms, const struct defrag_cancel *cancel, enum dfg_urge urge)
+{
+    for (int64_t end = dfg_clock_ms() + ms; dfg_cancel_urge(cancel) < urge;) {
+        int64_t left = end - dfg_clock_ms();
+
+        if (left <= 0)
+            return true;
+        poll(NULL, 0, left < DFG_TICK_MS ? (int)left : DFG_TICK_MS);
+    }
+    return false;
+}
+
+static char *path_of(const struct dfg_api *api, const struct dfg_request *request)
+{
+    const struct dfg_ref *ref = &request->ref;
+    bool named = ref->name && strcmp(request->method, "POST") != 0;
+    char *space = dfg_http_escape(ref->namespace_name ? ref->namespace_name : "");
+    char *name = dfg_http_escape(named ? ref->name : ""), *path = NULL;
+
+    if (!space || !name ||
+        asprintf(&path, "%s%s%s%s/%s%s%s%s%s%s", api->login->config.prefix, ref->of->root,
+                 *space ? "/namespaces/" : "", space, ref->of->plural, named ? "/" : "", name,
+                 request->status ? "/status" : "", request->query ? "?" : "",
+                 request->query ? request->query : "") < 0)
+        path = NULL;
+    free(space);
+    free(name);
+    return path;
+}
+
+static struct dfg_transfer *start(struct dfg_api *api, const struct dfg_request *request,
+                                  const char *path, int64_t timeout_ms)
+{
+    const cJSON *extra = dfg_get(api->login->config.impersonation, "headers"), *line = NULL;
+    const char *headers[MAX_HEADERS + 1] = { "Accept: application/json" };
+    int64_t dial_timeout = api->options->dial_timeout;
+    char *authorization = NULL;
+    size_t count = 1;
+
+    if (api->credentials.authorization &&
+        asprintf(&authorization, "Authorization: %s", api->credentials.authorization) < 0)
+        return NULL;
+    if (authorization)
+        headers[count++] = authorization;
+    if (request->body)
+        headers[count++] = strcmp(request->method, "PATCH") == 0
+                               ? "Content-Type: application/merge-patch+json"
+                               : "Content-Type: application/json";
+    cJSON_ArrayForEach (line, extra)
+        if (count < MAX_HEADERS)
+            headers[count++] = line->valuestring;
+
+    struct dfg_http_request message = {
+        .server = &api->server,
+        .method = request->method,
+        .path = path,
+        .headers = headers,
+        .body = request->body,
+        .body_size = request->body ? strlen(request->body) : 0,
+        .dial_timeout_ms = dial_timeout > MIN_DIAL_TIMEOUT ? dial_timeout : MIN_DIAL_TIMEOUT,
+        .timeout_ms = timeout_ms,
+        .max_reply = MAX_REPLY,
+    };
+    if (!api->http)
+        api->http = dfg_http_new();
+    struct dfg_transfer *transfer = api->http ? dfg_http_start(api->http, &message) : NULL;
+    dfg_free_secret(authorization);
+    return transfer;
+}
+
+static enum dfg_answer await(struct dfg_api *api, const struct dfg_request *request,
+                             struct dfg_transfer *transfer, struct defrag_error *err)
+{
+    char cause[1024];
+
+    while (!transfer->done) {
+        if (dfg_cancel_urge(api->options->cancel) == DFG_LEAVE_NOW)
+            return dfg_request_fail(request, DFG_API_REFUSED, "cancelled", err);
+        dfg_http_wait(api->http, DFG_TICK_MS);
+        if (request->stream && transfer->status == 200) {
+            enum dfg_answer answer = request->stream(request->context, transfer, err);
+
+            if (answer != DFG_API_OK)
+                return answer;
+        }
+    }
+    if (transfer->fault == DFG_HTTP_OK)
+        return DFG_API_OK;
+    dfg_format(cause, sizeof(cause), "the API server %s: %s", api->server.endpoint.url,
+               transfer->cause);
+    if (transfer->fault == DFG_HTTP_TOO_BIG)
+        return dfg_request_fail(request, DFG_API_TOO_BIG, cause, err);
+    bool untrusted = transfer->fault == DFG_HTTP_TLS && api->server.presented.seen &&
+                     api->server.presented.verdict != 0;
+    dfg_request_fail(request, DFG_API_TROUBLE, cause, err);
+    if (untrusted)
+        dfg_hint(err, "Check certificate-authority and tls-server-name in the kubeconfig.");
+    return untrusted ? DFG_API_REFUSED : DFG_API_TROUBLE;
+}
+
+static enum dfg_answer read_reply(cJSON **reply, const struct dfg_request *request,
+                                  const struct dfg_transfer *transfer, struct defrag_error *err)
+{
+    bool success = transfer->status / 100 == 2;
+
+    if (success && !reply)
+        return DFG_API_OK;
+
+    cJSON *body = dfg_reply_parse(transfer->body, transfer->body_size);
+    if (!success) {
+        enum dfg_answer answer = dfg_reply_explain(request, transfer->status, body, err);
+
+        cJSON_Delete(body);
+        return answer;
+    }
+    if (!body)
+        return dfg_request_fail(request, DFG_API_TROUBLE, "the reply is not a JSON object", err);
+    cJSON_Delete(*reply);
+    *reply = body;
+    return DFG_API_OK;
+}
+
+/* What decides whether to try again. */
+struct outcome {
+    enum dfg_answer answer;
+    long status;
+    int64_t retry_after_ms; /* May be DFG_UNKNOWN. */
+};
+
+static struct outcome try_once(cJSON **reply, struct dfg_api *api,
+                               const struct dfg_request *request, int64_t timeout_ms,
+                               struct defrag_error *err)
+{
+    struct outcome outcome = { DFG_API_TROUBLE, 0, DFG_UNKNOWN };
+    char *path = path_of(api, request);
+    struct dfg_transfer *transfer = path ? start(api, request, path, timeout_ms) : NULL;
+
+    if (!transfer) {
+        free(path);
+        dfg_fail_memory(err);
+        return outcome;
+    }
+    outcome.answer = await(api, request, transfer, err);
+    outcome.status = transfer->status;
+
+    bool whole = outcome.answer == DFG_API_OK;
+    const char *after = dfg_transfer_header(transfer, "Retry-After");
+    long seconds = after ? strtol(after, NULL, 10) : -1;
+    if (seconds >= 0 && seconds <= 3600)
+        outcome.retry_after_ms = seconds * DFG_SECOND;
+    if (whole)
+        outcome.answer = read_reply(reply, request, transfer, err);
+    dfg_emit(api->options, DEFRAG_EVENT_DETAIL, NULL, "%s %s: %ld", request->method, path,
+             outcome.status);
+    dfg_transfer_free(transfer);
+    free(path);
+    /* HTTP/2 would go on using a connection that has silently died, or that shows an old login. */
+    if (!whole || outcome.status == 401) {
+        dfg_http_free(api->http);
+        api->http = NULL;
+    }
+    return outcome;
+}
+
+static bool log_in(struct dfg_api *api, struct defrag_error *err)
+{
+    dfg_credentials_release(&api->credentials);
+    if (dfg_login_credentials(&api->credentials, api->login, api->options->cancel, err)) {
+        err->code = DEFRAG_EFAILED;
+        return false;
+    }
+    api->tls.cert = api->credentials.cert;
+    api->tls.key = api->credentials.key;
+    return true;
+}
+
+enum dfg_answer dfg_request_send(cJSON **reply, struct dfg_api *api,
+                                 const struct dfg_request *request, struct defrag_error *err)
+{
+    int64_t allowed = request->timeout_ms ? request->timeout_ms : api->timeout_ms;
+    bool logged_in_again = false;
+
+    for (int retries = 0;; retries++) {
+        if (!log_in(api, err))
+            return DFG_API_REFUSED;
+
+        int64_t began = dfg_clock_ms(), deadline = began + allowed;
+        if (api->give_up_at && api->give_up_at < deadline)
+            deadline = api->give_up_at;
+        if (deadline <= began)
+            return dfg_request_fail(request, DFG_API_TROUBLE, "no time is left", err);
+
+        struct outcome outcome = try_once(reply, api, request, deadline - began, err);
+        if (outcome.status == 401 && !logged_in_again && dfg_login_refused(api->login)) {
+            logged_in_again = true;
+            continue;
+        }
+        if (outcome.answer != DFG_API_TROUBLE || outcome.retry_after_ms == DFG_UNKNOWN ||
+            retries == MAX_RETRIES || dfg_clock_ms() + outcome.retry_after_ms >= deadline ||
+            !dfg_pause(outcome.retry_after_ms, api->options->cancel, DFG_LEAVE_NOW))
+            return outcome.answer;
+        allowed = deadline - dfg_clock_ms();
+    }
+}

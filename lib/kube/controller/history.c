@@ -1,0 +1,82 @@
+/* Deleting finished runs. */
+#include "kube/controller/controller.h"
+
+#include "kube/resources/retention.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct dfg_object *dfg_policy_of(const struct dfg_reconciler *reconciler,
+                                 const struct dfg_object *run)
+{
+    struct dfg_ref owner = { &dfg_policies, run->ref.namespace_name, run->run.policy_name,
+                             run->run.policy_uid };
+
+    return owner.name ? dfg_table_find(&reconciler->policies.table, &owner) : NULL;
+}
+
+static bool is_history(struct dfg_reconciler *reconciler, struct dfg_object *run)
+{
+    return run->run.finished && !run->memo.in_task && dfg_serves(reconciler, run);
+}
+
+/* Whether the policy's status has yet to take in the run, or how it ended. */
+static bool is_still_needed(const struct dfg_object *policy, const struct dfg_object *run)
+{
+    const char *suffix = strrchr(run->ref.name, '-');
+    /* Its creation seemed to fail, so the tick is open, and only the run's name bars a second. */
+    bool unconfirmed = strcmp(policy->condition.reason, DFG_RUN_NOT_CREATED) == 0 && suffix &&
+                       strtoll(suffix + 1, NULL, 10) > policy->policy->past.last_tick;
+
+    return unconfirmed || dfg_policy_lists(policy, run->ref.name) ||
+           dfg_run_succeeded_at(run) > policy->policy->last_success;
+}
+
+static void discard(struct dfg_reconciler *reconciler, struct dfg_object *run)
+{
+    struct dfg_object *policy = dfg_policy_of(reconciler, run);
+    struct defrag_error err;
+
+    if (policy && dfg_serves(reconciler, policy) && is_still_needed(policy, run))
+        return;
+    if (dfg_may_write(reconciler, run) &&
+        dfg_wrote(reconciler, run, dfg_api_delete(&reconciler->api, &run->ref, &err), &err))
+        run->keeper = DFG_GOING;
+}
+
+static void trim(struct dfg_reconciler *reconciler, const struct dfg_object *policy, size_t limit)
+{
+    size_t count = 0;
+
+    for (struct dfg_object *run = policy->runs; run; run = run->next)
+        count += is_history(reconciler, run);
+
+    struct dfg_object **runs = count > limit ? calloc(count, sizeof(struct dfg_object *)) : NULL;
+    if (!runs)
+        return;
+    count = 0;
+    for (struct dfg_object *run = policy->runs; run; run = run->next)
+        if (is_history(reconciler, run))
+            runs[count++] = run;
+    qsort(runs, count, sizeof(struct dfg_object *), dfg_newest_first);
+    for (size_t i = dfg_runs_to_keep(runs, count, limit); i < count; i++)
+        discard(reconciler, runs[i]);
+    free(runs);
+}
+
+void dfg_prune_runs(struct dfg_reconciler *reconciler)
+{
+    const struct dfg_table *policies = &reconciler->policies.table, *runs = &reconciler->runs.table;
+    int64_t now = dfg_now();
+
+    for (size_t i = 0; i < runs->count; i++)
+        if (dfg_run_expired(runs->objects[i], runs->objects[i]->run.ttl, now) &&
+            is_history(reconciler, runs->objects[i]))
+            discard(reconciler, runs->objects[i]);
+    for (size_t i = 0; i < policies->count; i++) {
+        struct dfg_object *policy = policies->objects[i];
+
+        if (policy->policy->history_limit >= 0 && dfg_serves(reconciler, policy))
+            trim(reconciler, policy, (size_t)policy->policy->history_limit);
+    }
+}

@@ -1,0 +1,209 @@
+#include "kube/controller/object.h"
+
+#include "kube/controller/follow_policy.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Rewriting a file that is already packed can still move its size by a few pages. */
+#define LEAST_FRUIT DFG_MIB
+
+bool dfg_status_is_final(const cJSON *status)
+{
+    return dfg_has_string(status, "phase", "Complete") || dfg_has_string(status, "phase", "Failed");
+}
+
+enum dfg_keeper dfg_keeper_of(const cJSON *tree)
+{
+    const cJSON *record = dfg_get_key(tree, "metadata.labels", DFG_RECORD_LABEL);
+    const cJSON *writers = dfg_get(tree, "metadata.managedFields"), *writer = NULL;
+
+    if (dfg_get(tree, "metadata.deletionTimestamp"))
+        return DFG_GOING;
+    if (record && !(strcmp(dfg_as_string(record), "rescue") == 0 &&
+                    dfg_status_is_final(dfg_get(tree, "status"))))
+        return DFG_RECORDED;
+    cJSON_ArrayForEach (writer, writers)
+        if (dfg_has_string(writer, "subresource", "status") &&
+            !dfg_has_string(writer, "manager", DFG_MANAGER))
+            return DFG_FOREIGN;
+    return DFG_OURS;
+}
+
+static bool is_fruitful(const cJSON *status)
+{
+    const cJSON *members = dfg_get(status, "members"), *member = NULL;
+
+    cJSON_ArrayForEach (member, members)
+        if (dfg_get_integer(member, "reclaimedBytes") >= LEAST_FRUIT)
+            return true;
+    return cJSON_IsTrue(dfg_get(status, "alarmDisarmed"));
+}
+
+static bool read_run(struct dfg_object *object, const cJSON *tree)
+{
+    const cJSON *owners = dfg_get(tree, "metadata.ownerReferences"), *owner = NULL;
+    const cJSON *status = dfg_get(tree, "status");
+    struct dfg_run_facts *run = &object->run;
+
+    run->started = dfg_get(status, "startedAt") != NULL;
+    run->finished = dfg_status_is_final(status);
+    run->complete = dfg_has_string(status, "phase", "Complete");
+    run->fruitful = is_fruitful(status);
+    run->changed_cluster = dfg_run_changed_cluster(tree);
+    run->completed_at = dfg_get_time(status, "completedAt");
+    run->ttl = dfg_get_integer(tree, "spec.ttlSecondsAfterFinished");
+    run->fingerprint = owners && !run->finished ? dfg_template_given(tree) : 0;
+    object->cluster = strndup(dfg_get_string(tree, "spec.clusterRef.name"), 253);
+    cJSON_ArrayForEach (owner, owners)
+        if (dfg_has_string(owner, "kind", DFG_POLICY_KIND))
+            return (run->policy_name = strndup(dfg_get_string(owner, "name"), 253)) &&
+                   (run->policy_uid = strndup(dfg_get_string(owner, "uid"), 64));
+    return true;
+}
+
+static bool read_active(struct dfg_policy_facts *facts, const cJSON *active)
+{
+    const cJSON *entry = NULL;
+    size_t size = 2;
+
+    cJSON_ArrayForEach (entry, active)
+        size += strlen(dfg_get_string(entry, "name")) + 1;
+    if (!(facts->active = malloc(size)))
+        return false;
+
+    char *end = stpcpy(facts->active, " ");
+    cJSON_ArrayForEach (entry, active)
+        end = stpcpy(stpcpy(end, dfg_get_string(entry, "name")), " ");
+    facts->past.active = cJSON_GetArraySize(active);
+    return true;
+}
+
+static bool read_policy(struct dfg_object *object, const cJSON *tree)
+{
+    struct dfg_policy_facts *facts = object->policy = calloc(1, sizeof(*facts));
+    struct defrag_error err;
+    struct dfg_spec spec;
+
+    if (!facts)
+        return false;
+    if (dfg_spec_read(&spec, tree, true, NULL, &err) && !(facts->problem = strdup(err.message)))
+        return false;
+    facts->policy = spec.policy;
+    /* Reading an invalid spec may have stopped before this field. */
+    facts->policy.suspend = cJSON_IsTrue(dfg_get(tree, "spec.suspend"));
+    facts->fingerprint = dfg_template_fingerprint(tree);
+    facts->bad_schedule = spec.bad_schedule;
+    facts->history_limit = facts->problem ? DFG_UNKNOWN : spec.history_limit;
+    facts->past = dfg_spec_policy_past(tree, dfg_now());
+    facts->next = dfg_get_time(tree, "status.nextScheduleTime");
+    facts->last_success = dfg_get_time(tree, "status.lastSuccessfulTime");
+    facts->observed_generation = dfg_get_integer(tree, "status.observedGeneration");
+    object->cluster = strndup(spec.cluster, 253);
+    return read_active(facts, dfg_get(tree, "status.active"));
+}
+
+struct dfg_object *dfg_object_new(const struct dfg_collection *of, const cJSON *tree)
+{
+    const cJSON *metadata = dfg_get(tree, "metadata");
+    struct dfg_object *object = calloc(1, sizeof(*object));
+    bool is_policy = of == &dfg_policies;
+
+    if (!object)
+        return NULL;
+    object->ref = (struct dfg_ref){ of, strdup(dfg_get_string(metadata, "namespace")),
+                                    strdup(dfg_get_string(metadata, "name")),
+                                    strdup(dfg_get_string(metadata, "uid")) };
+    object->version = strtoull(dfg_get_string(metadata, "resourceVersion"), NULL, 10);
+    object->memo.first_version = object->version;
+    object->generation = dfg_get_integer(metadata, "generation");
+    object->created_at = dfg_get_time(metadata, "creationTimestamp");
+    object->keeper = dfg_keeper_of(tree);
+    object->condition = dfg_condition_of(dfg_get(tree, "status"),
+                                         is_policy ? DFG_POLICY_CONDITION : DFG_RUN_CONDITION);
+    object->condition.reason = strndup(object->condition.reason, 64);
+    object->condition.message = NULL;
+    if ((is_policy ? read_policy(object, tree) : read_run(object, tree)) && object->cluster &&
+        object->ref.namespace_name && object->ref.name && object->ref.uid &&
+        object->condition.reason)
+        return object;
+    dfg_object_free(object);
+    return NULL;
+}
+
+void dfg_object_free(struct dfg_object *object)
+{
+    if (!object)
+        return;
+    if (object->policy) {
+        free(object->policy->active);
+        free(object->policy->problem);
+    }
+    free(object->policy);
+    free((char *)object->ref.namespace_name);
+    free((char *)object->ref.name);
+    free((char *)object->ref.uid);
+    free((char *)object->condition.reason);
+    free(object->cluster);
+    free(object->run.policy_name);
+    free(object->run.policy_uid);
+    free(object->memo.trouble_message);
+    cJSON_Delete(object->memo.unwritten);
+    free(object);
+}
+
+bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name)
+{
+    char word[260];
+
+    if (policy->policy->past.active == 0)
+        return false;
+    snprintf(word, sizeof(word), " %s ", run_name);
+    return strstr(policy->policy->active, word) != NULL;
+}
+
+int64_t dfg_run_succeeded_at(const struct dfg_object *run)
+{
+    return run->run.complete && !dfg_is_future(run->run.completed_at, dfg_now())
+               ? run->run.completed_at
+               : DFG_UNKNOWN;
+}
+
+bool dfg_run_is_waiting(const struct dfg_object *run)
+{
+    return !run->run.finished && strcmp(run->condition.reason, "Running") != 0;
+}
+
+uint32_t dfg_hash(const char *text)
+{
+    uint32_t value = 2166136261U;
+
+    for (; *text; text++)
+        value = (value ^ (unsigned char)*text) * 16777619U;
+    return value;
+}
+
+/* Returns DFG_UNKNOWN if all its times come from a clock that was ahead. */
+static int64_t ended_at(const struct dfg_object *run, int64_t now)
+{
+    if (run->run.completed_at != DFG_UNKNOWN && !dfg_is_future(run->run.completed_at, now))
+        return run->run.completed_at;
+    return dfg_is_future(run->created_at, now) ? DFG_UNKNOWN : run->created_at;
+}
+
+bool dfg_run_expired(const struct dfg_object *run, int64_t ttl, int64_t now)
+{
+    return ttl >= 0 && ended_at(run, now) != DFG_UNKNOWN && now - ended_at(run, now) >= ttl;
+}
+
+int dfg_newest_first(const void *left, const void *right)
+{
+    const struct dfg_object *a = *(struct dfg_object *const *)left;
+    const struct dfg_object *b = *(struct dfg_object *const *)right;
+    int64_t now = dfg_now();
+
+    if (ended_at(a, now) != ended_at(b, now))
+        return ended_at(a, now) > ended_at(b, now) ? -1 : 1;
+    return (a->version < b->version) - (a->version > b->version);
+}

@@ -1,0 +1,108 @@
+/* The little that is kept of each object, so that thousands of them fit in a few megabytes. */
+#ifndef DFG_OBJECT_H
+#define DFG_OBJECT_H
+
+#include "core/worker_pools.h"
+#include "kube/client/api.h"
+#include "kube/resources/resource.h"
+#include "kube/resources/spec.h"
+
+enum dfg_keeper {
+    DFG_OURS,
+    DFG_RECORDED, /* By run --record, or by a rescue that is still writing it. */
+    DFG_FOREIGN,  /* Another controller writes its status. */
+    DFG_GOING,    /* It is being deleted, or has been. */
+};
+
+struct dfg_run_facts {
+    bool started, finished, complete;
+    bool fruitful; /* It gave space back, or made the cluster writable. */
+    bool changed_cluster;
+    int64_t completed_at, ttl; /* Seconds, or DFG_UNKNOWN. */
+    char *policy_name, *policy_uid;
+    uint32_t fingerprint; /* Of what its policy last gave it, while it is unfinished. */
+};
+
+struct dfg_policy_facts {
+    struct dfg_policy policy;
+    struct dfg_policy_past past; /* As stored. */
+    int64_t history_limit, next, last_success, observed_generation;
+    char *active;  /* The names in status.active, each between spaces. */
+    char *problem; /* What is wrong with the spec, or NULL. */
+    bool bad_schedule;
+    uint32_t fingerprint; /* Of what it gives its runs. */
+};
+
+/* What a reconciler knows beyond what is stored. Times are on dfg_clock_ms(). */
+struct dfg_memo {
+    uint64_t first_version; /* Orders objects that were created within one second. */
+    int64_t retry_at, look_at;
+    int failures, failed_looks;
+    bool in_task, explained;
+    enum dfg_contact contact;
+    enum dfg_instruction instruction; /* What a run's policy last asked of it. */
+    int64_t recalled; /* The last success that the metrics were told of, in Unix seconds. */
+    cJSON *unwritten; /* A run's status that the API server has yet to take. */
+    bool ended;       /* That status is final. It stays true while a task has the status. */
+
+    uint64_t fired_in;     /* The turn in which a policy last created a run. */
+    bool checked;          /* So trouble is known, and the stored condition no longer counts. */
+    const char *trouble;   /* The reason why a policy cannot work, or NULL. Static text. */
+    char *trouble_message; /* Owned. */
+    bool rescuing;
+    bool run_has_worked; /* The run that a policy lists was last seen running or finished. */
+    int64_t rescue_tick, rescue_fruitless; /* What a rescue could not store. */
+};
+
+struct dfg_object {
+    struct dfg_ref ref; /* Owns its strings. */
+    char *cluster;
+    uint64_t version; /* Resource versions are numbers that only grow. */
+    int64_t generation, created_at;
+    enum dfg_keeper keeper;
+    struct dfg_condition condition; /* Owns its reason, and has no message. */
+    struct dfg_run_facts run;
+    struct dfg_policy_facts *policy; /* NULL for other kinds. */
+
+    struct dfg_memo memo;
+    struct dfg_object *next; /* For whoever has it on a list. */
+    struct dfg_object *runs; /* During a pass, those that a policy owns. */
+};
+
+/* Returns NULL when out of memory. */
+struct dfg_object *dfg_object_new(const struct dfg_collection *of, const cJSON *tree);
+void dfg_object_free(struct dfg_object *object);
+
+enum dfg_keeper dfg_keeper_of(const cJSON *tree);
+bool dfg_status_is_final(const cJSON *status);
+/* Whether the policy's stored status lists the run as active. */
+bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name);
+bool dfg_run_expired(const struct dfg_object *run, int64_t ttl, int64_t now);
+/* Returns DFG_UNKNOWN unless it is Complete, at a time that has come. */
+int64_t dfg_run_succeeded_at(const struct dfg_object *run);
+/* Whether it is neither running nor finished. */
+bool dfg_run_is_waiting(const struct dfg_object *run);
+/* FNV-1a. It is stored, so releases must agree on it. */
+uint32_t dfg_hash(const char *text);
+/* For qsort() on pointers to runs. */
+int dfg_newest_first(const void *left, const void *right);
+
+/* Objects of one kind, sorted by namespace and name. Starts zeroed. */
+struct dfg_table {
+    struct dfg_object **objects;
+    size_t count, capacity;
+};
+
+/* Returns NULL if there is none, or if the reference has another UID. */
+struct dfg_object *dfg_table_find(const struct dfg_table *table, const struct dfg_ref *ref);
+/* Takes over the object, which may be NULL. One that is there already keeps its address, its memo
+ * and its links, and is never set back to an older version. False when out of memory. */
+bool dfg_table_put(struct dfg_table *table, struct dfg_object *object);
+/* Returns the object, which the caller now owns, or NULL. */
+struct dfg_object *dfg_table_take(struct dfg_table *table, const struct dfg_ref *ref);
+void dfg_table_release(struct dfg_table *table);
+/* Fills an empty table with what the listing names, and sets the listing's version. */
+enum dfg_answer dfg_table_list(struct dfg_table *table, struct dfg_api *api,
+                               struct dfg_listing *listing, struct defrag_error *err);
+
+#endif

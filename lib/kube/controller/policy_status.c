@@ -1,0 +1,173 @@
+#include "kube/controller/policy_status.h"
+
+#include <string.h>
+
+static bool is_active(const struct dfg_object *run)
+{
+    return !run->run.finished && run->keeper != DFG_GOING && run->keeper != DFG_RECORDED;
+}
+
+/* Deleted while it was stuck, or cancelled by an edit of its policy. */
+static bool is_withdrawn(const struct dfg_object *run)
+{
+    if (dfg_run_is_waiting(run))
+        return run->keeper == DFG_GOING;
+    return run->run.finished && !run->run.changed_cluster &&
+           strcmp(run->condition.reason, dfg_reason_name(DFG_CANCELLED)) == 0;
+}
+
+/* Whether the runs that the status lists were all withdrawn, so that no rest is owed for them. */
+static bool owes_no_rest(const struct dfg_object *policy)
+{
+    bool present = false;
+
+    for (const struct dfg_object *run = policy->runs; run; run = run->next) {
+        if (!dfg_policy_lists(policy, run->ref.name))
+            continue;
+        if (!is_withdrawn(run))
+            return false;
+        present = true;
+    }
+    return present || (policy->policy->past.active > 0 && !policy->memo.run_has_worked);
+}
+
+struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64_t now)
+{
+    const struct dfg_policy_facts *facts = policy->policy;
+    struct dfg_policy_status status = { facts->past, DFG_UNKNOWN, facts->last_success, false,
+                                        NULL };
+    struct dfg_policy_past *past = &status.past;
+
+    if (owes_no_rest(policy))
+        past->last_run = DFG_UNKNOWN;
+    if (policy->memo.rescue_tick > 0 && policy->memo.rescue_tick > past->last_tick &&
+        !dfg_is_future(policy->memo.rescue_tick, now)) {
+        past->last_tick = past->last_run = policy->memo.rescue_tick;
+        past->fruitless = policy->memo.rescue_fruitless;
+    }
+    *past = dfg_policy_without_future(*past, now);
+    if (dfg_is_future(status.last_success, now))
+        status.last_success = DFG_UNKNOWN;
+    past->active = 0;
+    for (const struct dfg_object *run = policy->runs; run; run = run->next) {
+        bool listed = dfg_policy_lists(policy, run->ref.name);
+
+        past->active += is_active(run);
+        status.active_changed |= listed != is_active(run);
+        /* The write that counts a run also takes it off the list, so it is counted once. */
+        if (listed && run->run.finished && !is_withdrawn(run) &&
+            dfg_policy_has_when(&facts->policy))
+            past->fruitless = run->run.fruitful ? 0 : past->fruitless + 1;
+        /* Another reconciler's new run may show up after the status that lists it. */
+        if (is_active(run) && past->last_run == DFG_UNKNOWN && !dfg_is_future(run->created_at, now))
+            past->last_run = run->created_at;
+        if (dfg_run_succeeded_at(run) > status.last_success)
+            status.last_success = dfg_run_succeeded_at(run);
+    }
+    status.active_changed |= past->active != facts->past.active;
+    return status;
+}
+
+bool dfg_policy_in_trouble(const struct dfg_object *policy)
+{
+    if (policy->memo.checked)
+        return policy->memo.trouble != NULL;
+    return !policy->condition.holds && policy->condition.generation == policy->generation;
+}
+
+/* Returns false if the stored condition is all that we know. The message may need the buffer. */
+static bool wanted_condition(struct dfg_condition *out, char *buffer, size_t size,
+                             const struct dfg_object *policy, const struct dfg_policy_past *past)
+{
+    const struct dfg_policy_facts *facts = policy->policy;
+
+    *out = (struct dfg_condition){ .generation = policy->generation };
+    if (facts->problem) {
+        out->reason = facts->bad_schedule ? "InvalidSchedule" : dfg_reason_name(DFG_INVALID_INPUT);
+        out->message = facts->problem;
+    } else if (facts->policy.suspend) {
+        out->reason = "Suspended";
+        out->message = "no runs are created, and those that have touched nothing are held";
+    } else if (policy->memo.trouble) {
+        out->reason = policy->memo.trouble;
+        out->message = policy->memo.trouble_message ? policy->memo.trouble_message : "";
+    } else if (dfg_policy_in_trouble(policy)) {
+        return false;
+    } else if (dfg_policy_has_when(&facts->policy) && past->fruitless > 0 &&
+               past->last_run != DFG_UNKNOWN) {
+        if (buffer)
+            dfg_format(buffer, size, "the last run reclaimed nothing; resting until %s",
+                       dfg_date_words(dfg_policy_rest_ends(&facts->policy, past, false)).text);
+        *out = (struct dfg_condition){ true, "BackingOff", buffer, 0, policy->generation };
+    } else {
+        out->holds = true;
+        out->reason = facts->policy.scheduled ? "Scheduled" : "Watching";
+        out->message = facts->policy.scheduled ? "runs are created on schedule"
+                                               : "a run is created when a member meets spec.when";
+    }
+    return true;
+}
+
+bool dfg_policy_status_is_stored(const struct dfg_object *policy,
+                                 const struct dfg_policy_status *status)
+{
+    const struct dfg_policy_facts *facts = policy->policy;
+    /* Cozystack's CRD drops nextScheduleTime, and observedGeneration with it. */
+    bool keeps_next = facts->observed_generation != DFG_UNKNOWN;
+    struct dfg_condition condition;
+
+    if (wanted_condition(&condition, NULL, 0, policy, &status->past) &&
+        (strcmp(condition.reason, policy->condition.reason) != 0 ||
+         condition.generation != policy->condition.generation))
+        return false;
+    return !status->active_changed && !status->new_run &&
+           status->past.last_tick == facts->past.last_tick &&
+           (status->past.last_run == facts->past.last_run ||
+            !dfg_policy_has_when(&facts->policy)) &&
+           status->past.fruitless == facts->past.fruitless &&
+           status->last_success == facts->last_success &&
+           (!keeps_next || status->next == facts->next);
+}
+
+/* In a merge patch, only null removes a field. */
+static void put_time(cJSON *tree, const char *name, int64_t value)
+{
+    dfg_put(tree, name, cJSON_CreateNull());
+    dfg_put_time(tree, name, value);
+}
+
+static void add_active(cJSON *tree, const char *name)
+{
+    cJSON *entry = cJSON_CreateObject();
+
+    dfg_put_string(entry, "name", name);
+    dfg_push(tree, "active", entry);
+}
+
+cJSON *dfg_policy_status_tree(const struct dfg_object *policy,
+                              const struct dfg_policy_status *status)
+{
+    cJSON *tree = cJSON_CreateObject();
+    struct dfg_condition condition;
+    char message[128];
+
+    dfg_put_integer(tree, "observedGeneration", policy->generation);
+    put_time(tree, "lastScheduleTime", status->past.last_tick);
+    put_time(tree, "nextScheduleTime", status->next);
+    put_time(tree, "lastSuccessfulTime", status->last_success);
+    if (dfg_policy_has_when(&policy->policy->policy)) {
+        put_time(tree, "lastRunTime", status->past.last_run);
+        dfg_put_integer(tree, "fruitlessRuns", status->past.fruitless);
+    }
+    dfg_put(tree, "active", cJSON_CreateNull());
+    for (const struct dfg_object *run = policy->runs; run; run = run->next)
+        if (is_active(run))
+            add_active(tree, run->ref.name);
+    if (status->new_run)
+        add_active(tree, status->new_run);
+    if (wanted_condition(&condition, message, sizeof(message), policy, &status->past)) {
+        condition.since = dfg_now();
+        dfg_put_condition(tree, DFG_POLICY_CONDITION, condition, &policy->condition);
+    }
+    return tree;
+}

@@ -1,0 +1,73 @@
+/* The work on one cluster that reconcile gives to a thread. */
+#ifndef DFG_WORKER_H
+#define DFG_WORKER_H
+
+#include "kube/controller/election.h"
+#include "kube/controller/metrics_server.h"
+#include "kube/controller/object.h"
+#include "kube/resources/find_cluster.h"
+
+/* What every task shares. Each part is constant or safe between threads. */
+struct dfg_shared {
+    struct defrag_options options; /* With the namespace filled in. */
+    struct dfg_login *login;
+    struct dfg_lease lease;
+    struct dfg_metrics *metrics; /* May be NULL. */
+    int bell;                    /* An eventfd that wakes the main thread. */
+};
+
+enum dfg_task_kind {
+    DFG_IDLE,
+    DFG_ATTEMPT,  /* Carries out a run, as far as that is possible without waiting. */
+    DFG_WRITE_UP, /* Tries again to write the final status of a run. */
+    DFG_LOOK,     /* Reads the sizes for a policy's "when". */
+    DFG_RESCUE,   /* Sweeps for a policy while no run can be created, and records it afterwards. */
+};
+
+/* The thread has it to itself from dfg_task_start() until done is set. */
+struct dfg_task {
+    enum dfg_worker worker; /* Never changes. */
+    enum dfg_task_kind kind;
+    struct dfg_shared *shared;
+    pthread_t thread;
+    atomic_bool done;
+
+    struct dfg_ref ref;
+    char namespace_name[64], name[254], uid[64], cluster[254], label[320];
+    int64_t generation;
+    bool is_retry;
+    bool patient; /* Its ping has the full timeout. */
+    struct defrag_options options;
+    struct dfg_api api; /* Keeps its connection from one task to the next. */
+
+    cJSON *object;                /* As last seen, or NULL. */
+    cJSON *unwritten;             /* See struct dfg_memo. */
+    bool gone;                    /* The object has been deleted. */
+    struct defrag_report *report; /* NULL if the task did not come as far as a report. */
+    struct defrag_error result;
+    enum dfg_contact contact;
+    bool postponed; /* It has no result yet, and needs a job or a patient ping. */
+};
+
+/* False if no thread could be started. */
+bool dfg_task_start(struct dfg_task *task, enum dfg_task_kind kind, struct dfg_object *object,
+                    struct dfg_shared *shared);
+/* Waits for the thread, and frees what it handed back. The task is idle again. */
+void dfg_task_clear(struct dfg_task *task);
+
+/* For the thread. */
+
+/* Reads the object afresh. False, with the result set if that is a failure, unless it is ours. */
+bool dfg_task_fetch(struct dfg_task *task);
+/* Starts the report, and ends it too if the cluster cannot be found. Release *out in any case. */
+bool dfg_task_connect(struct dfg_target *out, struct dfg_task *task, enum defrag_command command);
+/* Whether the task can go on to sweep. If not, it is postponed, or its report has been ended. */
+bool dfg_task_ping(struct dfg_task *task, const struct dfg_connection *connection);
+void dfg_task_count(const struct dfg_task *task);
+
+void dfg_attempt_run(struct dfg_task *task);
+
+/* A run as the policy makes them, without its name. */
+cJSON *dfg_run_of_policy(const cJSON *policy);
+
+#endif

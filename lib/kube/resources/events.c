@@ -1,0 +1,108 @@
+#include "kube/resources/events.h"
+
+#include "kube/resources/resource.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAX_STEM 200
+#define MAX_NOTE 1024
+
+struct dfg_name dfg_fresh_name(const char *stem)
+{
+    struct dfg_name name = { "" };
+    time_t now = dfg_now();
+    size_t length = 0;
+    uint32_t chance = 0;
+    struct tm date;
+
+    for (; *stem && length < MAX_STEM; stem++) {
+        if (isascii(*stem) && isalnum((unsigned char)*stem))
+            name.text[length++] = (char)tolower((unsigned char)*stem);
+        else if (length > 0 && name.text[length - 1] != '-')
+            name.text[length++] = '-';
+    }
+    if (length > 0 && name.text[length - 1] != '-')
+        name.text[length++] = '-';
+    length += strftime(name.text + length, 32, "%Y%m%d-%H%M%S", gmtime_r(&now, &date));
+    if (getrandom(&chance, sizeof(chance), 0) < 0)
+        chance = (uint32_t)getpid();
+    snprintf(name.text + length, 16, "-%06x", chance & 0xffffffU);
+    return name;
+}
+
+void dfg_tell(const struct defrag_options *options, enum defrag_event_kind kind,
+              const struct defrag_error *err)
+{
+    dfg_emit(options, kind, NULL, "%s", err->message);
+    for (const char *line = err->hint; *line; line += *line == '\n') {
+        size_t length = strcspn(line, "\n");
+
+        dfg_emit(options, DEFRAG_EVENT_STEP, NULL, "%.*s", (int)length, line);
+        line += length;
+    }
+}
+
+bool dfg_announce(struct dfg_api *api, const struct dfg_ref *about, enum dfg_tone tone,
+                  const char *reason, const char *format, ...)
+{
+    struct dfg_name name = dfg_fresh_name(about->name);
+    struct dfg_ref ref = { &dfg_events, about->namespace_name, name.text, NULL };
+    cJSON *event = cJSON_CreateObject(), *regarding = dfg_resource_new(about->of->kind);
+    char note[MAX_NOTE + 1], host[128] = "";
+    struct defrag_error err;
+    va_list args;
+
+    va_start(args, format);
+    dfg_vformat(note, sizeof(note), format, args);
+    va_end(args);
+    gethostname(host, sizeof(host) - 1);
+    dfg_put_string(regarding, "namespace", about->namespace_name);
+    dfg_put_string(regarding, "name", about->name);
+    dfg_put_string(regarding, "uid", about->uid);
+    dfg_put(event, "regarding", regarding);
+    dfg_put_micro_time(event, "eventTime");
+    dfg_put_string(event, "reportingController", DFG_MANAGER);
+    dfg_put_string(event, "reportingInstance", *host ? host : DFG_MANAGER);
+    dfg_put_string(event, "action", about->of == &dfg_runs ? "Defragment" : "Schedule");
+    dfg_put_string(event, "type", tone == DFG_WARNING ? "Warning" : "Normal");
+    dfg_put_string(event, "reason", reason);
+    dfg_put_string(event, "note", note);
+    if (dfg_api_create(NULL, api, &ref, event, &err) == DFG_API_OK)
+        return true;
+    dfg_tell(api->options, DEFRAG_EVENT_WARNING, &err);
+    return false;
+}
+
+bool dfg_announce_member(struct dfg_api *api, const struct dfg_ref *run, const cJSON *row)
+{
+    const char *name = dfg_get_string(row, "name");
+    int64_t before = dfg_get_integer(row, "dbSizeBefore");
+    int64_t after = dfg_get_integer(row, "dbSizeAfter");
+
+    if (dfg_has_string(row, "outcome", "Failed"))
+        return dfg_announce(api, run, DFG_WARNING, "DefragFailed", "%s failed: %s", name,
+                            dfg_get_string(row, "reason"));
+    if (!dfg_has_string(row, "outcome", "Defragmented"))
+        return true;
+    if (before == DFG_UNKNOWN || after == DFG_UNKNOWN)
+        return dfg_announce(api, run, DFG_NORMAL, "Defragmented",
+                            "%s was defragmented, but its size could not be read", name);
+    return dfg_announce(api, run, DFG_NORMAL, "Defragmented", "%s went from %s to %s", name,
+                        DFG_SIZE(before), DFG_SIZE(after));
+}
+
+bool dfg_announce_end(struct dfg_api *api, const struct dfg_ref *run, const cJSON *status)
+{
+    struct dfg_condition condition = dfg_condition_of(status, DFG_RUN_CONDITION);
+    bool idle = condition.holds && dfg_get_integer(status, "defragmented") <= 0 &&
+                !dfg_get(status, "compactedToRevision") && !dfg_get(status, "alarmDisarmed");
+
+    return dfg_announce(api, run, condition.holds ? DFG_NORMAL : DFG_WARNING,
+                        idle ? "NothingToDo" : condition.reason, "%.*s",
+                        (int)strcspn(condition.message, "\n"), condition.message);
+}

@@ -1,0 +1,27 @@
+/* Kubernetes Events. Nothing depends on one, so a failure is only a warning to the observer. */
+#ifndef DFG_EVENTS_H
+#define DFG_EVENTS_H
+
+#include "kube/client/api.h"
+
+enum dfg_tone { DFG_NORMAL, DFG_WARNING };
+
+/* These return false if the Event could not be stored. */
+bool dfg_announce(struct dfg_api *api, const struct dfg_ref *about, enum dfg_tone tone,
+                  const char *reason, const char *format, ...) DFG_PRINTF(5, 6);
+/* Says nothing of a member that was not touched. row is from status.members. */
+bool dfg_announce_member(struct dfg_api *api, const struct dfg_ref *run, const cJSON *row);
+bool dfg_announce_end(struct dfg_api *api, const struct dfg_ref *run, const cJSON *status);
+
+/* Sends an error and each line of its hint to the observer. */
+void dfg_tell(const struct defrag_options *options, enum defrag_event_kind kind,
+              const struct defrag_error *err);
+
+struct dfg_name {
+    char text[254];
+};
+
+/* A new name for an object, such as "stem-20260101-030000-1a2b3c". Any text will do as a stem. */
+struct dfg_name dfg_fresh_name(const char *stem);
+
+#endif

@@ -1,0 +1,227 @@
+#include "kube/resources/find_cluster.h"
+
+#include "kube/resources/resource.h"
+#include "kube/resources/spec.h"
+#include "util/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_QUOTA (2 * DFG_GIB)
+
+struct search {
+    struct dfg_target *target;
+    struct dfg_api *api;
+    const char *namespace_name, *name;
+    cJSON *secret; /* The one that was fetched last. */
+    struct defrag_error *err;
+};
+
+static bool blame(struct search *search, enum dfg_reason reason)
+{
+    search->target->reason = reason;
+    search->err->code = DEFRAG_EFAILED;
+    return false;
+}
+
+static bool blame_api(struct search *search, enum dfg_answer answer)
+{
+    return blame(search, answer == DFG_API_REFUSED ? DFG_ACCESS_DENIED : DFG_UNREACHABLE_CLUSTER);
+}
+
+static enum dfg_answer fetch_secret(struct search *search, const char *name)
+{
+    struct dfg_ref ref = { &dfg_secrets, search->namespace_name, name, NULL };
+
+    if (dfg_is_object_name(name))
+        return dfg_api_get(&search->secret, search->api, &ref, search->err);
+    dfg_fail(search->err, DEFRAG_EFAILED, "no Secret can be called \"%s\"", name);
+    return DFG_API_ABSENT;
+}
+
+static bool refuse_secret(struct search *search, const char *problem, const char *key)
+{
+    char copy[sizeof(search->err->message)];
+
+    snprintf(copy, sizeof(copy), "%s", problem);
+    dfg_fail(search->err, DEFRAG_EFAILED, "Secret %s/%s: %s%s", search->namespace_name,
+             dfg_get_string(search->secret, "metadata.name"), copy, key);
+    return blame(search, DFG_INVALID_INPUT);
+}
+
+/* Leaves *out NULL if the key is missing or empty. */
+static bool take_optional(char **out, struct search *search, const char *key)
+{
+    const char *encoded = dfg_as_string(dfg_get_key(search->secret, "data", key));
+
+    return !*encoded || (*out = dfg_base64_text(encoded)) ||
+           refuse_secret(search, "cannot decode ", key);
+}
+
+static bool take(char **out, struct search *search, const char *key)
+{
+    return take_optional(out, search, key) && (*out || refuse_secret(search, "it has no ", key));
+}
+
+/* A Secret made from a file or with echo ends in a line break that is no part of the value. */
+static void drop_line_break(char *text)
+{
+    size_t length = text ? strlen(text) : 0;
+
+    if (length > 0 && text[length - 1] == '\n')
+        text[length > 1 && text[length - 2] == '\r' ? length - 2 : length - 1] = '\0';
+}
+
+static bool finish(struct search *search, const char *endpoints)
+{
+    static const struct dfg_tls_origins origins = { "ca.crt", "tls.crt", "tls.key" };
+    struct dfg_connection *connection = &search->target->connection;
+
+    drop_line_break(connection->user);
+    drop_line_break(connection->password);
+    connection->network_only = true;
+    if (dfg_tls_check(&connection->tls, &origins, search->err) ||
+        dfg_endpoint_parse_list(connection->endpoints, &connection->count, endpoints,
+                                connection->tls.ca || connection->tls.cert, search->err))
+        return refuse_secret(search, search->err->message, "");
+    for (size_t i = 0; i < connection->count; i++)
+        if (connection->endpoints[i].socket[0])
+            return refuse_secret(search, "endpoints must be http or https, not a socket", "");
+    return true;
+}
+
+static bool not_found(struct search *search, bool unlabelled)
+{
+    dfg_fail(search->err, DEFRAG_EFAILED,
+             "namespace %s has no EtcdCluster \"%s\", and no such Secret labelled %s=true",
+             search->namespace_name, search->name, DFG_CLUSTER_LABEL);
+    if (unlabelled)
+        dfg_hint(search->err,
+                 "If its Secret is meant for us: kubectl -n %s label secret %s %s=true",
+                 search->namespace_name, search->name, DFG_CLUSTER_LABEL);
+    else
+        dfg_hint(search->err, "Create that Secret with the key endpoints, or give the connection "
+                              "flags along with --cluster-name.");
+    return blame(search, DFG_CLUSTER_NOT_FOUND);
+}
+
+static bool use_secret(struct search *search)
+{
+    struct dfg_connection *connection = &search->target->connection;
+    enum dfg_answer answer = fetch_secret(search, search->name);
+    const cJSON *label = dfg_get_key(search->secret, "metadata.labels", DFG_CLUSTER_LABEL);
+    char *endpoints = NULL;
+
+    if (answer != DFG_API_OK && answer != DFG_API_ABSENT)
+        return blame_api(search, answer);
+    if (strcmp(dfg_as_string(label), "true") != 0)
+        return not_found(search, answer == DFG_API_OK);
+
+    bool ok = take(&endpoints, search, "endpoints") &&
+              take_optional(&connection->tls.ca, search, "ca.crt") &&
+              take_optional(&connection->tls.cert, search, "tls.crt") &&
+              take_optional(&connection->tls.key, search, "tls.key") &&
+              take_optional(&connection->user, search, "username") &&
+              take_optional(&connection->password, search, "password");
+    if (ok && !connection->user != !connection->password)
+        ok = refuse_secret(search, "it has no ", connection->user ? "password" : "username");
+    ok = ok && finish(search, endpoints);
+    dfg_free_secret(endpoints);
+    return ok;
+}
+
+/* Fetches the Secret that the EtcdCluster names at the path, or else the one with the suffix. */
+static bool follow(struct search *search, const char *path, const char *suffix)
+{
+    const char *given = dfg_get_string(search->target->cluster, path);
+    char name[320];
+
+    snprintf(name, sizeof(name), "%s%s", *given ? given : search->name, *given ? "" : suffix);
+
+    /* One that is missing may still be on its way from cert-manager. */
+    enum dfg_answer answer = fetch_secret(search, name);
+    return answer == DFG_API_OK || blame_api(search, answer);
+}
+
+static bool use_cluster(struct search *search)
+{
+    struct dfg_connection *connection = &search->target->connection;
+    const cJSON *cluster = search->target->cluster, *tls = dfg_get(cluster, "spec.tls.client");
+    char endpoint[400];
+
+    if (tls && !(follow(search, "spec.tls.client.serverSecretRef.name", "-server-tls") &&
+                 take(&connection->tls.ca, search, "ca.crt")))
+        return false;
+    if ((dfg_get(tls, "operatorClientSecretRef") ||
+         dfg_get(tls, "certManager.operatorClientIssuerRef")) &&
+        !(follow(search, "spec.tls.client.operatorClientSecretRef.name", "-operator-client-tls") &&
+          take(&connection->tls.cert, search, "tls.crt") &&
+          take(&connection->tls.key, search, "tls.key")))
+        return false;
+    if (cJSON_IsTrue(dfg_get(cluster, "status.authEnabled"))) {
+        if (!follow(search, "spec.auth.rootCredentialsSecretRef.name", "") ||
+            !take(&connection->password, search, "password"))
+            return false;
+        if (!(connection->user = strdup("root"))) {
+            dfg_fail_memory(search->err);
+            return blame(search, DFG_UNREACHABLE_CLUSTER);
+        }
+    }
+    snprintf(endpoint, sizeof(endpoint), "%s-client.%s.svc:2379", search->name,
+             search->namespace_name);
+    return finish(search, endpoint);
+}
+
+static bool find(struct search *search, struct defrag_options *options, bool serve_cozystack)
+{
+    struct dfg_ref ref = { &dfg_clusters, search->namespace_name, search->name, NULL };
+    cJSON **cluster = &search->target->cluster;
+
+    if (!dfg_is_object_name(search->name))
+        return not_found(search, false);
+
+    enum dfg_answer answer = dfg_api_get(cluster, search->api, &ref, search->err);
+    answer = dfg_api_unless_unserved(search->api, &dfg_clusters, answer);
+    if (answer == DFG_API_ABSENT || answer == DFG_API_UNSERVED)
+        return use_secret(search);
+    if (answer != DFG_API_OK)
+        return blame_api(search, answer);
+    if (!serve_cozystack) {
+        dfg_fail(search->err, DEFRAG_EFAILED, "%s is an EtcdCluster", search->name);
+        return false;
+    }
+
+    int64_t quota = dfg_get_integer(*cluster, "status.observed.options.quotaBackendBytes");
+    if (options->quota == DFG_UNKNOWN)
+        options->quota = quota > 0 ? quota : DEFAULT_QUOTA;
+    return use_cluster(search);
+}
+
+enum defrag_code dfg_target_find(struct dfg_target *out, struct dfg_api *api,
+                                 struct defrag_options *options, bool serve_cozystack,
+                                 struct defrag_error *err)
+{
+    struct search search = { out, api, options->namespace_name, options->cluster_name, NULL, err };
+
+    memset(out, 0, sizeof(*out));
+
+    bool found = find(&search, options, serve_cozystack);
+    cJSON_Delete(search.secret);
+    return found ? DEFRAG_OK : err->code;
+}
+
+void dfg_target_release(struct dfg_target *target)
+{
+    dfg_connection_release(&target->connection);
+    cJSON_Delete(target->cluster);
+    target->cluster = NULL;
+}
+
+void dfg_target_adopt(cJSON *run, const struct dfg_target *target)
+{
+    if (target->cluster)
+        dfg_resource_add_owner(run, DFG_CLUSTER_KIND,
+                               dfg_get_string(target->cluster, "metadata.name"),
+                               dfg_get_string(target->cluster, "metadata.uid"));
+}

@@ -1,0 +1,25 @@
+/* From a cluster's name in Kubernetes to a connection. */
+#ifndef DFG_FIND_CLUSTER_H
+#define DFG_FIND_CLUSTER_H
+
+#include "etcd/connection.h"
+#include "kube/client/api.h"
+
+struct dfg_target {
+    struct dfg_connection connection;
+    cJSON *cluster;         /* Cozystack's EtcdCluster, or NULL. */
+    enum dfg_reason reason; /* Why finding it failed. */
+};
+
+/* Looks for an EtcdCluster, then for a labelled Secret, and sets options->quota from the former.
+ * An EtcdCluster that may not be served fails, with out->cluster set and no reason.
+ * Release *out whatever the result. */
+enum defrag_code dfg_target_find(struct dfg_target *out, struct dfg_api *api,
+                                 struct defrag_options *options, bool serve_cozystack,
+                                 struct defrag_error *err);
+void dfg_target_release(struct dfg_target *target);
+
+/* Makes the EtcdCluster, if there is one, the owner of a run. */
+void dfg_target_adopt(cJSON *run, const struct dfg_target *target);
+
+#endif

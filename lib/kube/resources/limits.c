@@ -1,0 +1,171 @@
+/* The fields that narrow a run: merging them with flags, writing them, and noticing their loss. */
+#include "kube/resources/limits.h"
+
+#include "kube/client/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define SEPARATORS ", "
+#define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
+
+static const char *const limit_fields[] = { "members", "keepRevisions", "maxPause", "deadline" };
+
+/* Moves to the next word of a list, and returns its length. That is 0 at the end. */
+static size_t next_word(const char **list)
+{
+    *list += strspn(*list, SEPARATORS);
+    return strcspn(*list, SEPARATORS);
+}
+
+static bool has_word(const char *list, const char *word, size_t length)
+{
+    for (size_t each; (each = next_word(&list)) > 0; list += each)
+        if (each == length && memcmp(list, word, length) == 0)
+            return true;
+    return false;
+}
+
+static bool was_given(const struct defrag_options *options, const char *name)
+{
+    return dfg_option_source(options, name) != DFG_DEFAULT;
+}
+
+static int64_t shorter(int64_t option, int64_t field)
+{
+    return option == DFG_UNKNOWN || (field != DFG_UNKNOWN && field < option) ? field : option;
+}
+
+void dfg_limits_apply(struct defrag_options *options, const struct dfg_limits *limits)
+{
+    if (*limits->members && !options->members)
+        options->members = limits->members;
+    if (limits->keep_revisions > options->keep_revisions)
+        options->keep_revisions = limits->keep_revisions;
+    options->max_pause = shorter(options->max_pause, limits->max_pause);
+    if (was_given(options, "deadline"))
+        options->deadline = shorter(options->deadline, limits->deadline);
+    else if (limits->deadline != DFG_UNKNOWN)
+        options->deadline = limits->deadline;
+}
+
+enum defrag_code dfg_limits_check_members(const struct dfg_limits *limits,
+                                          const struct defrag_options *options,
+                                          struct defrag_error *err)
+{
+    const char *word = *limits->members && options->members ? options->members : "";
+
+    for (size_t length; (length = next_word(&word)) > 0; word += length) {
+        if (has_word(limits->members, word, length))
+            continue;
+        dfg_fail(err, DEFRAG_EINVAL, "--member=%.*s is not among the manifest's members: %.200s",
+                 (int)length, word, limits->members);
+        return dfg_hint(err,
+                        "--member can only pick from spec.members, spelled as they are there.");
+    }
+    return DEFRAG_OK;
+}
+
+static void put_duration(cJSON *run, const char *path, int64_t ms)
+{
+    static const struct {
+        int64_t ms;
+        const char *name;
+    } units[] = {
+        { 3600 * DFG_SECOND, "h" }, { 60 * DFG_SECOND, "m" }, { DFG_SECOND, "s" }, { 1, "ms" }
+    };
+    size_t unit = 0;
+    char text[32];
+
+    while (ms % units[unit].ms != 0)
+        unit++;
+    dfg_format(text, sizeof(text), "%" PRId64 "%s", ms / units[unit].ms, units[unit].name);
+    dfg_put_string(run, path, text);
+}
+
+static void put_members(cJSON *run, const char *list)
+{
+    for (size_t length; (length = next_word(&list)) > 0; list += length) {
+        char name[DFG_MAX_NAME_LENGTH + 1];
+
+        dfg_format(name, sizeof(name), "%.*s", (int)length, list);
+        dfg_push(run, "spec.members", cJSON_CreateString(name));
+    }
+}
+
+void dfg_limits_put(cJSON *run, const struct defrag_options *options, bool spec_has_deadline)
+{
+    if (options->members)
+        put_members(run, options->members);
+    dfg_put_integer(run, "spec.keepRevisions", options->keep_revisions);
+    if (options->max_pause != DFG_UNKNOWN)
+        put_duration(run, "spec.maxPause", options->max_pause);
+    if (was_given(options, "deadline") || spec_has_deadline)
+        put_duration(run, "spec.deadline", options->deadline);
+    dfg_limits_annotate(run);
+}
+
+static bool has_field(const cJSON *object, const char *field)
+{
+    return dfg_get_key(object, "spec", field) || dfg_get_key(object, "spec.template.spec", field);
+}
+
+void dfg_limits_annotate(cJSON *run)
+{
+    char list[64] = "";
+
+    for (size_t i = 0; i < DFG_COUNT(limit_fields); i++)
+        if (has_field(run, limit_fields[i]))
+            dfg_append(list, sizeof(list), "%s%s", *list ? "," : "", limit_fields[i]);
+    if (*list)
+        dfg_put_key(run, "metadata.annotations", DFG_LIMITS_ANNOTATION, cJSON_CreateString(list));
+}
+
+static enum defrag_code refuse_lost(const struct dfg_schema_reader *reader, const cJSON *annotation,
+                                    const char *field, size_t length)
+{
+    char path[80];
+
+    dfg_format(path, sizeof(path), "spec.%.*s", (int)length, field);
+    dfg_schema_refuse(reader, annotation, path,
+                      "is missing, but the annotation %s lists it; the installed CRD may have "
+                      "dropped it",
+                      annotation->string);
+    return dfg_hint(reader->err,
+                    "Without that limit the run could do more than was asked. Give the original "
+                    "manifest to run -f, or remove the annotation to go on without the limit.");
+}
+
+static enum defrag_code check_listed(const struct dfg_schema_reader *reader, const cJSON *object)
+{
+    const cJSON *annotation = dfg_get_key(object, "metadata.annotations", DFG_LIMITS_ANNOTATION);
+    const char *word = dfg_as_string(annotation);
+
+    for (size_t length; (length = next_word(&word)) > 0; word += length) {
+        char field[64];
+
+        dfg_format(field, sizeof(field), "%.*s", (int)length, word);
+        if (!has_field(object, field))
+            return refuse_lost(reader, annotation, word, length);
+    }
+    return DEFRAG_OK;
+}
+
+/* kubectl apply keeps a copy of what it sent, which covers manifests that were written by hand. */
+static enum defrag_code check_applied(const struct dfg_schema_reader *reader, const cJSON *object)
+{
+    const cJSON *annotation = dfg_get_key(object, "metadata.annotations", LAST_APPLIED);
+    const char *text = dfg_as_string(annotation), *lost = NULL;
+    cJSON *applied = *text ? dfg_json_parse(text, strlen(text)) : NULL;
+
+    for (size_t i = 0; !lost && i < DFG_COUNT(limit_fields); i++)
+        if (has_field(applied, limit_fields[i]) && !has_field(object, limit_fields[i]))
+            lost = limit_fields[i];
+    cJSON_Delete(applied);
+    return lost ? refuse_lost(reader, annotation, lost, strlen(lost)) : DEFRAG_OK;
+}
+
+enum defrag_code dfg_limits_check_kept(const struct dfg_schema_reader *reader, const cJSON *object)
+{
+    return check_listed(reader, object) ? reader->err->code : check_applied(reader, object);
+}

@@ -1,0 +1,121 @@
+#include "kube/resources/manifest.h"
+
+#include "kube/client/names.h"
+#include "kube/resources/schema.h"
+#include "util/file.h"
+#include "util/text.h"
+#include "util/yaml.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct search {
+    const char *kind, *cluster;
+    const cJSON *first, *second;
+};
+
+static bool names_cluster(const cJSON *object, const char *cluster)
+{
+    return dfg_has_string(object, "spec.clusterRef.name", cluster) ||
+           dfg_has_string(object, "spec.template.spec.clusterRef.name", cluster);
+}
+
+static void search_in(struct search *search, const cJSON *list)
+{
+    for (const cJSON *each = cJSON_IsArray(list) ? list->child : NULL; each; each = each->next) {
+        if (!dfg_has_string(each, "kind", search->kind))
+            search_in(search, dfg_get(each, "items"));
+        else if (search->cluster && !names_cluster(each, search->cluster))
+            continue;
+        else if (!search->first)
+            search->first = each;
+        else if (!search->second)
+            search->second = each;
+    }
+}
+
+static enum defrag_code pick(struct dfg_manifest *manifest, const char *name, const char *cluster,
+                             struct defrag_error *err)
+{
+    struct search search = { DFG_RUN_KIND, cluster, NULL, NULL };
+
+    search_in(&search, manifest->documents);
+    if (!search.first) {
+        search.kind = DFG_POLICY_KIND;
+        search_in(&search, manifest->documents);
+    }
+    if (!search.first)
+        return dfg_fail(err, DEFRAG_EINVAL, "%s holds no object of kind %s or %s%s%s", name,
+                        DFG_RUN_KIND, DFG_POLICY_KIND, cluster ? " for the cluster " : "",
+                        cluster ? cluster : "");
+    if (search.second) {
+        dfg_fail(err, DEFRAG_EINVAL, "%s:%d: a second %s; the first is in line %d", name,
+                 dfg_yaml_line(search.second), search.kind, dfg_yaml_line(search.first));
+        return dfg_hint(err, "Keep one in the file, or pick a cluster's with --cluster-name.");
+    }
+    manifest->object = search.first;
+    return DEFRAG_OK;
+}
+
+enum defrag_code dfg_manifest_parse(struct dfg_manifest *out, const char *text, size_t size,
+                                    const char *name, const char *cluster, struct defrag_error *err)
+{
+    struct dfg_schema_reader reader = { NULL, name, err };
+
+    *out = (struct dfg_manifest){ 0 };
+    if (dfg_yaml_read(&out->documents, text, size, name, err) != DEFRAG_OK ||
+        pick(out, name, cluster, err) != DEFRAG_OK)
+        return err->code;
+
+    const cJSON *version = dfg_get(out->object, "apiVersion");
+    if (strcmp(dfg_as_string(version), DFG_API_VERSION) != 0)
+        return dfg_schema_refuse(&reader, version ? version : out->object, "apiVersion",
+                                 "\"%.80s\" is not %s", dfg_as_string(version), DFG_API_VERSION);
+
+    const cJSON *own_name = dfg_get(out->object, "metadata.name");
+    if (*dfg_as_string(own_name) && !dfg_is_object_name(own_name->valuestring))
+        return dfg_schema_refuse(&reader, own_name, "metadata.name",
+                                 "\"%.80s\" is not lower-case letters, digits, hyphens and dots",
+                                 own_name->valuestring);
+    return dfg_spec_read(&out->spec, out->object,
+                         dfg_has_string(out->object, "kind", DFG_POLICY_KIND), name, err);
+}
+
+/* Not through /dev/stdin, which cannot be opened if it is a socket or another user's pipe. */
+static enum defrag_code read_stdin(char **text, size_t *size, struct defrag_error *err)
+{
+    *text = malloc(DFG_YAML_MAX_BYTES + 1);
+    if (!*text)
+        return dfg_fail_memory(err);
+    *size = fread(*text, 1, DFG_YAML_MAX_BYTES + 1, stdin);
+    if (ferror(stdin))
+        return dfg_fail(err, DEFRAG_EINVAL, "-f: cannot read stdin: %s", strerror(errno));
+    if (*size > DFG_YAML_MAX_BYTES)
+        return dfg_fail(err, DEFRAG_EINVAL, "-f: stdin is larger than %s",
+                        DFG_SIZE(DFG_YAML_MAX_BYTES));
+    return DEFRAG_OK;
+}
+
+enum defrag_code dfg_manifest_read(struct dfg_manifest *out, const char *path, const char *cluster,
+                                   struct defrag_error *err)
+{
+    bool piped = strcmp(path, "-") == 0;
+    char *text = NULL;
+    size_t size = 0;
+    enum defrag_code rc = piped ? read_stdin(&text, &size, err)
+                                : dfg_read_file(&text, &size, path, DFG_YAML_MAX_BYTES, "-f", err);
+
+    *out = (struct dfg_manifest){ 0 };
+    if (rc == DEFRAG_OK)
+        rc = dfg_manifest_parse(out, text, size, piped ? "stdin" : path, cluster, err);
+    free(text);
+    return rc;
+}
+
+void dfg_manifest_release(struct dfg_manifest *manifest)
+{
+    cJSON_Delete(manifest->documents);
+    *manifest = (struct dfg_manifest){ 0 };
+}

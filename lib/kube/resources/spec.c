@@ -1,0 +1,280 @@
+/* Reading and checking the spec of an EtcdDefrag or an EtcdDefragPolicy. */
+#include "kube/resources/spec.h"
+
+#include "kube/resources/resource.h"
+#include "kube/resources/schema.h"
+
+#include <string.h>
+
+/* The spec, and the fields that need a second step. */
+struct draft {
+    struct dfg_spec spec;
+    const char *schedule, *concurrency, *unused;
+};
+
+/* clang-format off */
+#define VALUE(name, type, member) { name, DFG_FIELD_##type, offsetof(struct draft, member), NULL, false }
+#define LIMIT(name, type, member) \
+    { name, DFG_FIELD_##type, offsetof(struct draft, spec.limits.member), NULL, true }
+#define OBJECT(name, fields) { name, DFG_FIELD_OBJECT, 0, fields, false }
+#define IGNORED(name) { name, DFG_FIELD_IGNORED, 0, NULL, false }
+#define END(more) { NULL, DFG_FIELD_IGNORED, 0, more, false }
+
+static const struct dfg_field reference_fields[] = { VALUE("name", TEXT, spec.cluster), END(NULL) };
+static const struct dfg_field rule_fields[] = {
+    VALUE("all", BOOLEAN, spec.rule.all),
+    VALUE("freeSpaceAbove", QUANTITY, spec.rule.free_space_above),
+    VALUE("quotaUsageAbove", PERCENT, spec.rule.quota_usage_above),
+    VALUE("minReclaim", QUANTITY, spec.rule.min_reclaim),
+    END(NULL),
+};
+static const struct dfg_field run_fields[] = {
+    OBJECT("clusterRef", reference_fields),
+    OBJECT("rule", rule_fields),
+    VALUE("ttlSecondsAfterFinished", COUNT, spec.ttl_seconds),
+    VALUE("minAvailable", COUNT, spec.min_available),
+    VALUE("compaction", BOOLEAN, spec.compaction),
+    LIMIT("members", NAMES, members),
+    LIMIT("keepRevisions", BIG_COUNT, keep_revisions),
+    LIMIT("maxPause", TIMEOUT, max_pause),
+    LIMIT("deadline", TIMEOUT, deadline),
+    END(NULL),
+};
+static const struct dfg_field when_fields[] = {
+    VALUE("freeSpaceAbove", QUANTITY, spec.policy.free_space_above),
+    VALUE("quotaUsageAbove", PERCENT, spec.policy.quota_usage_above),
+    END(NULL),
+};
+static const struct dfg_field template_fields[] = { OBJECT("spec", run_fields), END(NULL) };
+static const struct dfg_field policy_fields[] = {
+    VALUE("schedule", TEXT, schedule),
+    OBJECT("when", when_fields),
+    VALUE("minInterval", DURATION, spec.policy.min_interval),
+    VALUE("suspend", BOOLEAN, spec.policy.suspend),
+    VALUE("concurrencyPolicy", TEXT, concurrency),
+    VALUE("startingDeadlineSeconds", COUNT, spec.policy.starting_deadline),
+    VALUE("historyLimit", COUNT, spec.history_limit),
+    OBJECT("template", template_fields),
+    END(run_fields),
+};
+static const struct dfg_field metadata_fields[] = {
+    VALUE("name", TEXT, unused), VALUE("generateName", TEXT, unused),
+    VALUE("namespace", TEXT, unused), OBJECT("labels", NULL), OBJECT("annotations", NULL),
+    IGNORED("uid"), IGNORED("resourceVersion"), IGNORED("generation"), IGNORED("selfLink"),
+    IGNORED("creationTimestamp"), IGNORED("deletionTimestamp"), IGNORED("finalizers"),
+    IGNORED("deletionGracePeriodSeconds"), IGNORED("ownerReferences"), IGNORED("managedFields"),
+    END(NULL),
+};
+static const struct dfg_field common_fields[] = {
+    IGNORED("apiVersion"), IGNORED("kind"), OBJECT("metadata", metadata_fields), IGNORED("status"),
+    END(NULL),
+};
+static const struct dfg_field run_object[] = { OBJECT("spec", run_fields), END(common_fields) };
+static const struct dfg_field policy_object[] = {
+    OBJECT("spec", policy_fields), END(common_fields),
+};
+/* clang-format on */
+
+/* The run's fields stand directly in a policy's spec, or in its template. */
+static const char *home_of(const cJSON *object, const char *field)
+{
+    return dfg_get_key(object, "spec.template.spec", field) ? "spec.template.spec" : "spec";
+}
+
+static enum defrag_code check_rule(const struct dfg_schema_reader *reader, struct dfg_rule *rule,
+                                   const cJSON *object)
+{
+    const cJSON *expression =
+        dfg_get_key(object, "metadata.annotations", DFG_EXPRESSION_ANNOTATION);
+    struct dfg_expression_facts facts;
+    char path[64];
+
+    dfg_format(path, sizeof(path), "%s.rule", home_of(object, "rule"));
+    const cJSON *node = dfg_get(object, path);
+    if (dfg_rule_check(rule, DFG_AS_FIELDS, reader->err) != DEFRAG_OK)
+        return dfg_schema_refuse(reader, node, path, "%s", reader->err->message);
+    if (!expression)
+        return DEFRAG_OK;
+    if (node)
+        return dfg_schema_refuse(reader, node, path, "cannot be combined with the annotation %s",
+                                 DFG_EXPRESSION_ANNOTATION);
+    rule->expression = dfg_as_string(expression);
+    if (dfg_expression_check(&facts, rule->expression, reader->err) != DEFRAG_OK)
+        return dfg_schema_refuse(reader, expression, DFG_EXPRESSION_ANNOTATION, "%s",
+                                 reader->err->message);
+    return DEFRAG_OK;
+}
+
+static enum defrag_code read_plan_annotations(const struct dfg_schema_reader *reader,
+                                              struct dfg_spec *spec, const cJSON *object)
+{
+    const cJSON *revision = dfg_get_key(object, "metadata.annotations", DFG_COMPACT_ANNOTATION);
+    const cJSON *flags = dfg_get_key(object, "metadata.annotations", DFG_FLAGS_ANNOTATION);
+    const char *digits = dfg_as_string(revision);
+
+    if (revision && (digits[strspn(digits, "0123456789")] ||
+                     !dfg_parse_quantity(&spec->compact_at_most, digits) || !spec->compact_at_most))
+        return dfg_schema_refuse(reader, revision, DFG_COMPACT_ANNOTATION,
+                                 "must be a revision above zero, in quotes");
+    spec->flags = dfg_as_string(flags);
+    if (flags && !reader->file) {
+        dfg_schema_refuse(reader, flags, DFG_FLAGS_ANNOTATION,
+                          "the plan was saved with %.200s, which reconcile cannot set for one run",
+                          spec->flags);
+        return dfg_hint(reader->err, "Give the plan to run -f with those flags.");
+    }
+    return DEFRAG_OK;
+}
+
+static enum defrag_code check_policy(const struct dfg_schema_reader *reader, struct draft *draft,
+                                     const cJSON *object)
+{
+    struct dfg_policy *policy = &draft->spec.policy;
+    const cJSON *spec = dfg_get(object, "spec"), *when = dfg_get(spec, "when");
+
+    for (const struct dfg_field *field = run_fields; field->name; field++)
+        if (dfg_get(spec, field->name) && dfg_get_key(spec, "template.spec", field->name))
+            return dfg_schema_refuse(reader, dfg_get(spec, field->name), "spec",
+                                     "%s is given both here and under template.spec", field->name);
+    if (!draft->schedule && !when)
+        return dfg_schema_refuse(reader, spec, "spec", "a policy needs schedule, when, or both");
+    if (when && !dfg_policy_has_when(policy))
+        return dfg_schema_refuse(reader, when, "spec.when",
+                                 "needs freeSpaceAbove, quotaUsageAbove, or both");
+    policy->allow_concurrent = strcmp(draft->concurrency, "Allow") == 0;
+    if (!policy->allow_concurrent && strcmp(draft->concurrency, "Forbid") != 0)
+        return dfg_schema_refuse(reader, dfg_get(spec, "concurrencyPolicy"),
+                                 "spec.concurrencyPolicy", "\"%.80s\" is not Forbid or Allow",
+                                 draft->concurrency);
+    policy->scheduled = draft->schedule != NULL;
+    draft->spec.bad_schedule =
+        policy->scheduled && dfg_cron_parse(&policy->cron, draft->schedule, reader->err);
+    if (draft->spec.bad_schedule)
+        return dfg_schema_refuse(reader, dfg_get(spec, "schedule"), "spec.schedule", "%s",
+                                 reader->err->message);
+    if (draft->spec.history_limit == DFG_UNKNOWN && draft->spec.ttl_seconds == DFG_UNKNOWN)
+        draft->spec.history_limit = DFG_DEFAULT_POLICY_HISTORY;
+    return DEFRAG_OK;
+}
+
+static enum defrag_code check(const struct dfg_schema_reader *reader, struct draft *draft,
+                              const cJSON *object)
+{
+    const cJSON *reference = dfg_get_key(object, home_of(object, "clusterRef"), "clusterRef");
+    size_t length = strlen(draft->spec.cluster);
+
+    if (length == 0 || length > 253)
+        return dfg_schema_refuse(reader, reference ? reference : object, "spec.clusterRef.name",
+                                 length ? "has more than 253 characters" : "is required");
+    if (draft->spec.is_policy && check_policy(reader, draft, object) != DEFRAG_OK)
+        return reader->err->code;
+    if (dfg_limits_check_kept(reader, object) ||
+        read_plan_annotations(reader, &draft->spec, object))
+        return reader->err->code;
+    return check_rule(reader, &draft->spec.rule, object);
+}
+
+enum defrag_code dfg_spec_read(struct dfg_spec *out, const cJSON *object, bool is_policy,
+                               const char *file, struct defrag_error *err)
+{
+    struct draft draft = {
+        .spec = { .cluster = "",
+                  .ttl_seconds = DFG_UNKNOWN,
+                  .min_available = DFG_UNKNOWN,
+                  .limits = DFG_NO_LIMITS,
+                  .flags = "",
+                  .is_policy = is_policy,
+                  .policy = { .min_interval = DFG_DEFAULT_MIN_INTERVAL,
+                              .starting_deadline = DFG_UNKNOWN },
+                  .history_limit = DFG_UNKNOWN },
+        .concurrency = "Forbid",
+    };
+    struct dfg_schema_reader reader = { &draft, file, err };
+    enum defrag_code rc =
+        dfg_schema_read(&reader, object, "", is_policy ? policy_object : run_object);
+
+    if (rc == DEFRAG_OK)
+        rc = check(&reader, &draft, object);
+    *out = draft.spec;
+    return rc;
+}
+
+void dfg_spec_apply(struct defrag_options *options, const struct dfg_spec *spec)
+{
+    /* reconcile has no such options, so a stray variable must not reach every cluster. */
+    bool flags_count = options->filename != NULL;
+
+    options->cluster_name = spec->cluster;
+    options->rule = spec->rule;
+    if (!flags_count || dfg_option_source(options, "min-available") == DFG_DEFAULT)
+        options->min_available = spec->min_available;
+    if (!flags_count || dfg_option_source(options, "compaction") == DFG_DEFAULT)
+        options->compaction = spec->compaction;
+    if (options->ttl == DFG_UNKNOWN && spec->ttl_seconds != DFG_UNKNOWN)
+        options->ttl = spec->ttl_seconds * DFG_SECOND;
+    options->compact_at_most = spec->compact_at_most;
+    dfg_limits_apply(options, &spec->limits);
+}
+
+void dfg_spec_copy_annotations(cJSON *to, const cJSON *from)
+{
+    static const char *const names[] = { DFG_EXPRESSION_ANNOTATION, DFG_LIMITS_ANNOTATION,
+                                         DFG_COMPACT_ANNOTATION, DFG_FLAGS_ANNOTATION };
+
+    for (size_t i = 0; i < DFG_COUNT(names); i++) {
+        const cJSON *value = dfg_get_key(from, "metadata.annotations", names[i]);
+
+        if (value)
+            dfg_put_key(to, "metadata.annotations", names[i], cJSON_Duplicate(value, true));
+    }
+}
+
+void dfg_spec_copy_to_run(cJSON *run, const cJSON *policy)
+{
+    for (const struct dfg_field *field = run_fields; field->name; field++) {
+        const cJSON *value = dfg_get_key(policy, home_of(policy, field->name), field->name);
+
+        if (value)
+            dfg_put_key(run, "spec", field->name, cJSON_Duplicate(value, true));
+    }
+    dfg_spec_copy_annotations(run, policy);
+    dfg_limits_annotate(run);
+}
+
+static bool was_out_of_service(const cJSON *policy)
+{
+    const char *reason = dfg_condition_of(dfg_get(policy, "status"), DFG_POLICY_CONDITION).reason;
+
+    return strcmp(reason, "Suspended") == 0 || strcmp(reason, "InvalidSchedule") == 0 ||
+           strcmp(reason, "InvalidInput") == 0;
+}
+
+struct dfg_policy_past dfg_spec_policy_past(const cJSON *policy, int64_t now)
+{
+    struct dfg_policy_past past = {
+        .created_at = dfg_get_time(policy, "metadata.creationTimestamp"),
+        .last_tick = dfg_get_time(policy, "status.lastScheduleTime"),
+        .not_before = dfg_get_time(policy, "status.nextScheduleTime"),
+        .last_run = dfg_get_time(policy, "status.lastRunTime"),
+        .fruitless = dfg_get_integer(policy, "status.fruitlessRuns"),
+    };
+
+    /* A manifest that was never applied is judged as if it had been, just before this minute. */
+    if (past.created_at == DFG_UNKNOWN)
+        past.created_at = now - now % 60 - 1;
+    if (was_out_of_service(policy))
+        past.not_before = now;
+    if (past.fruitless < 0 || past.fruitless > INT32_MAX)
+        past.fruitless = 0;
+    return past;
+}
+
+bool dfg_is_object_name(const char *name)
+{
+    size_t length = strlen(name);
+
+    return length > 0 && length <= 253 &&
+           strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") == length &&
+           !strchr("-.", name[0]) && !strchr("-.", name[length - 1]) && !strstr(name, "..") &&
+           !strstr(name, ".-") && !strstr(name, "-.");
+}

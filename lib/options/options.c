@@ -1,0 +1,256 @@
+#include "options/table.h"
+
+#include "report/ignored_variables.h"
+#include "util/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_VALUE 16384
+
+static size_t index_of(const struct dfg_option *option)
+{
+    return (size_t)(option - dfg_option_table);
+}
+
+struct defrag_options *defrag_options_new(void)
+{
+    struct defrag_options *options = calloc(1, sizeof(*options));
+    struct defrag_error err;
+
+    for (size_t i = 0; options && i < dfg_option_count; i++) {
+        const struct dfg_option *option = &dfg_option_table[i];
+
+        if (option->info.fallback && !(option->traits & DFG_TRAIT_LATE_DEFAULT))
+            dfg_option_parse(options, option, option->info.fallback, option->info.name, &err);
+        else
+            dfg_option_clear(options, option);
+    }
+    return options;
+}
+
+void defrag_options_free(struct defrag_options *options)
+{
+    for (size_t i = 0; options && i < dfg_option_count; i++)
+        dfg_free_secret(options->given[i]);
+    free(options);
+}
+
+/* A trimmed copy, after the earlier value if the option is a list. */
+static char *copy_value(const struct dfg_option *option, const char *earlier, const char *value)
+{
+    bool list = option->type == DFG_OPTION_ENDPOINTS || option->type == DFG_OPTION_NAMES;
+    char *copy = strdup(value);
+    char *joined = NULL;
+
+    if (!copy || option->type == DFG_OPTION_SECRET)
+        return copy;
+
+    const char *trimmed = dfg_trim(copy);
+    bool adds = list && earlier && *trimmed;
+    if (asprintf(&joined, "%s%s%s", adds ? earlier : "", adds ? "," : "", trimmed) < 0)
+        joined = NULL;
+    free(copy);
+    return joined;
+}
+
+static enum defrag_code store(struct defrag_options *options, const struct dfg_option *option,
+                              const char *value, enum dfg_source source, const char *label,
+                              struct defrag_error *err)
+{
+    size_t index = index_of(option);
+    struct defrag_options changed = *options;
+
+    if (strlen(value) > MAX_VALUE)
+        return dfg_fail(err, DEFRAG_EINVAL, "%s: the value is over %d bytes", label, MAX_VALUE);
+
+    const char *earlier = options->source[index] == source ? options->given[index] : NULL;
+    char *text = copy_value(option, earlier, value);
+    if (!text)
+        return dfg_fail_memory(err);
+    if (dfg_option_parse(&changed, option, text, label, err) != DEFRAG_OK) {
+        dfg_free_secret(text);
+        return err->code;
+    }
+    dfg_free_secret(options->given[index]);
+    *options = changed;
+    options->given[index] = text;
+    options->source[index] = source;
+    return DEFRAG_OK;
+}
+
+enum defrag_code defrag_options_set(struct defrag_options *options, const char *name,
+                                    const char *value, struct defrag_error *err)
+{
+    const struct dfg_option *option = dfg_option_find(name);
+    char label[64];
+
+    if (!option)
+        return dfg_fail(err, DEFRAG_EINVAL, "unknown option \"%s\"", name);
+    dfg_format(label, sizeof(label), "--%s", name);
+    return store(options, option, value ? value : "", DFG_FROM_FLAG, label, err);
+}
+
+static enum defrag_code read_variable(struct defrag_options *options,
+                                      const struct dfg_option *option, const char *prefix,
+                                      enum dfg_source source, struct defrag_error *err)
+{
+    char name[64];
+
+    dfg_format(name, sizeof(name), "%s%s", prefix, option->info.name);
+    for (char *at = name; *at; at++)
+        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+
+    const char *value = getenv(name);
+    if (!value || !*value || options->source[index_of(option)] >= source)
+        return DEFRAG_OK;
+    return store(options, option, value, source, name, err);
+}
+
+static bool flagged(const struct defrag_options *options, const char *name)
+{
+    return dfg_option_source(options, name) == DFG_FROM_FLAG;
+}
+
+static bool is_threshold(const struct dfg_option *option)
+{
+    return option->type == DFG_OPTION_SIZE || option->type == DFG_OPTION_PERCENT;
+}
+
+/* A flag beats not only its own variable, but also those that it could not be combined with. */
+static bool overruled(const struct defrag_options *options, const struct dfg_option *option)
+{
+    if (!(option->traits & DFG_TRAIT_RULE))
+        return false;
+    if ((flagged(options, "all") && options->rule.all) || flagged(options, "defrag-rule") ||
+        flagged(options, "filename"))
+        return true;
+    return !is_threshold(option) &&
+           (flagged(options, "free-space-above") || flagged(options, "quota-usage-above") ||
+            flagged(options, "min-reclaim"));
+}
+
+/* A preset names a cluster, and what the shell holds for etcdctl may be another's. */
+static bool follows_etcdctl(const struct defrag_options *options, const struct dfg_option *option)
+{
+    return (option->traits & DFG_TRAIT_ETCDCTL) &&
+           !(options->preset && (option->traits & DFG_TRAIT_CLUSTER));
+}
+
+enum defrag_code defrag_options_read_environment(struct defrag_options *options,
+                                                 struct defrag_error *err)
+{
+    for (size_t i = 0; i < dfg_option_count; i++) {
+        const struct dfg_option *option = &dfg_option_table[i];
+
+        if (!overruled(options, option) &&
+            read_variable(options, option, "ETCD_DEFRAG_", DFG_FROM_VARIABLE, err) != DEFRAG_OK)
+            return err->code;
+    }
+    for (size_t i = 0; i < dfg_option_count; i++) {
+        const struct dfg_option *option = &dfg_option_table[i];
+
+        if (follows_etcdctl(options, option) &&
+            read_variable(options, option, "ETCDCTL_", DFG_FROM_ETCDCTL, err) != DEFRAG_OK)
+            return err->code;
+    }
+    options->ignored_variables = dfg_find_ignored_variables();
+    return DEFRAG_OK;
+}
+
+const char *defrag_options_get(const struct defrag_options *options, const char *name)
+{
+    const struct dfg_option *option = dfg_option_find(name);
+
+    if (!option)
+        return NULL;
+
+    const char *given = options->given[index_of(option)];
+    if (option->type == DFG_OPTION_BOOLEAN)
+        return *((const bool *)options + option->offset) ? "true" : "false";
+    if (option->type == DFG_OPTION_SECRET)
+        return given && given == options->user && !strchr(given, ':') ? given : NULL;
+    return given ? given : option->info.fallback;
+}
+
+bool defrag_options_need_password(const struct defrag_options *options)
+{
+    return options->user && !strchr(options->user, ':') && !options->password &&
+           !options->password_file;
+}
+
+void defrag_options_observe(struct defrag_options *options, defrag_observer *observer,
+                            void *context)
+{
+    options->observer = observer;
+    options->observer_context = context;
+}
+
+void defrag_options_cancel_by(struct defrag_options *options, const struct defrag_cancel *cancel)
+{
+    options->cancel = cancel;
+}
+
+enum dfg_source dfg_option_source(const struct defrag_options *options, const char *name)
+{
+    return options->source[index_of(dfg_option_find(name))];
+}
+
+void dfg_options_forget(struct defrag_options *options, const char *name)
+{
+    options->source[index_of(dfg_option_find(name))] = DFG_DEFAULT;
+}
+
+enum dfg_source dfg_options_cluster_source(const struct defrag_options *options)
+{
+    enum dfg_source strongest = DFG_DEFAULT;
+
+    for (size_t i = 0; i < dfg_option_count; i++)
+        if ((dfg_option_table[i].traits & DFG_TRAIT_CLUSTER) && options->given[i] &&
+            options->source[i] > strongest)
+            strongest = options->source[i];
+    return strongest;
+}
+
+bool dfg_options_name_a_cluster(const struct defrag_options *options)
+{
+    return dfg_options_cluster_source(options) != DFG_DEFAULT;
+}
+
+static enum defrag_code refuse_for_command(const struct defrag_option_info *info,
+                                           struct defrag_error *err)
+{
+    static const char *const names[] = { "status", "plan", "run", "reconcile" };
+    const char *comma = "";
+
+    dfg_fail(err, DEFRAG_EINVAL, "--%s does not apply to this command, but only to", info->name);
+    for (size_t i = 0; i < DFG_COUNT(names); i++) {
+        if (info->commands & 1U << i) {
+            dfg_append(err->message, sizeof(err->message), "%s %s", comma, names[i]);
+            comma = ",";
+        }
+    }
+    return DEFRAG_EINVAL;
+}
+
+enum defrag_code dfg_options_check(const struct defrag_options *options,
+                                   enum defrag_command command, struct defrag_error *err)
+{
+    const struct dfg_rule *rule = &options->rule;
+
+    for (size_t i = 0; i < dfg_option_count; i++)
+        if (options->source[i] == DFG_FROM_FLAG && !(dfg_option_table[i].info.commands & command))
+            return refuse_for_command(&dfg_option_table[i].info, err);
+    if (options->filename && (rule->all || rule->expression || rule->free_space_above ||
+                              rule->quota_usage_above || rule->min_reclaim))
+        return dfg_fail(err, DEFRAG_EINVAL,
+                        "-f cannot be combined with a rule flag: the manifest holds the rule");
+    if (options->local && options->members)
+        return dfg_fail(err, DEFRAG_EINVAL, "--local cannot be combined with --member");
+    if (flagged(options, "keep-revisions") && !options->compaction && !options->filename &&
+        command != DEFRAG_RECONCILE)
+        return dfg_fail(err, DEFRAG_EINVAL, "--keep-revisions needs --compaction");
+    return dfg_rule_check(rule, DFG_AS_FLAGS, err);
+}

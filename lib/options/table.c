@@ -1,0 +1,179 @@
+#include "options/table.h"
+
+#include "util/text.h"
+
+#include <string.h>
+
+#define FIELD(type, name) DFG_OPTION_##type, offsetof(struct defrag_options, name)
+
+/* status and plan take the flags of run, so that one line can be tried and then carried out. */
+#define ONE_CLUSTER (DEFRAG_STATUS | DEFRAG_PLAN | DEFRAG_RUN)
+#define ANY (ONE_CLUSTER | DEFRAG_RECONCILE)
+#define REACH (DFG_TRAIT_CLUSTER | DFG_TRAIT_REPEAT)
+#define ETCDCTL DFG_TRAIT_ETCDCTL
+#define REPEAT DFG_TRAIT_REPEAT
+#define RULE (DFG_TRAIT_RULE | DFG_TRAIT_LATE_DEFAULT)
+#define LATE DFG_TRAIT_LATE_DEFAULT
+
+/* clang-format off */
+const struct dfg_option dfg_option_table[] = {
+    { { "endpoints", 0, "URLS", "127.0.0.1:2379", "Connect",
+        "Client URLs, separated by commas; one is enough", ANY },
+      FIELD(ENDPOINTS, endpoints), REACH | ETCDCTL | LATE },
+    { { "cacert", 0, "FILE", NULL, "Connect", "Trust only this CA", ANY },
+      FIELD(TEXT, cacert), REACH | ETCDCTL },
+    { { "cert", 0, "FILE", NULL, "Connect", "Client certificate", ANY },
+      FIELD(TEXT, cert), REACH | ETCDCTL },
+    { { "key", 0, "FILE", NULL, "Connect", "Key of the client certificate", ANY },
+      FIELD(TEXT, key), REACH | ETCDCTL },
+    { { "user", 0, "NAME[:PASSWORD]", NULL, "Connect", "Log in as this user", ANY },
+      FIELD(SECRET, user), REACH | ETCDCTL },
+    { { "password", 0, "PASSWORD", NULL, "Connect", "The user's password", ANY },
+      FIELD(SECRET, password), DFG_TRAIT_CLUSTER | ETCDCTL },
+    { { "password-file", 0, "FILE", NULL, "Connect", "Read the password from this file", ANY },
+      FIELD(TEXT, password_file), REACH },
+    { { "tls-server-name", 0, "NAME", NULL, "Connect",
+        "Expect this name in the servers' certificates", ANY },
+      FIELD(HOST, tls_server_name), REACH },
+    { { "insecure-skip-tls-verify", 0, NULL, "false", "Connect",
+        "Accept any server certificate", ANY },
+      FIELD(BOOLEAN, insecure_skip_tls_verify), REACH | ETCDCTL },
+    { { "dial-timeout", 0, "DURATION", "2s", "Connect", "Time allowed to connect", ANY },
+      FIELD(TIMEOUT, dial_timeout), REPEAT | ETCDCTL },
+    { { "command-timeout", 0, "DURATION", "5s", "Connect", "Time allowed for a short call", ANY },
+      FIELD(TIMEOUT, command_timeout), REPEAT | ETCDCTL },
+    { { "transport", 0, "auto|gateway|grpc", "auto", "Connect",
+        "Speak to the JSON gateway or native gRPC", ANY },
+      FIELD(CHOICE, transport), REPEAT },
+    { { "preset", 0, "kubeadm|k3s|rke2|k0s|microk8s|talos|openshift|kops|kubespray", NULL,
+        "Connect", "Use this distribution's endpoint and certificates", ANY },
+      FIELD(CHOICE, preset), REACH },
+    { { "host-root", 0, "DIR", NULL, "Connect", "Look for a preset's files under here", ANY },
+      FIELD(TEXT, host_root), REPEAT },
+
+    { { "all", 0, NULL, "false", "Choose", "Every voting member is due", ONE_CLUSTER },
+      FIELD(BOOLEAN, rule.all), DFG_TRAIT_RULE | REPEAT },
+    { { "free-space-above", 0, "SIZE", "200Mi", "Choose",
+        "Due when more than this is reclaimable", ONE_CLUSTER },
+      FIELD(SIZE, rule.free_space_above), RULE | REPEAT },
+    { { "quota-usage-above", 0, "PERCENT", NULL, "Choose",
+        "Also due above this share of the quota", ONE_CLUSTER },
+      FIELD(PERCENT, rule.quota_usage_above), RULE | REPEAT },
+    { { "min-reclaim", 0, "SIZE", "32Mi", "Choose",
+        "The least worth reclaiming for --quota-usage-above", ONE_CLUSTER },
+      FIELD(SIZE, rule.min_reclaim), RULE | REPEAT },
+    { { "defrag-rule", 0, "EXPR", NULL, "Choose", "Due when this expression holds", ONE_CLUSTER },
+      FIELD(EXPRESSION, rule.expression), RULE | REPEAT },
+    { { "filename", 'f', "FILE", NULL, "Choose",
+        "Take the rule from this manifest; - is stdin", DEFRAG_PLAN | DEFRAG_RUN },
+      FIELD(TEXT, filename), RULE | REPEAT },
+    { { "member", 0, "NAME", NULL, "Choose",
+        "Touch only this member, by name or ID; repeats", ONE_CLUSTER },
+      FIELD(NAMES, members), REPEAT },
+    { { "local", 0, NULL, "false", "Choose",
+        "Touch only the member behind the endpoint", ONE_CLUSTER },
+      FIELD(BOOLEAN, local), REPEAT },
+    { { "etcd-storage-quota-bytes", 0, "SIZE", NULL, "Choose",
+        "The quota of members that do not tell theirs", ANY },
+      FIELD(SIZE, quota), REPEAT },
+
+    { { "wait", 0, "DURATION", "2m", "Pace", "Wait this long for health or the lock", ANY },
+      FIELD(DURATION, wait), 0 },
+    { { "defrag-timeout", 0, "DURATION", "5m", "Pace", "Time allowed for one member", ANY },
+      FIELD(TIMEOUT, defrag_timeout), REPEAT },
+    { { "deadline", 0, "DURATION", "30m", "Pace", "Start no member after this long", ANY },
+      FIELD(TIMEOUT, deadline), 0 },
+    { { "wait-between-defrags", 0, "DURATION", "auto", "Pace", "Rest between members", ANY },
+      FIELD(REST, wait_between_defrags), REPEAT },
+    { { "max-pause", 0, "DURATION", NULL, "Pace",
+        "Defer before a member expected to freeze for longer", ANY },
+      FIELD(TIMEOUT, max_pause), REPEAT },
+
+    { { "min-available", 0, "N", NULL, "Safety",
+        "Go on with N healthy others, not all and a quorum", ONE_CLUSTER },
+      FIELD(COUNT, min_available), REPEAT },
+    { { "move-leader", 0, NULL, "true", "Safety", "The leader hands over first", ANY },
+      FIELD(BOOLEAN, move_leader), REPEAT },
+    { { "lock", 0, NULL, "true", "Safety", "Keep other runners out with a lock in etcd", ANY },
+      FIELD(BOOLEAN, lock), REPEAT },
+    { { "auto-disalarm", 0, NULL, "true", "Safety",
+        "Disarm NOSPACE once every member has room", ANY },
+      FIELD(BOOLEAN, auto_disalarm), REPEAT },
+    { { "disalarm-threshold", 0, "SHARE", "0.9", "Safety",
+        "A member has room under this share of its quota", ANY },
+      FIELD(SHARE, disalarm_threshold), REPEAT },
+    { { "compaction", 0, NULL, "false", "Safety",
+        "Discard old revisions first; this cannot be undone", ONE_CLUSTER },
+      FIELD(BOOLEAN, compaction), REPEAT },
+    { { "keep-revisions", 0, "N", "1000", "Safety",
+        "Revisions that a compaction keeps; 0 under NOSPACE", ANY },
+      FIELD(COUNT, keep_revisions), LATE | REPEAT },
+    { { "allow-unsafe-version", 0, NULL, "false", "Safety",
+        "Go on with a release that a defragmentation can corrupt", ANY },
+      FIELD(BOOLEAN, allow_unsafe_version), REPEAT },
+
+    { { "output", 'o', "table|json|yaml", "table", "Output", "Format of the result", ONE_CLUSTER },
+      FIELD(CHOICE, output), 0 },
+    { { "quiet", 'q', NULL, "false", "Output", "Show no progress", ANY },
+      FIELD(BOOLEAN, quiet), 0 },
+    { { "verbose", 'v', NULL, "false", "Output", "Show every call to a server", ANY },
+      FIELD(BOOLEAN, verbose), 0 },
+    { { "detailed-exitcode", 0, NULL, "false", "Output",
+        "Exit 5 when work is due or a quota is over 80% used", ONE_CLUSTER },
+      FIELD(BOOLEAN, detailed_exitcode), 0 },
+    { { "metrics-file", 0, "FILE", NULL, "Output",
+        "Write a run's outcome for Prometheus", ONE_CLUSTER },
+      FIELD(TEXT, metrics_file), 0 },
+    { { "prefixes", 0, NULL, "false", "Output",
+        "status: show the key prefixes that fill the store", DEFRAG_STATUS },
+      FIELD(BOOLEAN, prefixes), 0 },
+
+    { { "kubeconfig", 0, "FILE", NULL, "Kubernetes", "Use this kubeconfig", ANY },
+      FIELD(TEXT, kubeconfig), REPEAT },
+    { { "context", 0, "NAME", NULL, "Kubernetes", "Use this context", ANY },
+      FIELD(TEXT, context), REPEAT },
+    { { "namespace", 'n', "NAME", NULL, "Kubernetes", "Use this namespace", ANY },
+      FIELD(TEXT, namespace_name), REPEAT },
+    { { "cluster-name", 0, "NAME", NULL, "Kubernetes", "The cluster's name in Kubernetes", ANY },
+      FIELD(TEXT, cluster_name), REPEAT },
+    { { "record", 0, NULL, "false", "Kubernetes", "Store a run as an EtcdDefrag", ONE_CLUSTER },
+      FIELD(BOOLEAN, record), 0 },
+    { { "ttl", 0, "DURATION", NULL, "Kubernetes", "Delete records this long after", ONE_CLUSTER },
+      FIELD(DURATION, ttl), 0 },
+    { { "history-limit", 0, "N", "10", "Kubernetes", "Keep this many records", ONE_CLUSTER },
+      FIELD(COUNT, history_limit), 0 },
+    { { "all-namespaces", 'A', NULL, "false", "Kubernetes",
+        "reconcile: serve every namespace", DEFRAG_RECONCILE },
+      FIELD(BOOLEAN, all_namespaces), 0 },
+    { { "selector", 'l', "LABELS", NULL, "Kubernetes",
+        "reconcile: serve only objects with these labels", DEFRAG_RECONCILE },
+      FIELD(TEXT, selector), 0 },
+    { { "watch", 0, NULL, "false", "Kubernetes", "reconcile: keep running", DEFRAG_RECONCILE },
+      FIELD(BOOLEAN, watch), 0 },
+    { { "cozystack", 0, NULL, "false", "Kubernetes",
+        "reconcile: serve Cozystack's EtcdClusters too", DEFRAG_RECONCILE },
+      FIELD(BOOLEAN, cozystack), 0 },
+    { { "jobs", 0, "N", "4", "Kubernetes", "reconcile: clusters side by side", DEFRAG_RECONCILE },
+      FIELD(JOBS, jobs), 0 },
+    { { "metrics-listen", 0, "ADDRESS", NULL, "Kubernetes",
+        "reconcile: serve /metrics and /healthz here", DEFRAG_RECONCILE },
+      FIELD(TEXT, metrics_listen), 0 },
+};
+/* clang-format on */
+
+const size_t dfg_option_count = DFG_COUNT(dfg_option_table);
+
+_Static_assert(DFG_COUNT(dfg_option_table) <= DFG_MAX_OPTIONS, "raise DFG_MAX_OPTIONS");
+
+const struct defrag_option_info *defrag_option_at(size_t index)
+{
+    return index < dfg_option_count ? &dfg_option_table[index].info : NULL;
+}
+
+const struct dfg_option *dfg_option_find(const char *name)
+{
+    for (size_t i = 0; i < dfg_option_count; i++)
+        if (strcmp(dfg_option_table[i].info.name, name) == 0)
+            return &dfg_option_table[i];
+    return NULL;
+}

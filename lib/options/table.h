@@ -1,0 +1,54 @@
+/* Each option once: its name, help, type and field. Flags, variables and completions follow. */
+#ifndef DFG_OPTION_TABLE_H
+#define DFG_OPTION_TABLE_H
+
+#include "options/options.h"
+
+enum dfg_option_type {
+    DFG_OPTION_BOOLEAN,
+    DFG_OPTION_TEXT,
+    DFG_OPTION_SECRET, /* Text that is neither trimmed nor shown. */
+    DFG_OPTION_CHOICE,
+    DFG_OPTION_NAMES,
+    DFG_OPTION_ENDPOINTS,
+    DFG_OPTION_HOST,
+    DFG_OPTION_EXPRESSION,
+    DFG_OPTION_SHARE,
+    DFG_OPTION_SIZE, /* From here on, the field is an int64_t. */
+    DFG_OPTION_PERCENT,
+    DFG_OPTION_COUNT,
+    DFG_OPTION_JOBS,
+    DFG_OPTION_DURATION,
+    DFG_OPTION_TIMEOUT, /* A duration above zero. */
+    DFG_OPTION_REST,    /* A duration, or "auto". */
+};
+
+enum dfg_option_trait {
+    DFG_TRAIT_ETCDCTL = 1, /* ETCDCTL_* sets it too. */
+    DFG_TRAIT_CLUSTER = 2, /* It says which cluster, or who we are. */
+    DFG_TRAIT_REPEAT = 4,  /* The commands that we suggest repeat it. */
+    DFG_TRAIT_RULE = 8,
+    DFG_TRAIT_LATE_DEFAULT = 16, /* Its field stays empty, as the default depends on more. */
+};
+
+struct dfg_option {
+    struct defrag_option_info info;
+    enum dfg_option_type type;
+    size_t offset;
+    unsigned traits;
+};
+
+extern const struct dfg_option dfg_option_table[];
+extern const size_t dfg_option_count;
+
+/* Returns NULL for an unknown name. */
+const struct dfg_option *dfg_option_find(const char *name);
+
+/* Parses text into the option's field, which borrows it. label names the flag or variable. */
+enum defrag_code dfg_option_parse(struct defrag_options *options, const struct dfg_option *option,
+                                  const char *text, const char *label, struct defrag_error *err);
+
+/* The field of an option that was not given and has no default. */
+void dfg_option_clear(struct defrag_options *options, const struct dfg_option *option);
+
+#endif

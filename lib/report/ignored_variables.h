@@ -1,0 +1,14 @@
+/* etcdctl's v2 variables, which we do not read though somebody may expect us to. */
+#ifndef DFG_IGNORED_VARIABLES_H
+#define DFG_IGNORED_VARIABLES_H
+
+#include "report/report.h"
+
+/* Which of them are set, for options->ignored_variables. */
+unsigned dfg_find_ignored_variables(void);
+
+/* Warns of each one whose setting was not given in some other way. */
+void dfg_warn_of_ignored_variables(struct defrag_report *report,
+                                   const struct defrag_options *options);
+
+#endif

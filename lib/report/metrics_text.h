@@ -1,0 +1,42 @@
+/* What the metrics say of one cluster, and the one writer of their text. */
+#ifndef DFG_METRICS_TEXT_H
+#define DFG_METRICS_TEXT_H
+
+#include "report/report.h"
+
+struct dfg_member_metrics {
+    char name[DFG_NAME_SIZE];
+    enum dfg_outcome outcome;
+    enum dfg_reason reason;
+    int64_t db_size, in_use, quota, pause_ms, reclaimed;
+};
+
+/* A report is far too large to keep one for each of thousands of clusters. */
+struct dfg_cluster_metrics {
+    char *labels; /* Escaped, without the braces. */
+    int64_t last_run, last_success, duration, defragmented, deferrals;
+    enum defrag_code code;
+    enum dfg_reason reason;
+    size_t member_count;
+    struct dfg_member_metrics *members;
+};
+
+/* Marks a number that has no sample. It is not DFG_UNKNOWN, since a file can grow by any amount. */
+#define DFG_NO_SAMPLE INT64_MIN
+
+/* Starts a cluster of which nothing is known. namespace_name may be NULL. False without memory. */
+bool dfg_cluster_metrics_init(struct dfg_cluster_metrics *cluster, const char *namespace_name,
+                              const char *cluster_name);
+void dfg_cluster_metrics_release(struct dfg_cluster_metrics *cluster);
+/* Keeps only the labels and the last success. */
+void dfg_cluster_metrics_forget_run(struct dfg_cluster_metrics *cluster);
+/* Takes in a run that has ended. */
+void dfg_cluster_metrics_update(struct dfg_cluster_metrics *cluster,
+                                const struct defrag_report *report);
+
+/* Returns NULL when out of memory. The caller frees the text. */
+char *dfg_metrics_text(const struct dfg_cluster_metrics *clusters, size_t count);
+/* Reads back, from an earlier text, the numbers that outlive a run. */
+void dfg_metrics_read_back(struct dfg_cluster_metrics *cluster, const char *text);
+
+#endif

@@ -1,0 +1,88 @@
+#include "report/report.h"
+
+#include "util/event.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *defrag_version(void)
+{
+    return DFG_VERSION;
+}
+
+struct defrag_report *dfg_report_new(enum defrag_command command,
+                                     const struct defrag_options *options, int64_t now)
+{
+    struct defrag_report *report = calloc(1, sizeof(*report));
+
+    if (!report)
+        return NULL;
+    report->command = command;
+    report->rule = options->rule;
+    report->min_available = options->min_available;
+    report->compaction = options->compaction;
+    report->started_at = now;
+    report->completed_at = report->compacted_to = DFG_UNKNOWN;
+    report->kept_revisions = report->live_bytes = report->live_keys = DFG_UNKNOWN;
+    if (options->rule.expression && !(report->rule.expression = strdup(options->rule.expression))) {
+        free(report);
+        return NULL;
+    }
+    return report;
+}
+
+void defrag_report_free(struct defrag_report *report)
+{
+    if (!report)
+        return;
+    free((char *)report->rule.expression);
+    free(report->resource);
+    free(report);
+}
+
+enum defrag_code dfg_report_end(struct defrag_report *report, enum dfg_reason reason,
+                                const struct defrag_error *err, int64_t now)
+{
+    if (err != &report->result)
+        report->result = *err;
+    report->reason = reason;
+    /* The wall clock can step back, and time() can lag behind a finer reading of it. */
+    report->completed_at = now > report->started_at ? now : report->started_at;
+    return err->code;
+}
+
+void dfg_report_warn(struct defrag_report *report, const struct defrag_options *options,
+                     const char *format, ...)
+{
+    va_list args;
+
+    if (report->warning_count == DFG_MAX_WARNINGS)
+        return;
+
+    char *text = report->warnings[report->warning_count];
+    va_start(args, format);
+    dfg_vformat(text, sizeof(report->warnings[0]), format, args);
+    va_end(args);
+    for (size_t i = 0; i < report->warning_count; i++)
+        if (strcmp(report->warnings[i], text) == 0)
+            return;
+    report->warning_count++;
+    dfg_emit(options, DEFRAG_EVENT_WARNING, NULL, "%s", text);
+}
+
+const struct dfg_member *dfg_report_member(const struct defrag_report *report, size_t position)
+{
+    const struct dfg_member *order[DFG_MAX_MEMBERS];
+
+    dfg_cluster_order(order, &report->cluster);
+    return order[position];
+}
+
+size_t dfg_report_count(const struct defrag_report *report, enum dfg_outcome outcome)
+{
+    size_t count = 0;
+
+    DFG_EACH_MEMBER (member, &report->cluster)
+        count += member->record.outcome == outcome;
+    return count;
+}

@@ -1,0 +1,59 @@
+/* The one record of a command. Tables, JSON, resources, Events and metrics all derive from it. */
+#ifndef DFG_REPORT_H
+#define DFG_REPORT_H
+
+#include "core/cluster.h"
+#include "core/findings.h"
+#include "options/options.h"
+#include "util/text.h"
+
+#define DFG_MAX_WARNINGS 16
+#define DFG_TOP_PREFIXES 20
+
+struct dfg_prefix {
+    char prefix[160];
+    int64_t keys, bytes;
+};
+
+struct defrag_report {
+    enum defrag_command command;
+    struct dfg_rule rule; /* Its expression is our own copy. */
+    int64_t min_available;
+    bool compaction;
+
+    /* The message and hint are filled on success too: what was done, and what to do next. */
+    struct defrag_error result;
+    enum dfg_reason reason;
+    bool attention; /* A plan has work, or status saw a member above 80% of its quota. */
+
+    int64_t started_at, completed_at; /* Unix seconds. completed_at is DFG_UNKNOWN meanwhile. */
+    struct dfg_cluster cluster;       /* Has no members if no endpoint answered. */
+    int64_t compacted_to;             /* By this run, or DFG_UNKNOWN. */
+    bool disarmed;
+
+    int64_t kept_revisions, live_bytes, live_keys; /* DFG_UNKNOWN unless looked into. */
+    enum dfg_kubernetes kubernetes; /* Looked into only where advice depends on it. */
+    size_t prefix_count, warning_count;
+    struct dfg_prefix prefixes[DFG_TOP_PREFIXES];
+    char warnings[DFG_MAX_WARNINGS][512];
+
+    char *resource; /* JSON that lib/kube keeps for rendering, or NULL. Freed with the report. */
+};
+
+/* Returns NULL when out of memory. */
+struct defrag_report *dfg_report_new(enum defrag_command command,
+                                     const struct defrag_options *options, int64_t now);
+
+/* Ends the report with err as its result, and returns err's code. */
+enum defrag_code dfg_report_end(struct defrag_report *report, enum dfg_reason reason,
+                                const struct defrag_error *err, int64_t now);
+
+/* Keeps the warning and sends it to the observer, unless it was given before. */
+void dfg_report_warn(struct defrag_report *report, const struct defrag_options *options,
+                     const char *format, ...) DFG_PRINTF(3, 4);
+
+/* Members in the order of the sweep. position is below report->cluster.count. */
+const struct dfg_member *dfg_report_member(const struct defrag_report *report, size_t position);
+size_t dfg_report_count(const struct defrag_report *report, enum dfg_outcome outcome);
+
+#endif
