@@ -49,158 +49,159 @@ static enum defrag_code check_flags(const struct defrag_options *options, struct
     return rc;
 }
 
-static enum defrag_code make_tasks(struct dfg_reconciler *reconciler, struct defrag_error *err)
+static enum defrag_code make_tasks(struct dfg_controller *controller, struct defrag_error *err)
 {
-    size_t jobs = (size_t)reconciler->options.jobs;
+    size_t jobs = (size_t)controller->options.jobs;
     struct rlimit open_files = { 0 };
 
     getrlimit(RLIMIT_NOFILE, &open_files);
 
     size_t count = jobs + dfg_probe_worker_count(open_files.rlim_cur, jobs);
-    if (!(reconciler->tasks = calloc(count, sizeof(*reconciler->tasks))))
+    if (!(controller->workers = calloc(count, sizeof(*controller->workers))))
         return dfg_fail_memory(err);
-    reconciler->task_count = count;
+    controller->worker_count = count;
     for (size_t i = 0; i < count; i++)
-        reconciler->tasks[i].worker = i < jobs ? DFG_JOB_WORKER : DFG_PROBE_WORKER;
+        controller->workers[i].pool = i < jobs ? DFG_JOB_WORKER : DFG_PROBE_WORKER;
     return DEFRAG_OK;
 }
 
-static enum defrag_code set_up(struct dfg_reconciler *reconciler, struct defrag_error *err)
+static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_error *err)
 {
-    struct dfg_shared *shared = &reconciler->shared;
+    struct dfg_shared *shared = &controller->shared;
     struct defrag_options *options = &shared->options;
 
     if (check_flags(options, err) || dfg_libcurl_start(err) ||
         dfg_login_new(&shared->login, options, err))
         return err->code;
     options->namespace_name = shared->login->config.namespace_name;
-    reconciler->options = *options;
-    reconciler->options.object = reconciler->label;
-    dfg_api_init(&reconciler->api, shared->login, &reconciler->options);
-    reconciler->api.timeout_ms = WRITE_TIMEOUT_MS;
+    controller->options = *options;
+    controller->options.object = controller->label;
+    dfg_api_init(&controller->api, shared->login, &controller->options);
+    controller->api.timeout_ms = WRITE_TIMEOUT_MS;
     if ((shared->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return dfg_fail(err, DEFRAG_EFAILED, "cannot make an eventfd: %s", strerror(errno));
     dfg_lease_init(&shared->lease, shared->login, options, shared->bell);
-    if (make_tasks(reconciler, err))
+    if (make_tasks(controller, err))
         return err->code;
     if (options->metrics_listen && !(shared->metrics = dfg_metrics_new()))
         return dfg_fail_memory(err);
     if (shared->metrics && dfg_metrics_listen(shared->metrics, options->metrics_listen, err))
         return err->code;
     /* Runs after policies, or a policy could list as active a run that we have not heard of. */
-    if (dfg_feed_open(&reconciler->policies, &dfg_policies, shared->login, options, shared->bell,
-                      err) ||
-        dfg_feed_open(&reconciler->runs, &dfg_runs, shared->login, options, shared->bell, err))
+    if (dfg_watch_open(&controller->policies, &dfg_policies, shared->login, options, shared->bell,
+                       err) ||
+        dfg_watch_open(&controller->runs, &dfg_runs, shared->login, options, shared->bell, err))
         return err->code;
-    if (reconciler->policies.lacked_crd)
+    if (controller->policies.lacked_crd)
         dfg_emit(options, DEFRAG_EVENT_STEP, NULL,
                  "serving only runs: the CRD %s.%s is not installed", dfg_policies.plural,
                  dfg_policies.group);
     if (options->cozystack)
         return DEFRAG_OK;
-    return dfg_feed_open(&reconciler->clusters, &dfg_clusters, shared->login, options, shared->bell,
-                         err);
+    return dfg_watch_open(&controller->clusters, &dfg_clusters, shared->login, options,
+                          shared->bell, err);
 }
 
-static void tear_down(struct dfg_reconciler *reconciler)
+static void tear_down(struct dfg_controller *controller)
 {
-    for (size_t i = 0; i < reconciler->task_count; i++) {
-        dfg_task_clear(&reconciler->tasks[i]);
-        dfg_api_release(&reconciler->tasks[i].api);
+    for (size_t i = 0; i < controller->worker_count; i++) {
+        dfg_worker_clear(&controller->workers[i]);
+        dfg_api_release(&controller->workers[i].api);
     }
-    free(reconciler->tasks);
-    dfg_lease_release(&reconciler->shared.lease);
-    dfg_feed_close(&reconciler->runs);
-    dfg_feed_close(&reconciler->policies);
-    dfg_feed_close(&reconciler->clusters);
-    dfg_api_release(&reconciler->api);
-    if (reconciler->shared.metrics)
-        dfg_metrics_free(reconciler->shared.metrics);
-    dfg_login_free(reconciler->shared.login);
-    if (reconciler->shared.bell >= 0)
-        close(reconciler->shared.bell);
+    free(controller->workers);
+    dfg_lease_release(&controller->shared.lease);
+    dfg_watch_close(&controller->runs);
+    dfg_watch_close(&controller->policies);
+    dfg_watch_close(&controller->clusters);
+    dfg_api_release(&controller->api);
+    if (controller->shared.metrics)
+        dfg_metrics_free(controller->shared.metrics);
+    dfg_login_free(controller->shared.login);
+    if (controller->shared.bell >= 0)
+        close(controller->shared.bell);
 }
 
-static bool has_tasks(const struct dfg_reconciler *reconciler)
+static bool has_busy_workers(const struct dfg_controller *controller)
 {
-    for (size_t i = 0; i < reconciler->task_count; i++)
-        if (reconciler->tasks[i].kind != DFG_IDLE)
+    for (size_t i = 0; i < controller->worker_count; i++)
+        if (controller->workers[i].kind != DFG_WORK_NONE)
             return true;
     return false;
 }
 
 /* Until there is news, a new second begins, or we are asked to stop. */
-static void rest(const struct dfg_reconciler *reconciler, int64_t second)
+static void rest(const struct dfg_controller *controller, int64_t second)
 {
-    struct pollfd bell = { reconciler->shared.bell, POLLIN, 0 };
-    enum dfg_urge urge = dfg_cancel_urge(reconciler->options.cancel);
+    struct pollfd bell = { controller->shared.bell, POLLIN, 0 };
+    enum dfg_cancel_level level = dfg_cancel_level_of(controller->options.cancel);
     eventfd_t rings = 0;
 
     while (poll(&bell, 1, DFG_TICK_MS) == 0 && dfg_now() == second &&
-           dfg_cancel_urge(reconciler->options.cancel) == urge)
+           dfg_cancel_level_of(controller->options.cancel) == level)
         continue;
     eventfd_read(bell.fd, &rings);
 }
 
-static enum defrag_code conclude(struct dfg_reconciler *reconciler, struct defrag_error *err)
+static enum defrag_code conclude(struct dfg_controller *controller, struct defrag_error *err)
 {
-    struct dfg_lease *lease = &reconciler->shared.lease;
+    struct dfg_lease *lease = &controller->shared.lease;
 
     /* That is how a watch is meant to end. */
-    if (dfg_cancel_urge(reconciler->options.cancel) != DFG_GO_ON)
-        return dfg_fail(err, reconciler->options.watch ? DEFRAG_OK : DEFRAG_ECANCELLED,
+    if (dfg_cancel_level_of(controller->options.cancel) != DFG_NOT_CANCELLED)
+        return dfg_fail(err, controller->options.watch ? DEFRAG_OK : DEFRAG_ECANCELLED,
                         "stopped; the next reconciler resumes what is left");
     if (dfg_lease_failure(lease, err))
         return err->code;
     if (lease->standing_for_election && dfg_lease_standing(lease) == DFG_STANDBY)
         return dfg_fail(err, DEFRAG_EDEFERRED, "another reconciler holds the Lease %s/%s",
-                        reconciler->options.namespace_name, lease->name);
+                        controller->options.namespace_name, lease->name);
     if (lease->standing_for_election && dfg_lease_standing(lease) != DFG_ELECTED)
         return dfg_fail(err, DEFRAG_EFAILED, "the Lease %s/%s could not be renewed",
-                        reconciler->options.namespace_name, lease->name);
-    *err = reconciler->outcome;
+                        controller->options.namespace_name, lease->name);
+    *err = controller->outcome;
     return err->code;
 }
 
-static enum defrag_code serve(struct dfg_reconciler *reconciler, struct defrag_error *err)
+static enum defrag_code serve(struct dfg_controller *controller, struct defrag_error *err)
 {
-    const struct defrag_options *options = &reconciler->shared.options;
+    const struct defrag_options *options = &controller->shared.options;
 
     if (options->watch)
-        dfg_lease_stand(&reconciler->shared.lease);
-    for (reconciler->now = dfg_now();;) {
+        dfg_lease_stand(&controller->shared.lease);
+    for (controller->now = dfg_now();;) {
         int64_t second = dfg_now();
 
         if (options->watch)
-            reconciler->now = second;
-        if (reconciler->shared.metrics)
-            dfg_metrics_heartbeat(reconciler->shared.metrics);
-        dfg_turn(reconciler);
-        if (reconciler->work_left)
+            controller->now = second;
+        if (controller->shared.metrics)
+            dfg_metrics_heartbeat(controller->shared.metrics);
+        dfg_controller_pass(controller);
+        if (controller->work_left)
             continue;
-        if (!has_tasks(reconciler) && (!options->watch || dfg_cancel_urge(options->cancel) ||
-                                       dfg_lease_failure(&reconciler->shared.lease, err)))
-            return conclude(reconciler, err);
-        rest(reconciler, second);
+        if (!has_busy_workers(controller) &&
+            (!options->watch || dfg_cancel_level_of(options->cancel) ||
+             dfg_lease_failure(&controller->shared.lease, err)))
+            return conclude(controller, err);
+        rest(controller, second);
     }
 }
 
 enum defrag_code defrag_reconcile(const struct defrag_options *options, struct defrag_error *err)
 {
     struct relay relay = { options, PTHREAD_MUTEX_INITIALIZER };
-    struct dfg_reconciler *reconciler = calloc(1, sizeof(*reconciler));
+    struct dfg_controller *controller = calloc(1, sizeof(*controller));
 
-    if (!reconciler)
+    if (!controller)
         return dfg_fail_memory(err);
-    reconciler->shared.bell = -1;
-    reconciler->shared.options = *options;
+    controller->shared.bell = -1;
+    controller->shared.options = *options;
     if (options->observer)
-        defrag_options_observe(&reconciler->shared.options, relay_event, &relay);
+        defrag_options_observe(&controller->shared.options, relay_event, &relay);
 
-    enum defrag_code rc = set_up(reconciler, err);
+    enum defrag_code rc = set_up(controller, err);
     if (rc == DEFRAG_OK)
-        rc = serve(reconciler, err);
-    tear_down(reconciler);
-    free(reconciler);
+        rc = serve(controller, err);
+    tear_down(controller);
+    free(controller);
     return rc;
 }

@@ -157,7 +157,7 @@ void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,
     DFG_EACH_MEMBER (member, cluster) {
         struct dfg_record *record = &member->record;
 
-        if (record->turn > 0)
+        if (record->order > 0)
             continue;
         if (progress->handovers == 0)
             record->was_leader = member->id == cluster->leader;
@@ -174,7 +174,7 @@ static bool is_in_doubt(const struct dfg_member *member, const struct defrag_opt
 {
     const struct dfg_record *record = &member->record;
 
-    if (record->turn > 0)
+    if (record->order > 0)
         return false;
     if (record->reason == DFG_BELOW_THRESHOLD || record->reason == DFG_QUOTA_UNKNOWN)
         return dfg_rule_could_turn(&options->rule, member->seen.db_size, member->quota);

@@ -22,7 +22,7 @@ const struct dfg_member *dfg_first_with(const struct dfg_cluster *cluster, enum 
     return NULL;
 }
 
-struct dfg_step dfg_unless_rule_is_moot(const struct dfg_situation *now)
+struct dfg_step dfg_check_rule_applies(const struct dfg_situation *now)
 {
     const struct dfg_member *unknown = dfg_first_with(now->cluster, DFG_QUOTA_UNKNOWN);
     const struct dfg_member *failed = dfg_first_with(now->cluster, DFG_RULE_FAILED);
@@ -58,7 +58,7 @@ static const struct dfg_member *first_at_quota(const struct dfg_cluster *cluster
 }
 
 /* Under NOSPACE, the alarm that stays on is the greater news. */
-struct dfg_step dfg_unless_lock_is_out_of_reach(const struct dfg_situation *now)
+struct dfg_step dfg_check_room_for_lock(const struct dfg_situation *now)
 {
     const struct dfg_member *waiting = dfg_first_with(now->cluster, DFG_NEEDS_LOCK);
     const struct dfg_member *full = first_at_quota(now->cluster);
@@ -79,7 +79,7 @@ struct dfg_step dfg_unless_lock_is_out_of_reach(const struct dfg_situation *now)
     return stop_for(DFG_NEEDS_LOCK);
 }
 
-struct dfg_step dfg_unless_disturbed(const struct dfg_situation *now)
+struct dfg_step dfg_check_undisturbed(const struct dfg_situation *now)
 {
     const struct dfg_member *shrunk = dfg_cluster_find(now->cluster, now->progress->shrunk);
     enum dfg_reason reason = DFG_QUEUED;
@@ -103,7 +103,7 @@ struct dfg_step dfg_unless_disturbed(const struct dfg_situation *now)
     return stop_for(reason);
 }
 
-struct dfg_step dfg_unless_local_and_full(const struct dfg_situation *now)
+struct dfg_step dfg_check_local_can_lock(const struct dfg_situation *now)
 {
     if (!now->options->local || !now->options->lock || !dfg_cluster_full(now->cluster))
         return DFG_UNDECIDED;
@@ -116,12 +116,12 @@ struct dfg_step dfg_unless_local_and_full(const struct dfg_situation *now)
 }
 
 /* No history is discarded for a sweep that could not follow. */
-struct dfg_step dfg_unless_unsafe_release(const struct dfg_situation *now)
+struct dfg_step dfg_check_versions(const struct dfg_situation *now)
 {
     if (!now->next && !now->to_compact)
         return DFG_UNDECIDED;
     DFG_EACH_MEMBER (member, now->cluster) {
-        struct dfg_release release = dfg_release_of(member->seen.version);
+        struct dfg_etcd_version release = dfg_etcd_version_of(member->seen.version);
 
         if (!release.unsafe || now->options->allow_unsafe_version || !member->seen.answered ||
             !(now->to_compact || dfg_member_is_due(member)))
@@ -136,7 +136,7 @@ struct dfg_step dfg_unless_unsafe_release(const struct dfg_situation *now)
     return DFG_UNDECIDED;
 }
 
-struct dfg_step dfg_unless_too_few(const struct dfg_situation *now)
+struct dfg_step dfg_check_spare_member(const struct dfg_situation *now)
 {
     bool needs_a_spare = now->next || now->to_compact;
     enum dfg_reason reason =
@@ -152,7 +152,7 @@ bool dfg_is_locked_out(const struct dfg_situation *now)
     return lock->present && (!lock->lease || lock->lease != now->progress->lease);
 }
 
-struct dfg_step dfg_unless_locked_out(const struct dfg_situation *now)
+struct dfg_step dfg_check_lock(const struct dfg_situation *now)
 {
     const struct dfg_marker *lock = &now->cluster->lock;
 
@@ -166,7 +166,7 @@ struct dfg_step dfg_unless_locked_out(const struct dfg_situation *now)
     return wait_for(DFG_QUEUED);
 }
 
-struct dfg_step dfg_unless_in_flight(const struct dfg_situation *now)
+struct dfg_step dfg_check_inflight(const struct dfg_situation *now)
 {
     const struct dfg_marker *inflight = &now->cluster->inflight;
     const struct dfg_member *member = dfg_cluster_find(now->cluster, inflight->member);
@@ -183,13 +183,13 @@ struct dfg_step dfg_unless_in_flight(const struct dfg_situation *now)
     return wait_for(DFG_QUEUED);
 }
 
-struct dfg_step dfg_unless_unhealthy(const struct dfg_situation *now)
+struct dfg_step dfg_check_gate(const struct dfg_situation *now)
 {
     return wait_for(dfg_check_health(now->cluster, now->options, now->why));
 }
 
 /* The gate can pass with --min-available although the very member that we were sent for is ill. */
-struct dfg_step dfg_unless_target_is_ill(const struct dfg_situation *now)
+struct dfg_step dfg_check_target_health(const struct dfg_situation *now)
 {
     DFG_EACH_MEMBER (member, now->cluster) {
         if (member->record.outcome == DFG_PENDING && member->record.reason == DFG_UNHEALTHY) {
@@ -232,13 +232,13 @@ struct dfg_step dfg_stop_at_deadline(const struct dfg_situation *now)
     return stop_for(DFG_DEADLINE_EXCEEDED);
 }
 
-struct dfg_step dfg_unless_too_late(const struct dfg_situation *now)
+struct dfg_step dfg_check_deadline(const struct dfg_situation *now)
 {
     return dfg_is_too_late(now) && (now->next || now->to_compact) ? dfg_stop_at_deadline(now)
                                                                   : DFG_UNDECIDED;
 }
 
-struct dfg_step dfg_unless_pause_too_long(const struct dfg_situation *now)
+struct dfg_step dfg_check_max_pause(const struct dfg_situation *now)
 {
     const struct dfg_forecast *forecast = &now->next->record.forecast;
 

@@ -19,13 +19,13 @@ typedef struct dfg_step dfg_stage(const struct dfg_situation *now);
 #define DFG_UNDECIDED ((struct dfg_step){ .kind = DFG_STEP_DONE })
 
 /* What waiting cannot cure. */
-dfg_stage dfg_unless_disturbed, dfg_unless_local_and_full, dfg_unless_too_few,
-    dfg_unless_unsafe_release, dfg_unless_too_late, dfg_unless_rule_is_moot,
-    dfg_unless_pause_too_long, dfg_unless_lock_is_out_of_reach;
+dfg_stage dfg_check_undisturbed, dfg_check_local_can_lock, dfg_check_spare_member,
+    dfg_check_versions, dfg_check_deadline, dfg_check_rule_applies, dfg_check_max_pause,
+    dfg_check_room_for_lock;
 
 /* What it can. */
-dfg_stage dfg_unless_locked_out, dfg_unless_in_flight, dfg_unless_unhealthy,
-    dfg_unless_target_is_ill, dfg_unless_sending_snapshot;
+dfg_stage dfg_check_lock, dfg_check_inflight, dfg_check_gate, dfg_check_target_health,
+    dfg_unless_sending_snapshot;
 
 bool dfg_is_too_late(const struct dfg_situation *now);
 struct dfg_step dfg_stop_at_deadline(const struct dfg_situation *now);

@@ -9,9 +9,9 @@
 /* etcd counts a request's cost against the quota, and one commit can add several pages. */
 #define WRITE_MARGIN (256 * DFG_KIB)
 
-void dfg_sighting_clear(struct dfg_sighting *seen)
+void dfg_member_status_clear(struct dfg_member_status *seen)
 {
-    *seen = (struct dfg_sighting){
+    *seen = (struct dfg_member_status){
         .db_size = DFG_UNKNOWN,
         .in_use = DFG_UNKNOWN,
         .revision = DFG_UNKNOWN,
@@ -32,7 +32,7 @@ void dfg_member_init(struct dfg_member *member, uint64_t id)
     };
     dfg_format(member->id_text, sizeof(member->id_text), "%" PRIx64, id);
     dfg_format(member->name, sizeof(member->name), "%s", member->id_text);
-    dfg_sighting_clear(&member->seen);
+    dfg_member_status_clear(&member->seen);
 }
 
 struct dfg_member *dfg_cluster_find(const struct dfg_cluster *cluster, uint64_t id)
@@ -106,8 +106,8 @@ bool dfg_cluster_full(const struct dfg_cluster *cluster)
 
 static int rank(const struct dfg_member *member, uint64_t leader)
 {
-    if (member->record.turn > 0)
-        return member->record.turn;
+    if (member->record.order > 0)
+        return member->record.order;
     return DFG_MAX_MEMBERS + (member->learner ? 3 : member->id == leader ? 2 : 1);
 }
 

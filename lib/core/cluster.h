@@ -30,7 +30,7 @@ struct dfg_call_count {
 };
 
 /* One look at a member. */
-struct dfg_sighting {
+struct dfg_member_status {
     enum dfg_health health;
     bool answered; /* Status did, so the rest is known. */
     uint64_t leader;
@@ -59,7 +59,7 @@ enum dfg_outcome { DFG_PENDING, DFG_SKIPPED, DFG_DEFRAGMENTED, DFG_FAILED };
 struct dfg_record {
     enum dfg_outcome outcome;
     enum dfg_reason reason;
-    int turn;        /* 1 for the first member touched. 0 if it was not. */
+    int order;       /* 1 for the first member touched. 0 if it was not. */
     bool was_leader; /* Before any handover of ours. */
     int64_t size_before, in_use_before, size_after;
     int64_t pause_ms;
@@ -78,7 +78,7 @@ struct dfg_member {
     int64_t quota;         /* May be DFG_UNKNOWN or DFG_NO_QUOTA. */
     int64_t past_pause_ms; /* The mean of its defragmentations since it started, if any. */
     int late_metrics;      /* Looks in a row for which its metrics did not come in time. */
-    struct dfg_sighting seen;
+    struct dfg_member_status seen;
     struct dfg_record record;
 };
 
@@ -119,7 +119,7 @@ struct dfg_cluster {
 
 /* Starts a member of which nothing has been measured. */
 void dfg_member_init(struct dfg_member *member, uint64_t id);
-void dfg_sighting_clear(struct dfg_sighting *seen);
+void dfg_member_status_clear(struct dfg_member_status *seen);
 
 /* Returns NULL if there is no such member. */
 struct dfg_member *dfg_cluster_find(const struct dfg_cluster *cluster, uint64_t id);

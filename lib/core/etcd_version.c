@@ -53,14 +53,14 @@ static long number_of(const char *text)
     return number;
 }
 
-struct dfg_release dfg_release_of(const char *version)
+struct dfg_etcd_version dfg_etcd_version_of(const char *version)
 {
     long number = number_of(version);
-    struct dfg_release release = { .commits_on_demand = number >= V(3, 5, 0) };
+    struct dfg_etcd_version release = { .commits_on_demand = number >= V(3, 5, 0) };
 
     if (number < 0)
-        return (struct dfg_release){ true, "is no release that we know to be safe", GOOD_3_5,
-                                     false };
+        return (struct dfg_etcd_version){ true, "is no release that we know to be safe", GOOD_3_5,
+                                          false };
     for (size_t i = 0; i < DFG_COUNT(flawed) && !release.bug; i++) {
         if (number >= flawed[i].from && number <= flawed[i].to) {
             release.unsafe = flawed[i].unsafe;

@@ -4,13 +4,13 @@
 
 #include <stdbool.h>
 
-struct dfg_release {
+struct dfg_etcd_version {
     bool unsafe;            /* A defragmentation can corrupt it, or we cannot read its number. */
     const char *bug;        /* The worst that is known, or NULL. */
     const char *fixed_in;   /* The first later release with none of the known bugs. */
     bool commits_on_demand; /* A refused physical compaction makes it measure its sizes anew. */
 };
 
-struct dfg_release dfg_release_of(const char *version);
+struct dfg_etcd_version dfg_etcd_version_of(const char *version);
 
 #endif

@@ -9,7 +9,7 @@ static size_t followers_of(const struct dfg_cluster *cluster, uint64_t leader)
     return count;
 }
 
-static void check_allegiance(const struct dfg_cluster *cluster, struct dfg_sighting *seen)
+static void check_allegiance(const struct dfg_cluster *cluster, struct dfg_member_status *seen)
 {
     const struct dfg_member *named = dfg_cluster_find(cluster, seen->leader);
 
@@ -123,7 +123,7 @@ static void advise_on_reach(const struct dfg_cluster *cluster, const struct defr
 static void explain(const struct dfg_cluster *cluster, const struct defrag_options *options,
                     const struct dfg_member *member, struct defrag_error *why)
 {
-    const struct dfg_sighting *seen = &member->seen;
+    const struct dfg_member_status *seen = &member->seen;
     size_t available = dfg_count_available(cluster);
     size_t voters = dfg_cluster_voters(cluster);
     size_t answering = 0;

@@ -6,7 +6,7 @@
 
 struct dfg_progress {
     int64_t elapsed_ms;
-    int turns;     /* Members touched. */
+    int touched;   /* Members touched. */
     int handovers; /* Tried, whatever came of them. */
 
     bool authorised;
@@ -17,12 +17,12 @@ struct dfg_progress {
 
     int64_t lease; /* Of our lock while we hold it, or 0. */
     bool lock_lost;
-    bool looked_twice;   /* Without a lock: the gate has been passed, and a random moment too. */
+    bool probed_twice;   /* Without a lock: the gate has been passed, and a random moment too. */
     bool watching_sizes; /* Without a lock: a file that shrinks now is another runner's work. */
     uint64_t shrunk;     /* The member whose file did. */
 
-    int64_t rest_ms; /* Owed before the next member. */
-    bool announced;  /* The caller has agreed to the next member or compaction. */
+    int64_t rest_ms;    /* Owed before the next member. */
+    bool caller_agreed; /* The caller has agreed to the next member or compaction. */
 };
 
 #endif

@@ -16,7 +16,7 @@ static const struct {
     [DFG_POLICY_VOID] = { "Scheduled", "the schedule was not in force then" },
     [DFG_POLICY_MISSED] = { "MissedSchedule", "the scheduled time was missed" },
     [DFG_POLICY_BUSY] = { "ConcurrencyForbidden", "an earlier run has not finished" },
-    [DFG_POLICY_MUST_LOOK] = { "Unreachable", "its cluster could not be looked at" },
+    [DFG_POLICY_MUST_PROBE] = { "Unreachable", "its cluster could not be looked at" },
     [DFG_POLICY_NO_QUOTA] = { "QuotaUnknown", "the quota is unknown" },
     [DFG_POLICY_NOT_MET] = { "BelowThreshold", "no member meets spec.when" },
     [DFG_POLICY_RESTING] = { "BackingOff", "it is too soon after the last run" },
@@ -61,7 +61,7 @@ bool dfg_policy_has_when(const struct dfg_policy *policy)
     return policy->free_space_above || policy->quota_usage_above;
 }
 
-int64_t dfg_policy_look_interval(const struct dfg_policy *policy)
+int64_t dfg_policy_probe_interval(const struct dfg_policy *policy)
 {
     return policy->min_interval < LOOK_INTERVAL ? policy->min_interval : LOOK_INTERVAL;
 }
@@ -75,7 +75,7 @@ int64_t dfg_policy_rest_ends(const struct dfg_policy *policy, const struct dfg_p
         return 0;
     if (nospace) {
         /* The cluster is read-only, so there is little left to spare it from. */
-        rest = dfg_policy_look_interval(policy);
+        rest = dfg_policy_probe_interval(policy);
         limit = LONGEST_REST_WHEN_FULL;
     } else if (policy->scheduled) {
         rest = dfg_cron_next(&policy->cron, past->last_run) - past->last_run;
@@ -116,7 +116,7 @@ static enum dfg_firing judge_moment(const struct dfg_policy *policy,
     if (!dfg_policy_has_when(policy))
         return DFG_POLICY_FIRES;
     if (!seen)
-        return DFG_POLICY_MUST_LOOK;
+        return DFG_POLICY_MUST_PROBE;
 
     enum dfg_firing firing = judge_when(policy, seen);
     if (firing == DFG_POLICY_FIRES &&
@@ -150,7 +150,7 @@ struct dfg_policy_verdict dfg_policy_decide(const struct dfg_policy *policy,
         return (struct dfg_policy_verdict){ DFG_POLICY_MISSED, tick, next };
 
     enum dfg_firing firing = judge_moment(policy, past, seen, tick);
-    if (firing == DFG_POLICY_MUST_LOOK)
+    if (firing == DFG_POLICY_MUST_PROBE)
         return (struct dfg_policy_verdict){ firing, DFG_UNKNOWN, tick };
     return (struct dfg_policy_verdict){ firing, tick, next };
 }

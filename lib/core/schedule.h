@@ -34,8 +34,8 @@ enum dfg_firing {
     DFG_POLICY_VOID, /* The tick is before not_before. */
     DFG_POLICY_MISSED,
     DFG_POLICY_BUSY,
-    DFG_POLICY_MUST_LOOK, /* Ask again with the cluster. */
-    DFG_POLICY_NO_QUOTA,  /* Not met, but it asks about a quota that is unknown. */
+    DFG_POLICY_MUST_PROBE, /* Ask again with the cluster. */
+    DFG_POLICY_NO_QUOTA,   /* Not met, but it asks about a quota that is unknown. */
     DFG_POLICY_NOT_MET,
     DFG_POLICY_RESTING, /* Met, but too soon after the last run. */
     DFG_POLICY_FIRES,
@@ -68,7 +68,7 @@ struct dfg_policy_verdict dfg_policy_decide(const struct dfg_policy *policy,
 int64_t dfg_policy_rest_ends(const struct dfg_policy *policy, const struct dfg_policy_past *past,
                              bool nospace);
 /* How often "when" alone looks at its cluster. */
-int64_t dfg_policy_look_interval(const struct dfg_policy *policy);
+int64_t dfg_policy_probe_interval(const struct dfg_policy *policy);
 
 /* What a policy now asks of one of its unfinished runs. */
 enum dfg_instruction {

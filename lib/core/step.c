@@ -96,9 +96,9 @@ static struct dfg_step exclude_others(const struct dfg_situation *now)
 
     if (now->options->lock && !progress->lease && !dfg_cluster_full(now->cluster))
         return take(DFG_STEP_LOCK);
-    if (now->options->lock && !progress->lease && !progress->looked_twice)
-        return take(DFG_STEP_LOOK_TWICE);
-    return progress->announced ? DFG_UNDECIDED : take(DFG_STEP_ANNOUNCE);
+    if (now->options->lock && !progress->lease && !progress->probed_twice)
+        return take(DFG_STEP_PROBE_TWICE);
+    return progress->caller_agreed ? DFG_UNDECIDED : take(DFG_STEP_ASK_CALLER);
 }
 
 /* A compaction shortens a pause that is forecast from the size in use, but no other. */
@@ -109,7 +109,7 @@ static struct dfg_step compact(const struct dfg_situation *now)
     if (!now->to_compact)
         return step;
     if (now->next && now->next->record.forecast.basis != DFG_DEFAULT_RATE)
-        step = dfg_unless_pause_too_long(now);
+        step = dfg_check_max_pause(now);
     if (step.kind == DFG_STEP_DONE)
         step = exclude_others(now);
     return step.kind != DFG_STEP_DONE ? step : take(DFG_STEP_COMPACT);
@@ -186,29 +186,29 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
                               const struct dfg_progress *progress,
                               const struct defrag_options *options, struct defrag_error *why)
 {
-    static dfg_stage *const when_idle[] = { dfg_unless_rule_is_moot,
-                                            dfg_unless_lock_is_out_of_reach, clear_inflight, NULL };
+    static dfg_stage *const when_idle[] = { dfg_check_rule_applies, dfg_check_room_for_lock,
+                                            clear_inflight, NULL };
     static dfg_stage *const for_the_cluster[] = {
-        dfg_unless_disturbed,
-        dfg_unless_local_and_full,
-        dfg_unless_too_few,
-        dfg_unless_unsafe_release,
-        dfg_unless_too_late,
-        dfg_unless_locked_out,
+        dfg_check_undisturbed,
+        dfg_check_local_can_lock,
+        dfg_check_spare_member,
+        dfg_check_versions,
+        dfg_check_deadline,
+        dfg_check_lock,
         clear_inflight,
-        dfg_unless_in_flight,
-        dfg_unless_unhealthy,
-        dfg_unless_target_is_ill,
+        dfg_check_inflight,
+        dfg_check_gate,
+        dfg_check_target_health,
         dfg_unless_sending_snapshot,
         authorise,
         compact,
         refresh,
         disarm,
-        dfg_unless_rule_is_moot,
-        dfg_unless_lock_is_out_of_reach,
+        dfg_check_rule_applies,
+        dfg_check_room_for_lock,
         NULL, /* Done, unless a member is due. */
     };
-    static dfg_stage *const for_the_member[] = { dfg_unless_pause_too_long, rest, exclude_others,
+    static dfg_stage *const for_the_member[] = { dfg_check_max_pause, rest, exclude_others,
                                                  hand_over, NULL };
     const struct dfg_situation now = {
         .cluster = cluster,

@@ -18,8 +18,8 @@ size_t dfg_probe_worker_count(uint64_t open_files, size_t jobs)
 }
 
 /* Silent clusters get a third for their runs and a third for their policies. */
-static enum dfg_worker probe_worker(const struct dfg_workload *load, enum dfg_contact contact,
-                                    size_t silent)
+static enum dfg_worker_pool probe_worker(const struct dfg_workload *load, enum dfg_contact contact,
+                                         size_t silent)
 {
     if (load->busy_probes >= load->probes ||
         (contact == DFG_CONTACT_SILENT && silent >= load->probes / 3))
@@ -34,8 +34,8 @@ static bool has_job(const struct dfg_workload *load, bool is_retry)
            (!is_retry || load->retrying_jobs == 0 || load->retrying_jobs + 1 < load->jobs);
 }
 
-enum dfg_worker dfg_worker_for_run(const struct dfg_workload *load, enum dfg_contact contact,
-                                   bool is_retry)
+enum dfg_worker_pool dfg_worker_for_run(const struct dfg_workload *load, enum dfg_contact contact,
+                                        bool is_retry)
 {
     if (contact != DFG_CONTACT_SILENT && has_job(load, is_retry))
         return DFG_JOB_WORKER;
@@ -44,7 +44,8 @@ enum dfg_worker dfg_worker_for_run(const struct dfg_workload *load, enum dfg_con
     return probe_worker(load, contact, load->silent_runs);
 }
 
-enum dfg_worker dfg_worker_for_policy(const struct dfg_workload *load, enum dfg_contact contact)
+enum dfg_worker_pool dfg_worker_for_policy(const struct dfg_workload *load,
+                                           enum dfg_contact contact)
 {
     return probe_worker(load, contact, load->silent_policies);
 }

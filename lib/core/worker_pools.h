@@ -20,7 +20,7 @@ enum dfg_contact {
     DFG_CONTACT_ANSWERED, /* And its run is waiting for a job. */
 };
 
-enum dfg_worker { DFG_NO_WORKER, DFG_JOB_WORKER, DFG_PROBE_WORKER };
+enum dfg_worker_pool { DFG_NO_WORKER, DFG_JOB_WORKER, DFG_PROBE_WORKER };
 
 struct dfg_workload {
     size_t jobs, busy_jobs, retrying_jobs;
@@ -31,8 +31,9 @@ struct dfg_workload {
 /* How many probe workers fit beside the jobs within a limit on open files. */
 size_t dfg_probe_worker_count(uint64_t open_files, size_t jobs);
 
-enum dfg_worker dfg_worker_for_run(const struct dfg_workload *load, enum dfg_contact contact,
-                                   bool is_retry);
-enum dfg_worker dfg_worker_for_policy(const struct dfg_workload *load, enum dfg_contact contact);
+enum dfg_worker_pool dfg_worker_for_run(const struct dfg_workload *load, enum dfg_contact contact,
+                                        bool is_retry);
+enum dfg_worker_pool dfg_worker_for_policy(const struct dfg_workload *load,
+                                           enum dfg_contact contact);
 
 #endif

@@ -51,7 +51,7 @@ static const Pb__Range *read_range(struct dfg_call *call, struct dfg_session *se
     if (!request->count_only)
         call->max_reply = MAX_PAGE_REPLY;
     dfg_call_start(session, call);
-    dfg_await(session, call, 1, DFG_FINISH_UP);
+    dfg_await(session, call, 1, DFG_CANCEL_GRACEFUL);
     return call->reply;
 }
 

@@ -4,7 +4,7 @@
 /* An empty end asks for one key. */
 static bool has_keys(struct dfg_session *session, ProtobufCBinaryData from, ProtobufCBinaryData end)
 {
-    const struct dfg_member *member = dfg_go_between(session, 0);
+    const struct dfg_member *member = dfg_healthy_voter(session, 0);
     Pb__RangeRequest request = PB__RANGE_REQUEST__INIT;
 
     if (!member)
@@ -15,7 +15,7 @@ static bool has_keys(struct dfg_session *session, ProtobufCBinaryData from, Prot
 
     struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_RANGE, &request);
     dfg_call_start(session, &call);
-    dfg_await(session, &call, 1, DFG_FINISH_UP);
+    dfg_await(session, &call, 1, DFG_CANCEL_GRACEFUL);
 
     const Pb__Range *range = call.reply;
     bool found = range && range->count > 0;

@@ -21,7 +21,7 @@
 static bool send_through(struct dfg_session *session, struct dfg_call *call, unsigned attempt,
                          const char *purpose, struct defrag_error *why)
 {
-    const struct dfg_member *member = dfg_go_between(session, attempt);
+    const struct dfg_member *member = dfg_healthy_voter(session, attempt);
 
     if (!member) {
         call->fault = DFG_FAULT_UNSENT;
@@ -30,7 +30,7 @@ static bool send_through(struct dfg_session *session, struct dfg_call *call, uns
     }
     call->url = member->url;
     dfg_call_start(session, call);
-    dfg_await(session, call, 1, DFG_LEAVE_NOW);
+    dfg_await(session, call, 1, DFG_CANCEL_IMMEDIATE);
     if (call->fault)
         dfg_fail(why, DEFRAG_EDEFERRED, "cannot %s through %s: %s", purpose, member->name,
                  call->cause);
@@ -62,7 +62,8 @@ static bool revoke_lease(struct dfg_session *session, int64_t id)
     struct defrag_error why;
 
     request.id = id;
-    for (unsigned attempt = 0; attempt < RELEASE_ATTEMPTS && dfg_urge(session) != DFG_LEAVE_NOW;
+    for (unsigned attempt = 0;
+         attempt < RELEASE_ATTEMPTS && dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE;
          attempt++) {
         struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_LEASE_REVOKE, &request);
 
@@ -70,7 +71,7 @@ static bool revoke_lease(struct dfg_session *session, int64_t id)
         dfg_call_drop(session, &call);
         if (!call.fault || call.fault == DFG_FAULT_NO_LEASE)
             return true;
-        if (dfg_go_between(session, attempt + 1) == dfg_go_between(session, attempt))
+        if (dfg_healthy_voter(session, attempt + 1) == dfg_healthy_voter(session, attempt))
             break;
     }
     return false;
@@ -174,7 +175,7 @@ bool dfg_lock_release(struct dfg_session *session)
 static void start_renewal(struct dfg_session *session)
 {
     struct dfg_lock *lock = &session->lock;
-    const struct dfg_member *member = dfg_go_between(session, lock->failures);
+    const struct dfg_member *member = dfg_healthy_voter(session, lock->failures);
 
     if (!member)
         return;
@@ -185,7 +186,7 @@ static void start_renewal(struct dfg_session *session)
     dfg_call_start(session, &lock->renewal);
 }
 
-void dfg_lock_tend(struct dfg_session *session)
+void dfg_lock_renew(struct dfg_session *session)
 {
     struct dfg_lock *lock = &session->lock;
 
@@ -210,8 +211,8 @@ static bool is_well_renewed(struct dfg_session *session)
 
     if (dfg_uptime(session) - lock->renewed_at > RENEWAL_GOOD_FOR) {
         lock->next_renewal = 0;
-        dfg_lock_tend(session);
-        dfg_await(session, &lock->renewal, 1, DFG_LEAVE_NOW);
+        dfg_lock_renew(session);
+        dfg_await(session, &lock->renewal, 1, DFG_CANCEL_IMMEDIATE);
     }
     return dfg_uptime(session) - lock->renewed_at <= RENEWAL_GOOD_FOR;
 }

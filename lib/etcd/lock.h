@@ -30,7 +30,7 @@ bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why);
 /* Frees the lock if we have it, and returns whether none of ours is left. */
 bool dfg_lock_release(struct dfg_session *session);
 /* Keeps the lease alive without ever waiting. */
-void dfg_lock_tend(struct dfg_session *session);
+void dfg_lock_renew(struct dfg_session *session);
 
 /* Writes the inflight key if the lock is still ours, and gives the key's revision. */
 bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,

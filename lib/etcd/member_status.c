@@ -50,7 +50,7 @@ static bool is_fault(const char *error)
 
 static void read_status(struct dfg_member *member, const Pb__Status *status)
 {
-    struct dfg_sighting *seen = &member->seen;
+    struct dfg_member_status *seen = &member->seen;
 
     seen->health = DFG_HEALTHY;
     seen->answered = true;
@@ -94,10 +94,10 @@ static void read_answers(struct dfg_session *session, struct dfg_member *member,
         BLAME(&member->seen, DFG_LAGGING, "a linearizable read through it fails: %s", read->cause);
 }
 
-void dfg_sighting_read(struct dfg_session *session, struct dfg_member *member,
-                       struct dfg_call calls[QUESTIONS])
+void dfg_member_status_read(struct dfg_session *session, struct dfg_member *member,
+                            struct dfg_call calls[QUESTIONS])
 {
-    dfg_sighting_clear(&member->seen);
+    dfg_member_status_clear(&member->seen);
     if (!member->started)
         BLAME(&member->seen, DFG_UNSTARTED, "it was added, and has never started");
     else if (member->remote)

@@ -10,7 +10,7 @@
 enum dfg_question { LIST, STATUS, READ, QUESTIONS };
 
 /* A question that was not asked has no URL. Drops the replies if they came from somebody else. */
-void dfg_sighting_read(struct dfg_session *session, struct dfg_member *member,
-                       struct dfg_call calls[QUESTIONS]);
+void dfg_member_status_read(struct dfg_session *session, struct dfg_member *member,
+                            struct dfg_call calls[QUESTIONS]);
 
 #endif

@@ -216,7 +216,7 @@ enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_sessio
         calls[i] = dfg_call_to(session, connection->endpoints[i].url, DFG_RPC_MEMBER_LIST, NULL);
         dfg_call_start(session, &calls[i]);
     }
-    dfg_await(session, calls, connection->count, DFG_FINISH_UP);
+    dfg_await(session, calls, connection->count, DFG_CANCEL_GRACEFUL);
     for (size_t i = 0; i < connection->count; i++)
         explain_learner(&calls[i]);
 

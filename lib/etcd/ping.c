@@ -16,7 +16,7 @@ static bool await_answer(struct dfg_world *world, const struct dfg_call *calls, 
 {
     int64_t prompt_until = world->now(world) + DFG_PING_PROMPT_MS;
 
-    while (dfg_cancel_urge(cancel) == DFG_GO_ON) {
+    while (dfg_cancel_level_of(cancel) == DFG_NOT_CANCELLED) {
         int64_t now = world->now(world);
         size_t done = 0;
 

@@ -11,7 +11,7 @@
 /* A round that took this long, with its wait for metrics, leaves too little time to act on it. */
 #define TOO_OLD 2500
 
-struct look {
+struct probe {
     struct dfg_session *session;
     Pb__RangeRequest read;
     struct dfg_call (*calls)[QUESTIONS];
@@ -21,50 +21,50 @@ struct look {
     bool searched;
 };
 
-static void ask(struct look *look, size_t index)
+static void ask(struct probe *probe, size_t index)
 {
     static const enum dfg_rpc rpcs[] = { DFG_RPC_MEMBER_LIST, DFG_RPC_STATUS, DFG_RPC_RANGE };
-    const struct dfg_member *member = &look->session->cluster->members[index];
-    struct dfg_call *calls = look->calls[index];
+    const struct dfg_member *member = &probe->session->cluster->members[index];
+    struct dfg_call *calls = probe->calls[index];
 
     for (int question = 0; question < QUESTIONS; question++) {
-        if ((member->learner && question != STATUS) || (look->behind[index] && question == READ))
+        if ((member->learner && question != STATUS) || (probe->behind[index] && question == READ))
             continue;
-        calls[question] = dfg_call_to(look->session, member->url, rpcs[question],
-                                      question == READ ? &look->read : NULL);
-        dfg_call_start(look->session, &calls[question]);
+        calls[question] = dfg_call_to(probe->session, member->url, rpcs[question],
+                                      question == READ ? &probe->read : NULL);
+        dfg_call_start(probe->session, &calls[question]);
     }
-    dfg_metrics_ask(look->session, &look->pages[index], member);
+    dfg_metrics_ask(probe->session, &probe->pages[index], member);
 }
 
-static void judge(struct look *look, size_t index)
+static void judge(struct probe *probe, size_t index)
 {
-    struct dfg_session *session = look->session;
+    struct dfg_session *session = probe->session;
     struct dfg_member *member = &session->cluster->members[index];
-    struct dfg_call *calls = look->calls[index];
+    struct dfg_call *calls = probe->calls[index];
 
-    dfg_sighting_read(session, member, calls);
+    dfg_member_status_read(session, member, calls);
     if (!member->seen.answered) {
         /* It may come back with another quota. */
         member->quota = member->seen.health == DFG_FROZEN ? member->quota : DFG_UNKNOWN;
         session->metrics_read[index] = false;
     }
-    look->given_up[index] = !member->seen.answered;
-    look->behind[index] |=
+    probe->given_up[index] = !member->seen.answered;
+    probe->behind[index] |=
         member->seen.health != DFG_FROZEN && calls[READ].fault == DFG_FAULT_TIMEOUT;
 }
 
-static enum defrag_code check_access(const struct look *look, struct defrag_error *err)
+static enum defrag_code check_access(const struct probe *probe, struct defrag_error *err)
 {
     const struct dfg_call *refused = NULL;
 
-    for (size_t i = 0; i < look->session->cluster->count; i++) {
-        const struct dfg_call *calls = look->calls[i];
+    for (size_t i = 0; i < probe->session->cluster->count; i++) {
+        const struct dfg_call *calls = probe->calls[i];
 
         if (calls[READ].reply && calls[STATUS].reply)
             return DEFRAG_OK;
         /* An advertised URL may lead to another cluster, whose refusal says nothing of ours. */
-        if (!dfg_routes_has_answered(look->session, &look->session->cluster->members[i]))
+        if (!dfg_routes_has_answered(probe->session, &probe->session->cluster->members[i]))
             continue;
         if (calls[READ].fault == DFG_FAULT_BAD_LOGIN)
             refused = &calls[READ];
@@ -72,7 +72,7 @@ static enum defrag_code check_access(const struct look *look, struct defrag_erro
             calls[STATUS].fault == DFG_FAULT_FORBIDDEN)
             refused = &calls[STATUS];
     }
-    return refused ? dfg_fail_access(err, look->session, refused) : DEFRAG_OK;
+    return refused ? dfg_fail_access(err, probe->session, refused) : DEFRAG_OK;
 }
 
 /* Status carries the alarms. Asking for them would go through raft, and hang without a leader. */
@@ -92,36 +92,36 @@ static void read_alarms(struct dfg_cluster *cluster, const Pb__Status *status)
 }
 
 /* A member that has fallen behind may still list an alarm that is gone. */
-static void gather_alarms(const struct look *look)
+static void gather_alarms(const struct probe *probe)
 {
-    struct dfg_cluster *cluster = look->session->cluster;
+    struct dfg_cluster *cluster = probe->session->cluster;
     bool any_answered = false;
     bool any_current = false;
 
     for (size_t i = 0; i < cluster->count; i++) {
-        any_answered |= look->calls[i][STATUS].reply != NULL;
-        any_current |= look->calls[i][STATUS].reply && look->calls[i][READ].reply;
+        any_answered |= probe->calls[i][STATUS].reply != NULL;
+        any_current |= probe->calls[i][STATUS].reply && probe->calls[i][READ].reply;
     }
     if (any_answered)
         cluster->alarm_count = 0;
     for (size_t i = 0; i < cluster->count; i++)
-        if (look->calls[i][STATUS].reply && (look->calls[i][READ].reply || !any_current))
-            read_alarms(cluster, look->calls[i][STATUS].reply);
+        if (probe->calls[i][STATUS].reply && (probe->calls[i][READ].reply || !any_current))
+            read_alarms(cluster, probe->calls[i][STATUS].reply);
 }
 
 /* Gathers what is true of the whole cluster, and returns the member list most worth believing. */
-static const Pb__MemberList *read_cluster(const struct look *look)
+static const Pb__MemberList *read_cluster(const struct probe *probe)
 {
-    struct dfg_cluster *cluster = look->session->cluster;
+    struct dfg_cluster *cluster = probe->session->cluster;
     const Pb__MemberList *list = NULL;
     const Pb__Range *newest = NULL;
     int best = -1;
 
-    gather_alarms(look);
+    gather_alarms(probe);
     dfg_health_settle(cluster);
     for (size_t i = 0; i < cluster->count; i++) {
         const struct dfg_member *member = &cluster->members[i];
-        const struct dfg_call *calls = look->calls[i];
+        const struct dfg_call *calls = probe->calls[i];
         const Pb__Range *range = calls[READ].reply;
         int trust = (member->seen.health == DFG_HEALTHY) * 2 + (member->id == cluster->leader);
 
@@ -137,84 +137,84 @@ static const Pb__MemberList *read_cluster(const struct look *look)
 }
 
 /* Returns whether a member that did not answer has another URL. */
-static bool reroute(struct look *look)
+static bool reroute(struct probe *probe)
 {
-    struct dfg_session *session = look->session;
+    struct dfg_session *session = probe->session;
     bool missing = false;
 
     DFG_EACH_MEMBER (member, session->cluster)
         missing |= member->seen.health == DFG_UNREACHABLE && !member->remote;
-    if (!missing || look->searched)
+    if (!missing || probe->searched)
         return false;
-    look->searched = true;
+    probe->searched = true;
 
     bool found = dfg_routes_search(session);
     for (size_t i = 0; i < session->cluster->count; i++)
         if (session->cluster->members[i].seen.health == DFG_LAGGING &&
             !session->cluster->members[i].seen.answered)
-            look->given_up[i] = false;
+            probe->given_up[i] = false;
     return found;
 }
 
-static enum defrag_code look_once(bool *again, struct look *look, struct defrag_error *err)
+static enum defrag_code probe_once(bool *again, struct probe *probe, struct defrag_error *err)
 {
-    struct dfg_session *session = look->session;
+    struct dfg_session *session = probe->session;
     size_t count = session->cluster->count;
     int64_t started_at = dfg_uptime(session);
 
-    look->calls = calloc(count, sizeof(*look->calls));
-    look->pages = calloc(count, sizeof(*look->pages));
-    if (!look->calls || !look->pages) {
-        free(look->calls);
-        free(look->pages);
+    probe->calls = calloc(count, sizeof(*probe->calls));
+    probe->pages = calloc(count, sizeof(*probe->pages));
+    if (!probe->calls || !probe->pages) {
+        free(probe->calls);
+        free(probe->pages);
         return dfg_fail_memory(err);
     }
     for (size_t i = 0; i < count; i++)
-        if (!look->given_up[i] && session->cluster->members[i].url[0])
-            ask(look, i);
-    dfg_await(session, (struct dfg_call *)look->calls, count * QUESTIONS,
-              dfg_look_ends_at(session));
+        if (!probe->given_up[i] && session->cluster->members[i].url[0])
+            ask(probe, i);
+    dfg_await(session, (struct dfg_call *)probe->calls, count * QUESTIONS,
+              dfg_probe_cancel_level(session));
     for (size_t i = 0; i < count; i++)
-        if (!look->given_up[i])
-            judge(look, i);
+        if (!probe->given_up[i])
+            judge(probe, i);
 
     bool slow = dfg_uptime(session) - started_at > SLOW;
-    enum defrag_code code = check_access(look, err);
-    const Pb__MemberList *list = read_cluster(look);
-    dfg_metrics_collect(session, look->pages);
-    free(look->pages);
+    enum defrag_code code = check_access(probe, err);
+    const Pb__MemberList *list = read_cluster(probe);
+    dfg_metrics_collect(session, probe->pages);
+    free(probe->pages);
     *again = list && dfg_members_update(session, list);
     for (size_t i = 0; i < count; i++)
         for (int question = 0; question < QUESTIONS; question++)
-            dfg_call_drop(session, &look->calls[i][question]);
-    free(look->calls);
+            dfg_call_drop(session, &probe->calls[i][question]);
+    free(probe->calls);
 
     if (*again) {
-        *look = (struct look){ .session = session, .read = look->read };
+        *probe = (struct probe){ .session = session, .read = probe->read };
     } else if (code == DEFRAG_OK) {
-        *again = reroute(look);
+        *again = reroute(probe);
     }
     /* An answer may tell of any moment since its question left. */
-    session->looked_at = started_at;
+    session->probed_at = started_at;
     *again |= slow || dfg_uptime(session) - started_at > TOO_OLD;
     return code;
 }
 
-static bool is_anyone_left(const struct look *look)
+static bool is_anyone_left(const struct probe *probe)
 {
-    for (size_t i = 0; i < look->session->cluster->count; i++)
-        if (!look->given_up[i])
+    for (size_t i = 0; i < probe->session->cluster->count; i++)
+        if (!probe->given_up[i])
             return true;
     return false;
 }
 
-enum defrag_code dfg_look(struct dfg_session *session, struct defrag_error *err)
+enum defrag_code dfg_probe(struct dfg_session *session, struct defrag_error *err)
 {
-    struct look look = { .session = session, .read = dfg_markers_request() };
+    struct probe probe = { .session = session, .read = dfg_markers_request() };
     bool again = true;
 
-    for (int round = 0; again && round < MAX_ROUNDS && is_anyone_left(&look); round++)
-        if (look_once(&again, &look, err) != DEFRAG_OK)
+    for (int round = 0; again && round < MAX_ROUNDS && is_anyone_left(&probe); round++)
+        if (probe_once(&again, &probe, err) != DEFRAG_OK)
             return err->code;
     DFG_EACH_MEMBER (member, session->cluster)
         if (member->started && !member->remote && !member->url[0])

@@ -5,7 +5,7 @@
 #include "etcd/session.h"
 
 /* Brings session->cluster up to date. A member in trouble is no failure; being refused is. */
-enum defrag_code dfg_look(struct dfg_session *session, struct defrag_error *err);
+enum defrag_code dfg_probe(struct dfg_session *session, struct defrag_error *err);
 
 /* For look.c. The calls are zeroed, one for each member, and run side by side with its questions.
  * The second function takes what has come in time, and drops them all. */

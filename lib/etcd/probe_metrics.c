@@ -23,7 +23,7 @@ static void read_peers(struct dfg_cluster *cluster, const Pb__Metrics *metrics)
     DFG_EACH_MEMBER (peer, cluster) {
         if (!peer->remote || !peer->started)
             continue;
-        dfg_sighting_clear(&peer->seen);
+        dfg_member_status_clear(&peer->seen);
         if (metrics && is_active(metrics, peer->id))
             peer->seen.health = DFG_CONNECTED;
         else
@@ -33,7 +33,7 @@ static void read_peers(struct dfg_cluster *cluster, const Pb__Metrics *metrics)
     }
 }
 
-static void read_work_in_flight(struct dfg_sighting *seen, const Pb__Metrics *metrics)
+static void read_work_in_flight(struct dfg_member_status *seen, const Pb__Metrics *metrics)
 {
     seen->defrags = (struct dfg_call_count){ metrics->started_at, metrics->defrags_received };
     seen->sending_snapshot = metrics->snapshots_in_flight > 0;
@@ -77,7 +77,7 @@ static bool is_wanted(const struct dfg_session *session, const struct dfg_member
     if (session->options->local || member->quota == DFG_UNKNOWN)
         return true;
     return !member->learner &&
-           (member->record.turn == 0 || session->cluster->inflight.member == member->id);
+           (member->record.order == 0 || session->cluster->inflight.member == member->id);
 }
 
 void dfg_metrics_ask(struct dfg_session *session, struct dfg_call *call,
@@ -111,7 +111,7 @@ static void await_page(struct dfg_session *session, const struct dfg_call *call,
         int64_t tick = now + DFG_TICK_MS;
 
         if (dfg_await_until(session, call, 1, tick < deadline ? tick : deadline) ||
-            dfg_urge(session) >= dfg_look_ends_at(session))
+            dfg_session_cancel_level(session) >= dfg_probe_cancel_level(session))
             return;
     }
 }

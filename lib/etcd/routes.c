@@ -163,7 +163,7 @@ static bool prove(struct dfg_session *session, struct dfg_route *route)
 
     for (size_t i = 0; i < count; i++)
         start_probe(session, &calls[i], route);
-    dfg_await(session, calls, count, dfg_look_ends_at(session));
+    dfg_await(session, calls, count, dfg_probe_cancel_level(session));
     route->proven = true;
     for (size_t i = 0; i < count; i++)
         route->proven &= end_probe(session, &calls[i], route);
@@ -210,14 +210,14 @@ bool dfg_routes_search(struct dfg_session *session)
     for (size_t i = 0; i < routes->count; i++)
         if (is_worth_trying(session, &routes->list[i]))
             start_probe(session, &calls[i], &routes->list[i]);
-    dfg_await(session, calls, routes->count, dfg_look_ends_at(session));
+    dfg_await(session, calls, routes->count, dfg_probe_cancel_level(session));
     for (size_t i = 0; i < routes->count; i++) {
         struct dfg_route *route = &routes->list[i];
 
         if (calls[i].fault == DFG_FAULT_LEARNER && !route->learner) {
             route->learner = true;
             start_probe(session, &calls[i], route);
-            dfg_await(session, &calls[i], 1, dfg_look_ends_at(session));
+            dfg_await(session, &calls[i], 1, dfg_probe_cancel_level(session));
         }
         if (calls[i].url && end_probe(session, &calls[i], route))
             found |= adopt(session, route);
@@ -237,7 +237,7 @@ bool dfg_routes_confirm(struct dfg_session *session, const struct dfg_member *me
 
 void dfg_routes_explain(const struct dfg_session *session, struct dfg_member *member)
 {
-    struct dfg_sighting *seen = &member->seen;
+    struct dfg_member_status *seen = &member->seen;
 
     dfg_format(seen->problem, sizeof(seen->problem), "no URL leads to it alone");
     EACH_ROUTE (route, &session->routes) {

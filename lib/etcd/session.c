@@ -9,14 +9,14 @@ int64_t dfg_uptime(const struct dfg_session *session)
     return session->world->now(session->world);
 }
 
-enum dfg_urge dfg_urge(const struct dfg_session *session)
+enum dfg_cancel_level dfg_session_cancel_level(const struct dfg_session *session)
 {
-    return dfg_cancel_urge(session->options->cancel);
+    return dfg_cancel_level_of(session->options->cancel);
 }
 
-enum dfg_urge dfg_look_ends_at(const struct dfg_session *session)
+enum dfg_cancel_level dfg_probe_cancel_level(const struct dfg_session *session)
 {
-    return session->membership_fixed ? DFG_LEAVE_NOW : DFG_FINISH_UP;
+    return session->membership_fixed ? DFG_CANCEL_IMMEDIATE : DFG_CANCEL_GRACEFUL;
 }
 
 void dfg_begin(struct dfg_session *session, const struct dfg_member *member, int64_t expected_ms,
@@ -125,7 +125,7 @@ static void wait_once(struct dfg_session *session, int64_t deadline)
     if (session->awake_at > 0 && now - session->awake_at > SUSPENDED_AFTER)
         session->was_suspended = true;
     session->awake_at = now;
-    dfg_lock_tend(session);
+    dfg_lock_renew(session);
     show_progress(session, now);
 }
 
@@ -141,15 +141,15 @@ bool dfg_await_until(struct dfg_session *session, const struct dfg_call *calls, 
                      int64_t deadline)
 {
     while (!all_done(calls, count) && dfg_uptime(session) < deadline &&
-           dfg_urge(session) != DFG_LEAVE_NOW)
+           dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE)
         wait_once(session, deadline);
     return all_done(calls, count);
 }
 
 void dfg_await(struct dfg_session *session, struct dfg_call *calls, size_t count,
-               enum dfg_urge stop_at)
+               enum dfg_cancel_level stop_at)
 {
-    while (!all_done(calls, count) && dfg_urge(session) < stop_at)
+    while (!all_done(calls, count) && dfg_session_cancel_level(session) < stop_at)
         wait_once(session, INT64_MAX);
     for (size_t i = 0; i < count; i++)
         if (is_running(&calls[i]))
@@ -159,7 +159,7 @@ void dfg_await(struct dfg_session *session, struct dfg_call *calls, size_t count
 enum dfg_fault dfg_perform(struct dfg_session *session, struct dfg_call *call)
 {
     dfg_call_start(session, call);
-    dfg_await(session, call, 1, DFG_LEAVE_NOW);
+    dfg_await(session, call, 1, DFG_CANCEL_IMMEDIATE);
     dfg_call_drop(session, call);
     return call->fault;
 }
@@ -168,11 +168,11 @@ void dfg_sleep(struct dfg_session *session, int64_t ms)
 {
     int64_t deadline = dfg_uptime(session) + ms;
 
-    while (dfg_uptime(session) < deadline && dfg_urge(session) == DFG_GO_ON)
+    while (dfg_uptime(session) < deadline && dfg_session_cancel_level(session) == DFG_NOT_CANCELLED)
         wait_once(session, deadline);
 }
 
-const struct dfg_member *dfg_go_between(const struct dfg_session *session, unsigned attempt)
+const struct dfg_member *dfg_healthy_voter(const struct dfg_session *session, unsigned attempt)
 {
     const struct dfg_member *usable[DFG_MAX_MEMBERS];
     size_t count = 0;

@@ -31,12 +31,12 @@ struct dfg_session {
     bool membership_fixed;              /* From now on, a change is noted and not adopted. */
     bool metrics_read[DFG_MAX_MEMBERS]; /* By position in the cluster. */
     uint64_t busy;                      /* The member that we are freezing, or 0. */
-    int64_t looked_at, awake_at;
+    int64_t probed_at, awake_at;
     bool was_suspended; /* This process stood still for seconds. */
 };
 
 int64_t dfg_uptime(const struct dfg_session *session);
-enum dfg_urge dfg_urge(const struct dfg_session *session);
+enum dfg_cancel_level dfg_session_cancel_level(const struct dfg_session *session);
 
 /* Names what the ticks are about from now on. member may be NULL. */
 void dfg_begin(struct dfg_session *session, const struct dfg_member *member, int64_t expected_ms,
@@ -50,14 +50,14 @@ void dfg_call_start(struct dfg_session *session, struct dfg_call *call);
 void dfg_call_drop(struct dfg_session *session, struct dfg_call *call);
 
 /* The urge that ends a look. Once a run has begun its work, the report needs the look whole. */
-enum dfg_urge dfg_look_ends_at(const struct dfg_session *session);
+enum dfg_cancel_level dfg_probe_cancel_level(const struct dfg_session *session);
 
 /* Waits for the calls that were started, up to the deadline. Returns whether all are done. */
 bool dfg_await_until(struct dfg_session *session, const struct dfg_call *calls, size_t count,
                      int64_t deadline);
 /* Waits for the calls that were started. Those still running at this urge end as uncertain. */
 void dfg_await(struct dfg_session *session, struct dfg_call *calls, size_t count,
-               enum dfg_urge stop_at);
+               enum dfg_cancel_level stop_at);
 /* Starts and awaits one call, and keeps only its fault and cause. */
 enum dfg_fault dfg_perform(struct dfg_session *session, struct dfg_call *call);
 /* Returns early when asked to stop. */
@@ -65,7 +65,7 @@ void dfg_sleep(struct dfg_session *session, int64_t ms);
 
 /* A healthy voter to send a request through, and not the busy one if there is a choice. Each
  * attempt picks another. Returns NULL if there is none. */
-const struct dfg_member *dfg_go_between(const struct dfg_session *session, unsigned attempt);
+const struct dfg_member *dfg_healthy_voter(const struct dfg_session *session, unsigned attempt);
 
 #define DFG_BYTES(literal) ((ProtobufCBinaryData){ sizeof(literal) - 1, (uint8_t *)(literal) })
 

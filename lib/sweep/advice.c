@@ -75,7 +75,7 @@ static bool has_unsafe_version(const struct dfg_cluster *cluster)
 {
     DFG_EACH_MEMBER (member, cluster)
         if (!member->learner && member->seen.answered &&
-            dfg_release_of(member->seen.version).unsafe)
+            dfg_etcd_version_of(member->seen.version).unsafe)
             return true;
     return false;
 }

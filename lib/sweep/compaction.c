@@ -45,7 +45,7 @@ enum dfg_fault dfg_barrier_all(struct dfg_state *state, int64_t timeout_ms,
     for (size_t i = 0; i < cluster->count; i++)
         if (!cluster->members[i].learner && cluster->members[i].seen.health == DFG_HEALTHY)
             dfg_barrier_start(state, &calls[i], &cluster->members[i], timeout_ms);
-    dfg_await(&state->session, calls, cluster->count, DFG_FINISH_UP);
+    dfg_await(&state->session, calls, cluster->count, DFG_CANCEL_GRACEFUL);
     for (size_t i = 0; i < cluster->count; i++) {
         if (calls[i].url && worst != DFG_FAULT_TIMEOUT) {
             enum dfg_fault fault = dfg_barrier_fault(&calls[i], &cluster->members[i], why);
@@ -70,7 +70,7 @@ static int64_t time_to_compact(const struct dfg_state *state)
 enum dfg_verdict dfg_compact(struct dfg_state *state)
 {
     struct dfg_session *session = &state->session;
-    const struct dfg_member *member = dfg_go_between(session, 0);
+    const struct dfg_member *member = dfg_healthy_voter(session, 0);
     Pb__CompactRequest request = PB__COMPACT_REQUEST__INIT;
     struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_COMPACT, &request);
 
@@ -96,7 +96,7 @@ enum dfg_verdict dfg_compact(struct dfg_state *state)
         return DFG_RETRY;
     }
     state->progress.compacted = true;
-    state->progress.refreshed = state->progress.sizes_fresh = state->progress.announced = false;
+    state->progress.refreshed = state->progress.sizes_fresh = state->progress.caller_agreed = false;
     return DFG_NEXT;
 }
 
@@ -106,8 +106,8 @@ void dfg_confirm_compaction(struct dfg_state *state)
 
     if (!state->compaction_in_doubt || state->report->compacted_to != DFG_UNKNOWN)
         return;
-    if (dfg_urge(&state->session) == DFG_GO_ON && dfg_keyspace_history(&history, &state->session) &&
-        history.floor == state->compacting_to)
+    if (dfg_session_cancel_level(&state->session) == DFG_NOT_CANCELLED &&
+        dfg_keyspace_history(&history, &state->session) && history.floor == state->compacting_to)
         state->report->compacted_to = state->compacting_to;
     else
         dfg_report_warn(state->report, state->options,

@@ -13,7 +13,7 @@ enum dfg_verdict dfg_fail_member(struct dfg_state *state, struct dfg_member *mem
 {
     member->record.outcome = DFG_FAILED;
     member->record.reason = reason;
-    member->record.turn = ++state->progress.turns;
+    member->record.order = ++state->progress.touched;
     member->record.finished_at = state->session.world->date(state->session.world);
     return dfg_end(state, DFG_MEMBER_FAILED);
 }
@@ -59,7 +59,7 @@ static enum dfg_verdict fail(struct dfg_state *state, struct dfg_member *member,
                              const struct dfg_call *call)
 {
     struct defrag_error *why = state->why;
-    bool left = dfg_urge(&state->session) == DFG_LEAVE_NOW;
+    bool left = dfg_session_cancel_level(&state->session) == DFG_CANCEL_IMMEDIATE;
     bool timed_out = call->fault == DFG_FAULT_TIMEOUT;
 
     if (left)
@@ -85,8 +85,8 @@ static void await_pause(struct dfg_state *state, struct dfg_call *call,
     bool told = false;
 
     while (!dfg_await_until(session, call, 1, dfg_uptime(session) + CHECK_LEADER_EVERY) &&
-           dfg_urge(session) != DFG_LEAVE_NOW) {
-        if (dfg_urge(session) == DFG_FINISH_UP && !told) {
+           dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE) {
+        if (dfg_session_cancel_level(session) == DFG_CANCEL_GRACEFUL && !told) {
             dfg_emit(state->options, DEFRAG_EVENT_STEP, member->name,
                      "stopping once it has finished; a second signal leaves at once");
             told = true;
@@ -123,11 +123,11 @@ static void succeed(struct dfg_state *state, struct dfg_member *member, const st
     struct dfg_record *record = &member->record;
 
     record->outcome = DFG_DEFRAGMENTED;
-    record->turn = ++state->progress.turns;
+    record->order = ++state->progress.touched;
     record->pause_ms = call->ended_at - call->started_at;
     record->finished_at = state->session.world->date(state->session.world);
     state->progress.rest_ms = dfg_rest_after(record->pause_ms, state->cluster, state->options);
-    state->progress.announced = false;
+    state->progress.caller_agreed = false;
     state->unsent = 0;
     state->inflight_met = 0;
 }
@@ -136,7 +136,7 @@ static void succeed(struct dfg_state *state, struct dfg_member *member, const st
 static bool is_done_compacting(struct dfg_state *state, const struct dfg_member *member,
                                const struct dfg_call *barrier)
 {
-    dfg_await_until(&state->session, barrier, 1, state->session.looked_at + DFG_LOOK_GOOD_FOR);
+    dfg_await_until(&state->session, barrier, 1, state->session.probed_at + DFG_LOOK_GOOD_FOR);
 
     enum dfg_fault fault = dfg_barrier_fault(barrier, member, state->why);
     if (fault == DFG_FAULT_TIMEOUT)
@@ -156,7 +156,8 @@ static bool prepare(int64_t *claim, struct dfg_state *state, const struct dfg_me
     bool ready = (!locked || dfg_inflight_claim(claim, session, member, state->why)) &&
                  dfg_look_is_fresh(state) && is_done_compacting(state, member, &barrier);
     dfg_call_drop(session, &barrier);
-    return ready && dfg_look_is_fresh(state) && dfg_urge(session) == DFG_GO_ON;
+    return ready && dfg_look_is_fresh(state) &&
+           dfg_session_cancel_level(session) == DFG_NOT_CANCELLED;
 }
 
 static enum dfg_verdict judge(struct dfg_state *state, struct dfg_member *member,

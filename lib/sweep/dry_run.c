@@ -10,17 +10,17 @@ static bool may_be_history(enum dfg_filling filling)
 
 /* Where the in-use sizes may fall, assume that they do, so that a plan shows all that may happen.
  */
-static void assume_fresh_sizes(struct dfg_rehearsal *play, int64_t live_bytes,
+static void assume_fresh_sizes(struct dfg_dry_run *dry_run, int64_t live_bytes,
                                const struct defrag_options *options)
 {
-    bool stale = play->filling == DFG_STALE_SIZES || play->filling == DFG_PERHAPS_STALE;
+    bool stale = dry_run->filling == DFG_STALE_SIZES || dry_run->filling == DFG_PERHAPS_STALE;
 
-    play->doubts_sizes = true;
-    play->progress.refreshed = play->progress.sizes_fresh = true;
-    if (!stale && !(may_be_history(play->filling) && play->progress.compacted))
+    dry_run->doubts_sizes = true;
+    dry_run->progress.refreshed = dry_run->progress.sizes_fresh = true;
+    if (!stale && !(may_be_history(dry_run->filling) && dry_run->progress.compacted))
         return;
-    play->assumed_sizes = true;
-    DFG_EACH_MEMBER (member, &play->cluster) {
+    dry_run->assumed_sizes = true;
+    DFG_EACH_MEMBER (member, &dry_run->cluster) {
         int64_t limit = dfg_member_has_quota(member) ? dfg_room_limit(member, options) : INT64_MAX;
         int64_t guess = live_bytes != DFG_UNKNOWN && live_bytes < limit ? live_bytes : limit;
 
@@ -29,93 +29,95 @@ static void assume_fresh_sizes(struct dfg_rehearsal *play, int64_t live_bytes,
     }
 }
 
-static void assume_disarmed(struct dfg_rehearsal *play)
+static void assume_disarmed(struct dfg_dry_run *dry_run)
 {
-    struct dfg_cluster *cluster = &play->cluster;
+    struct dfg_cluster *cluster = &dry_run->cluster;
     size_t kept = 0;
 
     for (size_t i = 0; i < cluster->alarm_count; i++)
         if (!dfg_may_disarm(cluster, &cluster->alarms[i]))
             cluster->alarms[kept++] = cluster->alarms[i];
     cluster->alarm_count = kept;
-    play->progress.disarmed = true;
+    dry_run->progress.disarmed = true;
 }
 
-static void assume_handed_over(struct dfg_rehearsal *play)
+static void assume_handed_over(struct dfg_dry_run *dry_run)
 {
-    play->cluster.leader = play->last.successor->id;
-    play->progress.handovers++;
+    dry_run->cluster.leader = dry_run->last.successor->id;
+    dry_run->progress.handovers++;
 }
 
-static void assume_defragmented(struct dfg_rehearsal *play)
+static void assume_defragmented(struct dfg_dry_run *dry_run)
 {
-    struct dfg_member *member = dfg_cluster_find(&play->cluster, play->last.member->id);
+    struct dfg_member *member = dfg_cluster_find(&dry_run->cluster, dry_run->last.member->id);
 
     member->record.outcome = DFG_DEFRAGMENTED;
-    member->record.turn = ++play->progress.turns;
+    member->record.order = ++dry_run->progress.touched;
     member->seen.db_size = dfg_member_in_use(member);
 }
 
 /* Returns false for a step that ends the rehearsal. */
-static bool assume_step(struct dfg_rehearsal *play, int64_t live_bytes,
+static bool assume_step(struct dfg_dry_run *dry_run, int64_t live_bytes,
                         const struct defrag_options *options)
 {
-    switch (play->last.kind) {
+    switch (dry_run->last.kind) {
     case DFG_STEP_CLEAR_INFLIGHT:
-        play->cluster.inflight.present = false;
+        dry_run->cluster.inflight.present = false;
         return true;
     case DFG_STEP_LOCK:
-        play->progress.lease = 1;
+        dry_run->progress.lease = 1;
         return true;
     case DFG_STEP_COMPACT:
-        play->compact_to = dfg_compaction_target(&play->cluster, options);
-        play->progress.compacted = true;
+        dry_run->compact_to = dfg_compaction_target(&dry_run->cluster, options);
+        dry_run->progress.compacted = true;
         return true;
     case DFG_STEP_REFRESH:
-        assume_fresh_sizes(play, live_bytes, options);
+        assume_fresh_sizes(dry_run, live_bytes, options);
         return true;
     case DFG_STEP_HAND_OVER:
-        assume_handed_over(play);
+        assume_handed_over(dry_run);
         return true;
     case DFG_STEP_DEFRAGMENT:
-        assume_defragmented(play);
+        assume_defragmented(dry_run);
         return true;
     case DFG_STEP_DISARM:
-        assume_disarmed(play);
+        assume_disarmed(dry_run);
         return true;
     default:
         return false;
     }
 }
 
-struct dfg_rehearsal *dfg_rehearse(struct dfg_state *state, const struct defrag_options *options,
-                                   enum dfg_filling filling)
+struct dfg_dry_run *dfg_dry_run(struct dfg_state *state, const struct defrag_options *options,
+                                enum dfg_filling filling)
 {
-    struct dfg_rehearsal *play = calloc(1, sizeof(*play));
+    struct dfg_dry_run *dry_run = calloc(1, sizeof(*dry_run));
 
-    if (!play)
+    if (!dry_run)
         return NULL;
-    play->filling = filling;
-    play->cluster = *state->cluster;
-    play->progress =
-        (struct dfg_progress){ .authorised = true, .looked_twice = true, .announced = true };
+    dry_run->filling = filling;
+    dry_run->cluster = *state->cluster;
+    dry_run->progress =
+        (struct dfg_progress){ .authorised = true, .probed_twice = true, .caller_agreed = true };
     do {
-        dfg_assess(&play->cluster, &play->progress, options);
-        play->last = dfg_next_step(&play->cluster, &play->progress, options, &play->why);
-    } while (assume_step(play, state->report->live_bytes, options));
-    return play;
+        dfg_assess(&dry_run->cluster, &dry_run->progress, options);
+        dry_run->last =
+            dfg_next_step(&dry_run->cluster, &dry_run->progress, options, &dry_run->why);
+    } while (assume_step(dry_run, state->report->live_bytes, options));
+    return dry_run;
 }
 
-bool dfg_room_is_uncertain(const struct dfg_rehearsal *play, const struct defrag_options *options)
+bool dfg_room_is_uncertain(const struct dfg_dry_run *dry_run, const struct defrag_options *options)
 {
-    bool keys_fit = play->filling == DFG_STALE_SIZES || play->filling == DFG_HISTORY ||
-                    play->filling == DFG_HISTORY_OR_STALE;
+    bool keys_fit = dry_run->filling == DFG_STALE_SIZES || dry_run->filling == DFG_HISTORY ||
+                    dry_run->filling == DFG_HISTORY_OR_STALE;
 
-    return play->assumed_sizes && (!keys_fit || (play->compact_to && options->keep_revisions > 0));
+    return dry_run->assumed_sizes &&
+           (!keys_fit || (dry_run->compact_to && options->keep_revisions > 0));
 }
 
 const struct dfg_cluster *dfg_cluster_to_warn_of(const struct dfg_state *state,
-                                                 const struct dfg_rehearsal *play)
+                                                 const struct dfg_dry_run *dry_run)
 {
-    return play->assumed_sizes || play->compact_to ? state->cluster : &play->cluster;
+    return dry_run->assumed_sizes || dry_run->compact_to ? state->cluster : &dry_run->cluster;
 }

@@ -4,7 +4,7 @@
 
 #include "sweep/advice.h"
 
-struct dfg_rehearsal {
+struct dfg_dry_run {
     struct dfg_cluster cluster; /* As the run would leave it. */
     struct dfg_progress progress;
     struct dfg_step last; /* Done, stop or wait, with its words in why. */
@@ -16,14 +16,14 @@ struct dfg_rehearsal {
 };
 
 /* Returns NULL when out of memory. The caller frees the result. */
-struct dfg_rehearsal *dfg_rehearse(struct dfg_state *state, const struct defrag_options *options,
-                                   enum dfg_filling filling);
+struct dfg_dry_run *dfg_dry_run(struct dfg_state *state, const struct defrag_options *options,
+                                enum dfg_filling filling);
 
 /* Whether the rehearsal assumed room that the keys do not prove. */
-bool dfg_room_is_uncertain(const struct dfg_rehearsal *play, const struct defrag_options *options);
+bool dfg_room_is_uncertain(const struct dfg_dry_run *dry_run, const struct defrag_options *options);
 
 /* The cluster as the run would leave it where its sizes can be foreseen, and else as it is. */
 const struct dfg_cluster *dfg_cluster_to_warn_of(const struct dfg_state *state,
-                                                 const struct dfg_rehearsal *play);
+                                                 const struct dfg_dry_run *dry_run);
 
 #endif

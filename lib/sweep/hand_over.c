@@ -23,7 +23,7 @@ static uint64_t leader_named_by(struct dfg_session *session, const struct dfg_me
     if (session->busy)
         call.timeout_ms = ASIDE_TIMEOUT;
     dfg_call_start(session, &call);
-    dfg_await(session, &call, 1, DFG_LEAVE_NOW);
+    dfg_await(session, &call, 1, DFG_CANCEL_IMMEDIATE);
 
     uint64_t leader = call.reply ? ((const Pb__Status *)call.reply)->leader : 0;
     dfg_call_drop(session, &call);
@@ -47,7 +47,8 @@ static uint64_t await_new_leader(struct dfg_session *session, struct dfg_call *t
         uint64_t leader = leader_named_by(session, old);
         if (leader && leader != old->id)
             return leader;
-        if (hopeless || dfg_uptime(session) >= deadline || dfg_urge(session) == DFG_LEAVE_NOW)
+        if (hopeless || dfg_uptime(session) >= deadline ||
+            dfg_session_cancel_level(session) == DFG_CANCEL_IMMEDIATE)
             return 0;
     }
 }
@@ -59,7 +60,7 @@ static void await_agreement(struct dfg_session *session, uint64_t leader, int64_
         if (member->learner || member->seen.health != DFG_HEALTHY)
             continue;
         while (leader_named_by(session, member) != leader && dfg_uptime(session) < deadline &&
-               dfg_urge(session) == DFG_GO_ON)
+               dfg_session_cancel_level(session) == DFG_NOT_CANCELLED)
             dfg_sleep(session, CONFIRM_EVERY);
         if (dfg_uptime(session) >= deadline)
             return;
@@ -85,7 +86,8 @@ enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leade
     dfg_call_drop(session, &call);
     if (elected)
         await_agreement(session, elected, dfg_uptime(session) + ASIDE_TIMEOUT);
-    if (elected || call.fault == DFG_FAULT_NOT_LEADER || dfg_urge(session) == DFG_LEAVE_NOW)
+    if (elected || call.fault == DFG_FAULT_NOT_LEADER ||
+        dfg_session_cancel_level(session) == DFG_CANCEL_IMMEDIATE)
         return DFG_NEXT;
     dfg_fail(state->why, DEFRAG_EFAILED, "%s could not hand the leadership over to %s: %s",
              leader->name, successor->name,
@@ -99,7 +101,7 @@ enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leade
 void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *frozen)
 {
     struct dfg_session *session = &state->session;
-    const struct dfg_member *witness = dfg_go_between(session, state->witness);
+    const struct dfg_member *witness = dfg_healthy_voter(session, state->witness);
     Pb__MoveLeaderRequest request;
     struct dfg_call call;
 

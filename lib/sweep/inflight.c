@@ -56,7 +56,7 @@ enum dfg_verdict dfg_clear_inflight(struct dfg_state *state)
         return DFG_RETRY;
 
     /* Only a look from after the grace shows that nothing came during it. */
-    if (state->session.looked_at < state->inflight_met_at + grace) {
+    if (state->session.probed_at < state->inflight_met_at + grace) {
         int64_t left = state->inflight_met_at + grace - dfg_uptime(&state->session);
 
         dfg_begin(&state->session, NULL, 0, "waiting for a call that may still be on its way");

@@ -8,8 +8,8 @@
 
 #define FIRST_BACKOFF 50
 #define LONGEST_BACKOFF (2 * DFG_SECOND)
-#define SHORTEST_SECOND_LOOK 100
-#define SECOND_LOOK_SPREAD 600
+#define SHORTEST_SECOND_PROBE 100
+#define SECOND_PROBE_SPREAD 600
 
 struct waiting {
     int64_t since; /* DFG_UNKNOWN while we are not. */
@@ -28,7 +28,7 @@ static int64_t random_below(struct dfg_state *state, int64_t bound)
 enum dfg_verdict dfg_authorise(struct dfg_state *state)
 {
     const struct dfg_connection *connection = state->session.connection;
-    const struct dfg_member *member = dfg_go_between(&state->session, 0);
+    const struct dfg_member *member = dfg_healthy_voter(&state->session, 0);
 
     /* With no name to give, the look has already shown that authentication is off. */
     state->progress.authorised = !connection->user && !connection->tls.cert;
@@ -63,15 +63,15 @@ static enum dfg_verdict take_lock(struct dfg_state *state)
     return DFG_NEXT;
 }
 
-static enum dfg_verdict look_twice(struct dfg_state *state)
+static enum dfg_verdict probe_twice(struct dfg_state *state)
 {
     dfg_report_warn(
         state->report, state->options,
         "no lock can be taken while the cluster is full, so keeping other runners out is "
         "best effort: start no second one");
-    state->progress.looked_twice = state->progress.watching_sizes = true;
+    state->progress.probed_twice = state->progress.watching_sizes = true;
 
-    int64_t ms = SHORTEST_SECOND_LOOK + random_below(state, SECOND_LOOK_SPREAD);
+    int64_t ms = SHORTEST_SECOND_PROBE + random_below(state, SECOND_PROBE_SPREAD);
     dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL,
              "watching for another runner: looking again in %s", DFG_TIME(ms));
     dfg_begin(&state->session, NULL, 0, "watching for another runner");
@@ -79,9 +79,9 @@ static enum dfg_verdict look_twice(struct dfg_state *state)
     return DFG_NEXT;
 }
 
-static enum dfg_verdict announce(struct dfg_state *state)
+static enum dfg_verdict ask_caller(struct dfg_state *state)
 {
-    state->progress.announced = true;
+    state->progress.caller_agreed = true;
     if (!state->hooks.may_go_on || state->hooks.may_go_on(state->hooks.context, state->report))
         return DFG_NEXT;
     return dfg_end(state, DFG_CANCELLED);
@@ -128,10 +128,10 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
     case DFG_STEP_LOCK:
         state->reason = DFG_QUEUED;
         return take_lock(state);
-    case DFG_STEP_LOOK_TWICE:
-        return look_twice(state);
-    case DFG_STEP_ANNOUNCE:
-        return announce(state);
+    case DFG_STEP_PROBE_TWICE:
+        return probe_twice(state);
+    case DFG_STEP_ASK_CALLER:
+        return ask_caller(state);
     case DFG_STEP_COMPACT:
         return dfg_compact(state);
     case DFG_STEP_REFRESH:
@@ -164,7 +164,7 @@ static void say_why(struct dfg_state *state, struct waiting *waiting, int64_t le
 
 static int64_t allowed_wait(const struct dfg_state *state)
 {
-    bool begun = state->progress.turns > 0 || state->progress.handovers > 0;
+    bool begun = state->progress.touched > 0 || state->progress.handovers > 0;
 
     return begun && state->hooks.wait_once_begun > state->options->wait
                ? state->hooks.wait_once_begun
@@ -197,8 +197,8 @@ static bool wait_a_little(struct dfg_state *state, struct waiting *waiting, bool
     dfg_sleep(&state->session, pause < left ? pause : left);
     if (waiting->backoff < LONGEST_BACKOFF)
         waiting->backoff *= 2;
-    if (state->progress.turns == 0)
-        state->progress.looked_twice = false;
+    if (state->progress.touched == 0)
+        state->progress.probed_twice = false;
     return true;
 }
 
@@ -226,9 +226,9 @@ static bool is_milestone(enum dfg_step_kind kind)
 }
 
 /* A step that touched nothing leaves the last look as good as it was. */
-static bool needs_new_look(const struct dfg_state *state, enum dfg_step_kind kind)
+static bool needs_new_probe(const struct dfg_state *state, enum dfg_step_kind kind)
 {
-    return kind != DFG_STEP_AUTHORISE && (kind != DFG_STEP_ANNOUNCE || state->hooks.may_go_on);
+    return kind != DFG_STEP_AUTHORISE && (kind != DFG_STEP_ASK_CALLER || state->hooks.may_go_on);
 }
 
 static void loop(struct dfg_state *state)
@@ -239,7 +239,8 @@ static void loop(struct dfg_state *state)
         struct dfg_step step =
             dfg_next_step(state->cluster, &state->progress, state->options, state->why);
 
-        if (dfg_urge(&state->session) != DFG_GO_ON && step.kind != DFG_STEP_DONE) {
+        if (dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED &&
+            step.kind != DFG_STEP_DONE) {
             state->reason = DFG_CANCELLED;
             return;
         }
@@ -249,7 +250,8 @@ static void loop(struct dfg_state *state)
             return;
         if (verdict == DFG_RETRY && !wait_a_little(state, &waiting, step.kind != DFG_STEP_WAIT))
             return;
-        if (verdict == DFG_RETRY && dfg_urge(&state->session) != DFG_GO_ON) {
+        if (verdict == DFG_RETRY &&
+            dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED) {
             state->reason = DFG_CANCELLED;
             return;
         }
@@ -257,7 +259,7 @@ static void loop(struct dfg_state *state)
             waiting.since = DFG_UNKNOWN;
         if (verdict == DFG_NEXT)
             dfg_begin(&state->session, NULL, 0, "looking at the members");
-        if ((verdict == DFG_RETRY || needs_new_look(state, step.kind)) && !dfg_observe(state))
+        if ((verdict == DFG_RETRY || needs_new_probe(state, step.kind)) && !dfg_observe(state))
             return;
         if (verdict == DFG_NEXT && step.kind == DFG_STEP_DEFRAGMENT)
             report_member(state, step.member);

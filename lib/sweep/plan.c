@@ -5,12 +5,12 @@
 #include <stdlib.h>
 
 /* The report shows the members as they are, in the order and with the reasons of the rehearsal. */
-static void adopt_records(struct dfg_cluster *cluster, const struct dfg_cluster *rehearsed)
+static void adopt_records(struct dfg_cluster *cluster, const struct dfg_cluster *planned)
 {
     for (size_t i = 0; i < cluster->count; i++) {
         struct dfg_record *record = &cluster->members[i].record;
 
-        *record = rehearsed->members[i].record;
+        *record = planned->members[i].record;
         record->in_use_before = cluster->members[i].seen.in_use;
         record->size_after = DFG_UNKNOWN;
         if (record->outcome == DFG_DEFRAGMENTED)
@@ -18,59 +18,60 @@ static void adopt_records(struct dfg_cluster *cluster, const struct dfg_cluster 
     }
 }
 
-static void describe_plan(struct dfg_state *state, const struct dfg_rehearsal *play)
+static void describe_plan(struct dfg_state *state, const struct dfg_dry_run *dry_run)
 {
     int64_t reclaimed = 0;
 
     dfg_say(state, "run would");
 
     const char *comma = "";
-    dfg_cluster_reclaimed(&reclaimed, &play->cluster);
-    if (play->compact_to) {
-        dfg_say_more(state, " compact to revision %lld", (long long)play->compact_to);
+    dfg_cluster_reclaimed(&reclaimed, &dry_run->cluster);
+    if (dry_run->compact_to) {
+        dfg_say_more(state, " compact to revision %lld", (long long)dry_run->compact_to);
         comma = ",";
     }
-    if (play->progress.turns > 0) {
+    if (dry_run->progress.touched > 0) {
         dfg_say_more(state, "%s defragment %s, reclaim about %s", comma,
-                     dfg_members_words((size_t)play->progress.turns).text, DFG_SIZE(reclaimed));
+                     dfg_members_words((size_t)dry_run->progress.touched).text,
+                     DFG_SIZE(reclaimed));
         comma = ",";
     }
-    if (play->progress.disarmed)
+    if (dry_run->progress.disarmed)
         dfg_say_more(state, "%s disarm NOSPACE", comma);
-    if (dfg_room_is_uncertain(play, state->options))
+    if (dfg_room_is_uncertain(dry_run, state->options))
         dfg_hint(state->why,
                  "That assumes that there is room afterwards, which we could not tell.");
-    else if (play->assumed_sizes && !play->compact_to)
+    else if (dry_run->assumed_sizes && !dry_run->compact_to)
         dfg_hint(state->why,
                  "More is reclaimable than etcd reports, as its sizes in use are stale.");
-    else if (play->compact_to)
+    else if (dry_run->compact_to)
         dfg_hint(state->why, "More may be due once the compaction has freed its pages.");
     dfg_hint(state->why, "To go ahead:");
     dfg_suggest(state->why, state->options, "run");
 }
 
-static bool has_work(const struct dfg_rehearsal *play)
+static bool has_work(const struct dfg_dry_run *dry_run)
 {
-    return play->progress.turns > 0 || play->compact_to || play->progress.disarmed;
+    return dry_run->progress.touched > 0 || dry_run->compact_to || dry_run->progress.disarmed;
 }
 
-static void conclude(struct dfg_state *state, const struct dfg_rehearsal *play)
+static void conclude(struct dfg_state *state, const struct dfg_dry_run *dry_run)
 {
     state->reason = DFG_PLANNED;
-    state->report->attention = has_work(play);
-    if (play->last.kind != DFG_STEP_DONE) {
-        *state->why = play->why;
-        state->reason = play->last.reason;
-    } else if (dfg_cluster_nospace(&play->cluster)) {
-        dfg_explain_nospace(state, &play->cluster, play->filling);
-        if (play->compact_to)
+    state->report->attention = has_work(dry_run);
+    if (dry_run->last.kind != DFG_STEP_DONE) {
+        *state->why = dry_run->why;
+        state->reason = dry_run->last.reason;
+    } else if (dfg_cluster_nospace(&dry_run->cluster)) {
+        dfg_explain_nospace(state, &dry_run->cluster, dry_run->filling);
+        if (dry_run->compact_to)
             dfg_say_more(state, "; run would still compact to revision %lld",
-                         (long long)play->compact_to);
-    } else if (has_work(play)) {
-        describe_plan(state, play);
+                         (long long)dry_run->compact_to);
+    } else if (has_work(dry_run)) {
+        describe_plan(state, dry_run);
     } else {
         dfg_say_nothing_is_due(state, "");
-        if (play->doubts_sizes && !state->why->hint[0])
+        if (dry_run->doubts_sizes && !state->why->hint[0])
             dfg_hint(
                 state->why,
                 "On an idle cluster the in-use sizes can be stale. `run` refreshes them first.");
@@ -81,18 +82,18 @@ void dfg_plan(struct dfg_state *state)
 {
     dfg_survey_history(state);
 
-    struct dfg_rehearsal *play =
-        dfg_rehearse(state, state->options, dfg_survey_filling(state, NULL));
+    struct dfg_dry_run *dry_run =
+        dfg_dry_run(state, state->options, dfg_survey_filling(state, NULL));
 
     state->reason = DFG_CLUSTER_NOT_HEALTHY;
-    if (!play) {
+    if (!dry_run) {
         dfg_fail_memory(state->why);
         return;
     }
-    adopt_records(state->cluster, &play->cluster);
+    adopt_records(state->cluster, &dry_run->cluster);
     dfg_warn_of_sweep(state);
-    dfg_warn_of_members(state, dfg_cluster_to_warn_of(state, play));
-    if (!has_work(play) || dfg_authorise(state) == DFG_NEXT)
-        conclude(state, play);
-    free(play);
+    dfg_warn_of_members(state, dfg_cluster_to_warn_of(state, dry_run));
+    if (!has_work(dry_run) || dfg_authorise(state) == DFG_NEXT)
+        conclude(state, dry_run);
+    free(dry_run);
 }

@@ -19,7 +19,7 @@ static bool can_grant_lease(const struct dfg_cluster *cluster)
 static bool refresh_by_lease(struct dfg_state *state, struct defrag_error *why)
 {
     for (int round = 0; round < LEASE_ROUNDS; round++)
-        if (dfg_urge(&state->session) != DFG_GO_ON ||
+        if (dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED ||
             dfg_write_nothing(&state->session, COMMIT_INTERVAL, why))
             return false;
     return true;
@@ -31,7 +31,8 @@ static bool refresh_by_commits(struct dfg_state *state, struct defrag_error *why
         if (dfg_barrier_all(state, state->options->command_timeout, why))
             return false;
         DFG_EACH_MEMBER (member, state->cluster) {
-            if (member->seen.answered && !dfg_release_of(member->seen.version).commits_on_demand) {
+            if (member->seen.answered &&
+                !dfg_etcd_version_of(member->seen.version).commits_on_demand) {
                 dfg_fail(why, DEFRAG_EDEFERRED, "etcd %s needs a write for that, which may not fit",
                          member->seen.version);
                 return false;
@@ -56,7 +57,8 @@ enum dfg_verdict dfg_refresh(struct dfg_state *state)
     state->progress.refreshed = true;
     state->progress.sizes_fresh = can_grant_lease(state->cluster) ? refresh_by_lease(state, &why)
                                                                   : refresh_by_commits(state, &why);
-    if (!state->progress.sizes_fresh && dfg_urge(&state->session) == DFG_GO_ON)
+    if (!state->progress.sizes_fresh &&
+        dfg_session_cancel_level(&state->session) == DFG_NOT_CANCELLED)
         dfg_report_warn(state->report, state->options,
                         "the in-use sizes may be stale, and cannot be refreshed: %s", why.message);
     return DFG_NEXT;
@@ -65,7 +67,7 @@ enum dfg_verdict dfg_refresh(struct dfg_state *state)
 static bool disarm_entries(struct dfg_state *state, size_t *left)
 {
     struct dfg_session *session = &state->session;
-    const struct dfg_member *member = dfg_go_between(session, 0);
+    const struct dfg_member *member = dfg_healthy_voter(session, 0);
 
     for (size_t i = 0; i < state->cluster->alarm_count; i++) {
         const struct dfg_alarm *alarm = &state->cluster->alarms[i];

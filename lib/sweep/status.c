@@ -34,31 +34,32 @@ static enum defrag_code list_prefixes(struct dfg_scan *scan, struct dfg_state *s
     return DEFRAG_OK;
 }
 
-static const char *outlook(const struct dfg_rehearsal *play)
+static const char *outlook(const struct dfg_dry_run *dry_run)
 {
-    if (play->progress.turns == 0)
+    if (dry_run->progress.touched == 0)
         return "though there is room: the alarm only needs disarming";
-    if (play->filling == DFG_PERHAPS_STALE)
+    if (dry_run->filling == DFG_PERHAPS_STALE)
         return "and a defragmentation may make room: it keeps no history to discard, and etcd may "
                "not have counted yet what the last compaction freed";
-    if (play->filling == DFG_STALE_SIZES)
+    if (dry_run->filling == DFG_STALE_SIZES)
         return "and a defragmentation will make room: etcd has not counted yet what the last "
                "compaction freed";
     return "and a defragmentation will make room";
 }
 
-static void advise_on_nospace(struct dfg_state *state, const struct dfg_rehearsal *play)
+static void advise_on_nospace(struct dfg_state *state, const struct dfg_dry_run *dry_run)
 {
     bool handed_on =
-        play->progress.disarmed || !dfg_first_without_room(&play->cluster, state->options);
+        dry_run->progress.disarmed || !dfg_first_without_room(&dry_run->cluster, state->options);
 
-    if (dfg_cluster_nospace(&play->cluster) && !handed_on) {
-        dfg_explain_nospace(state, &play->cluster, play->filling);
+    if (dfg_cluster_nospace(&dry_run->cluster) && !handed_on) {
+        dfg_explain_nospace(state, &dry_run->cluster, dry_run->filling);
         return;
     }
-    dfg_fail(state->why, DEFRAG_ENOSPACE, "the cluster is read-only (NOSPACE), %s", outlook(play));
+    dfg_fail(state->why, DEFRAG_ENOSPACE, "the cluster is read-only (NOSPACE), %s",
+             outlook(dry_run));
     state->reason = DFG_STILL_NOSPACE;
-    if (play->progress.turns > 0)
+    if (dry_run->progress.touched > 0)
         dfg_state_the_cost(state);
     else
         dfg_hint(state->why, "This does it:");
@@ -93,15 +94,15 @@ static bool has_failing_learner(const struct dfg_cluster *cluster)
     return false;
 }
 
-static void advise_on_work(struct dfg_state *state, const struct dfg_rehearsal *play,
+static void advise_on_work(struct dfg_state *state, const struct dfg_dry_run *dry_run,
                            struct dfg_quota_finding pressure)
 {
     int64_t reclaimable = 0;
 
-    dfg_cluster_reclaimed(&reclaimable, &play->cluster);
-    dfg_say_more(state, ", with %s%s to reclaim on %s", play->assumed_sizes ? "up to " : "",
-                 DFG_SIZE(reclaimable), dfg_members_words((size_t)play->progress.turns).text);
-    if (play->assumed_sizes)
+    dfg_cluster_reclaimed(&reclaimable, &dry_run->cluster);
+    dfg_say_more(state, ", with %s%s to reclaim on %s", dry_run->assumed_sizes ? "up to " : "",
+                 DFG_SIZE(reclaimable), dfg_members_words((size_t)dry_run->progress.touched).text);
+    if (dry_run->assumed_sizes)
         dfg_say_more(state, " once etcd has counted what the last compaction freed");
     if (pressure.kind != DFG_QUOTA_FINE)
         dfg_say_more(state, "; %s is at %d%% of its quota", pressure.member->name,
@@ -110,7 +111,7 @@ static void advise_on_work(struct dfg_state *state, const struct dfg_rehearsal *
     dfg_suggest_run(state, "");
 }
 
-static void advise_when_healthy(struct dfg_state *state, const struct dfg_rehearsal *play)
+static void advise_when_healthy(struct dfg_state *state, const struct dfg_dry_run *dry_run)
 {
     struct dfg_quota_finding pressure = dfg_find_quota_pressure(state->cluster);
     const char *health = has_failing_learner(state->cluster) ? "the voters are healthy" : "healthy";
@@ -118,8 +119,8 @@ static void advise_when_healthy(struct dfg_state *state, const struct dfg_rehear
 
     state->reason = DFG_HEALTHY_CLUSTER;
     dfg_say(state, "%s", health);
-    if (play->progress.turns > 0) {
-        advise_on_work(state, play, pressure);
+    if (dry_run->progress.touched > 0) {
+        advise_on_work(state, dry_run, pressure);
     } else if (pressure.kind != DFG_QUOTA_FINE) {
         dfg_advise_on_quota(state, pressure);
     } else {
@@ -166,25 +167,25 @@ static void advise(struct dfg_state *state, const struct dfg_scan *all_keys)
     }
 
     struct defrag_options suggested = as_suggested(state, unreached);
-    struct dfg_rehearsal *play =
-        dfg_rehearse(state, &suggested, dfg_survey_filling(state, all_keys));
-    if (!play) {
+    struct dfg_dry_run *dry_run =
+        dfg_dry_run(state, &suggested, dfg_survey_filling(state, all_keys));
+    if (!dry_run) {
         dfg_fail_memory(state->why);
         return;
     }
-    dfg_warn_of_members(state, dfg_cluster_to_warn_of(state, play));
-    if (play->last.kind != DFG_STEP_DONE) {
-        *state->why = play->why;
-        state->reason = play->last.reason;
+    dfg_warn_of_members(state, dfg_cluster_to_warn_of(state, dry_run));
+    if (dry_run->last.kind != DFG_STEP_DONE) {
+        *state->why = dry_run->why;
+        state->reason = dry_run->last.reason;
         state->why->code = nospace ? DEFRAG_ENOSPACE : DEFRAG_OK;
         if (nospace)
             dfg_say_more(state, "; the cluster is read-only (NOSPACE)");
     } else if (nospace) {
-        advise_on_nospace(state, play);
+        advise_on_nospace(state, dry_run);
     } else {
-        advise_when_healthy(state, play);
+        advise_when_healthy(state, dry_run);
     }
-    free(play);
+    free(dry_run);
 }
 
 void dfg_status(struct dfg_state *state)

@@ -22,7 +22,7 @@ int64_t dfg_time_left(const struct dfg_state *state)
 
 bool dfg_look_is_fresh(struct dfg_state *state)
 {
-    if (dfg_uptime(&state->session) - state->session.looked_at <= DFG_LOOK_GOOD_FOR)
+    if (dfg_uptime(&state->session) - state->session.probed_at <= DFG_LOOK_GOOD_FOR)
         return true;
     dfg_fail(state->why, DEFRAG_EDEFERRED,
              "the cluster is too slow: what we know of it is over %s old before we can act",
@@ -59,11 +59,12 @@ static void skip_those_done(struct dfg_state *state)
 
 bool dfg_observe(struct dfg_state *state)
 {
-    if (dfg_look(&state->session, state->why) != DEFRAG_OK) {
+    if (dfg_probe(&state->session, state->why) != DEFRAG_OK) {
         state->reason = state->why->code == DEFRAG_ENOMEM ? DFG_OUT_OF_MEMORY : DFG_ACCESS_DENIED;
         return false;
     }
-    if (!state->session.membership_fixed && dfg_urge(&state->session) != DFG_GO_ON) {
+    if (!state->session.membership_fixed &&
+        dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED) {
         state->reason = DFG_CANCELLED;
         state->cluster->count = 0; /* The look was cut short. */
         return false;
@@ -95,7 +96,7 @@ static bool discover(struct dfg_state *state)
         int64_t left = state->started_at + patience - dfg_uptime(&state->session);
 
         if (code != DEFRAG_EDEFERRED || state->report->command != DEFRAG_RUN || left <= 0 ||
-            dfg_urge(&state->session) != DFG_GO_ON)
+            dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED)
             return code == DEFRAG_OK;
         if (!told)
             dfg_emit(options, DEFRAG_EVENT_STEP, NULL, "waiting up to %s: %s", DFG_TIME(left),
@@ -147,7 +148,7 @@ enum defrag_code dfg_sweep_in(struct dfg_world *world, struct defrag_report *rep
 
     /* What we saw while being interrupted proves nothing about the cluster. */
     bool run_has_ended = report->command == DEFRAG_RUN && report->cluster.count > 0;
-    if (dfg_cancel_urge(options->cancel) != DFG_GO_ON && !run_has_ended) {
+    if (dfg_cancel_level_of(options->cancel) != DFG_NOT_CANCELLED && !run_has_ended) {
         dfg_fail(state->why, DEFRAG_ECANCELLED, "stopped on request; nothing was touched");
         state->reason = DFG_CANCELLED;
     }

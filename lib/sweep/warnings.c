@@ -16,7 +16,7 @@
 
 static void warn_of_version(struct dfg_state *state, const char *version)
 {
-    struct dfg_release release = dfg_release_of(version);
+    struct dfg_etcd_version release = dfg_etcd_version_of(version);
 
     if (release.bug)
         WARN(state, "etcd %s %s; %s has the fixes", version, release.bug, release.fixed_in);

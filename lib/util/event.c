@@ -32,11 +32,11 @@ void defrag_cancel_free(struct defrag_cancel *cancel)
 
 void defrag_cancel_request(struct defrag_cancel *cancel)
 {
-    if (atomic_load(&cancel->requests) < DFG_LEAVE_NOW)
+    if (atomic_load(&cancel->requests) < DFG_CANCEL_IMMEDIATE)
         atomic_fetch_add(&cancel->requests, 1);
 }
 
-enum dfg_urge dfg_cancel_urge(const struct defrag_cancel *cancel)
+enum dfg_cancel_level dfg_cancel_level_of(const struct defrag_cancel *cancel)
 {
     int most = 0;
 
@@ -45,5 +45,5 @@ enum dfg_urge dfg_cancel_urge(const struct defrag_cancel *cancel)
         if (requests > most)
             most = requests;
     }
-    return most >= DFG_LEAVE_NOW ? DFG_LEAVE_NOW : (enum dfg_urge)most;
+    return most >= DFG_CANCEL_IMMEDIATE ? DFG_CANCEL_IMMEDIATE : (enum dfg_cancel_level)most;
 }

@@ -11,7 +11,7 @@
 void dfg_emit(const struct defrag_options *options, enum defrag_event_kind kind, const char *member,
               const char *format, ...) DFG_PRINTF(4, 5);
 
-enum dfg_urge { DFG_GO_ON, DFG_FINISH_UP, DFG_LEAVE_NOW };
+enum dfg_cancel_level { DFG_NOT_CANCELLED, DFG_CANCEL_GRACEFUL, DFG_CANCEL_IMMEDIATE };
 
 struct defrag_cancel {
     atomic_int requests;
@@ -19,7 +19,7 @@ struct defrag_cancel {
 };
 
 /* cancel may be NULL. Whoever waits asks this at least every DFG_TICK_MS. */
-enum dfg_urge dfg_cancel_urge(const struct defrag_cancel *cancel);
+enum dfg_cancel_level dfg_cancel_level_of(const struct defrag_cancel *cancel);
 
 #define DFG_TICK_MS 100
 

@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             expect_harmless(err.message);
     dfg_options_command_line(line, sizeof(line), options, "run");
     expect_harmless(line);
-    dfg_release_of(text);
+    dfg_etcd_version_of(text);
     dfg_proxy_exempts(text, &(struct dfg_endpoint){ .host = "etcd.example", .port = 2379 });
     dfg_proxy_exempts(text, &(struct dfg_endpoint){ .host = "192.0.2.1", .port = 2379 });
     defrag_options_free(options);

@@ -75,7 +75,8 @@ static void check_defragment(struct request *request)
     check_work_of_others(runner, target);
     check_order(runner, target);
     expect(!runner->must_stop, "a failed or uncertain defragmentation ends the sweep");
-    expect(dfg_cancel_urge(&runner->cancel) == DFG_GO_ON, "no member starts after a signal");
+    expect(dfg_cancel_level_of(&runner->cancel) == DFG_NOT_CANCELLED,
+           "no member starts after a signal");
     expect(strcmp(model->version, "3.5.2") != 0 || runner->options.allow_unsafe_version,
            "unsafe releases are left alone");
 

@@ -46,7 +46,7 @@ static bool run_seed(uint64_t seed, bool tracing)
     sim.seed = seed;
     sim.random = seed * 0x9e3779b97f4a7c15U;
     sim.tracing = tracing;
-    play();
+    dry_run();
     return !sim.failed;
 }
 

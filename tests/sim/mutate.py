@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 STEP = "lib/core/step.c"
-OBSTACLES = "lib/core/checks.c"
+CHECKS = "lib/core/checks.c"
 HEALTH = "lib/core/health.c"
 DEFRAGMENT = "lib/sweep/defragment.c"
 INFLIGHT = "lib/sweep/inflight.c"
@@ -20,9 +20,9 @@ MUTATIONS = [
     ("1, a member is its ID", "lib/etcd/routes.c", "route->shifting |=", "route->shifting = 0 &&",
      "return route->proven ? route->answerer : 0;", "return route->answerer;",
      "&& route->answerer == member;", ";", "return route && owner(", "return 1 || owner("),
-    ("2, the gate", STEP, "dfg_unless_unhealthy,", ""),
+    ("2, the gate", STEP, "dfg_check_gate,", ""),
     ("2, CORRUPT", STEP, "if (dfg_check_alarms(cluster, why))", "if (0)"),
-    ("2, membership", OBSTACLES, "if (now->cluster->membership_changed)", "if (0)"),
+    ("2, membership", CHECKS, "if (now->cluster->membership_changed)", "if (0)"),
     ("3, quorum", HEALTH, "others <= voters / 2", "0"),
     ("3, frozen is no excuse", "lib/etcd/member_status.c", "DFG_FROZEN,", "DFG_UNREACHABLE,"),
     ("4, followers first", "lib/core/cluster.c", "member->id == leader ? 2 : 1", "1"),
@@ -31,8 +31,8 @@ MUTATIONS = [
     ("7, the rest", STEP, "pause_ms <= REST_ABOVE", "1"),
     ("8, the lock", STEP, "return take(DFG_STEP_LOCK);", "return DFG_UNDECIDED;"),
     ("2, a stale gate", "lib/sweep/sweep.c", "<= DFG_LOOK_GOOD_FOR", "<= INT64_MAX"),
-    ("2, the oldest answer", "lib/etcd/probe.c", "looked_at = started_at",
-     "looked_at = dfg_uptime(session)"),
+    ("2, the oldest answer", "lib/etcd/probe.c", "probed_at = started_at",
+     "probed_at = dfg_uptime(session)"),
     ("2, a snapshot", STEP, "dfg_unless_sending_snapshot,", ""),
     ("2, a defragmentation in the metrics", METRICS, "if (!seen->defragmenting)", "if (1)"),
     ("2, slow metrics", METRICS, "< LATE_TOO_OFTEN ? USUAL_WAIT : SHORT_WAIT", "+ 5000"),
@@ -44,7 +44,7 @@ MUTATIONS = [
      "if (0)"),
     ("9, room before disarming", STEP, "dfg_first_without_room(cluster, now->options)", "0"),
     ("10, history", STEP, "options->compaction &&", ""),
-    ("11, versions", OBSTACLES, "!release.unsafe", "1"),
+    ("11, versions", CHECKS, "!release.unsafe", "1"),
     ("stale sizes", STEP, "dfg_sizes_in_doubt(cluster, options)", "0"),
 ]
 

@@ -231,7 +231,7 @@ static void finish_the_job(enum ailment ailment)
                "a healthy cluster is finished");
 }
 
-void play(void)
+void dry_run(void)
 {
     enum ailment ailment =
         one_in(2) ? FRAGMENTED : (enum ailment)between(IDLE_AND_STALE, FULL_OF_DATA);

@@ -167,7 +167,7 @@ void runner_start(struct runner *runner, enum defrag_command command, int64_t at
 void run_until_quiet(void);
 
 /* scenario.c */
-void play(void);
+void dry_run(void);
 void strike(const struct fault *fault);
 
 /* checks.c */

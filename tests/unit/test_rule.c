@@ -131,12 +131,12 @@ TEST(releases_are_judged_by_their_known_bugs)
     };
 
     EACH_CASE (row, rows) {
-        struct dfg_release release = dfg_release_of(row->version);
+        struct dfg_etcd_version release = dfg_etcd_version_of(row->version);
 
         if (release.unsafe != row->unsafe ||
             strcmp(release.bug ? release.fixed_in : "", row->fixed_in) != 0)
             fail_msg("\"%s\"", row->version);
-        if (release.bug && dfg_release_of(release.fixed_in).bug)
+        if (release.bug && dfg_etcd_version_of(release.fixed_in).bug)
             fail_msg("%s is sent to a release with a known bug", row->version);
     }
 }

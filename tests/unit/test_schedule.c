@@ -80,7 +80,7 @@ TEST(test_verdicts)
         { "a plain schedule never rests", HOURLY, UNSEEN, { 0, HOUR, NONE, HOUR, 5, 0 },
           2 * HOUR, { DFG_POLICY_FIRES, 2 * HOUR, 3 * HOUR } },
         { "the tick stays open for the look", HOURLY | WHEN, UNSEEN, { 0, NONE, NONE, NONE, 0, 0 },
-          HOUR, { DFG_POLICY_MUST_LOOK, NONE, HOUR } },
+          HOUR, { DFG_POLICY_MUST_PROBE, NONE, HOUR } },
         { "the look uses it up", HOURLY | WHEN, TIDY, { 0, NONE, NONE, NONE, 0, 0 },
           HOUR, { DFG_POLICY_NOT_MET, HOUR, 2 * HOUR } },
         { "no look between ticks", HOURLY | WHEN, FULL, { 0, HOUR, NONE, NONE, 0, 0 },
@@ -115,7 +115,7 @@ TEST(test_verdicts)
 TEST(test_when)
 {
     static const enum dfg_firing expected[] = {
-        [UNSEEN] = DFG_POLICY_MUST_LOOK,  [TIDY] = DFG_POLICY_NOT_MET,
+        [UNSEEN] = DFG_POLICY_MUST_PROBE, [TIDY] = DFG_POLICY_NOT_MET,
         [FRAGMENTED] = DFG_POLICY_FIRES,  [NEAR_QUOTA] = DFG_POLICY_FIRES,
         [FULL] = DFG_POLICY_FIRES,        [QUOTA_UNKNOWN] = DFG_POLICY_NO_QUOTA,
         [UNLIMITED] = DFG_POLICY_NOT_MET, [ONLY_LEARNER] = DFG_POLICY_NOT_MET,

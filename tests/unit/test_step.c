@@ -9,14 +9,14 @@
 #include "core/step.h"
 
 #define QUOTA (2 * DFG_GIB)
-#define READY .authorised = true, .refreshed = true, .announced = true
+#define READY .authorised = true, .refreshed = true, .caller_agreed = true
 
 static struct dfg_cluster cluster;
 
 static void add_member(char kind, uint64_t leader)
 {
     struct dfg_member *member = &cluster.members[cluster.count++];
-    struct dfg_sighting *seen = &member->seen;
+    struct dfg_member_status *seen = &member->seen;
 
     dfg_member_init(member, cluster.count);
     member->started = true;
@@ -196,12 +196,12 @@ static const struct story {
       DFG_STEP_REFRESH,
       0 },
     { "compaction is locked", "flf", "compaction", "true", { READY }, false, DFG_STEP_LOCK, 0 },
-    { "no lock at the quota", "QlF", NULL, NULL, { READY }, false, DFG_STEP_LOOK_TWICE, 0 },
+    { "no lock at the quota", "QlF", NULL, NULL, { READY }, false, DFG_STEP_PROBE_TWICE, 0 },
     { "only the full then",
       "FlQ",
       NULL,
       NULL,
-      { READY, .looked_twice = true },
+      { READY, .probed_twice = true },
       true,
       DFG_STEP_DEFRAGMENT,
       3 },
@@ -228,7 +228,7 @@ static const struct story {
       "HlH",
       NULL,
       NULL,
-      { READY, .looked_twice = true },
+      { READY, .probed_twice = true },
       true,
       DFG_STEP_DEFRAGMENT,
       1 },
@@ -272,7 +272,7 @@ TEST(the_successor_is_one_already_defragmented)
 
     build("fLf");
     cluster.members[2].record.outcome = DFG_DEFRAGMENTED;
-    cluster.members[2].record.turn = 1;
+    cluster.members[2].record.order = 1;
     dfg_assess(&cluster, &progress, options);
     assert_int_equal(dfg_next_step(&cluster, &progress, options, &why).successor->id, 3);
     defrag_options_free(options);

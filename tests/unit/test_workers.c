@@ -24,7 +24,7 @@ TEST(test_who_gets_which_worker)
         struct dfg_workload load; /* jobs, busy, retrying; probes, busy; silent runs, policies */
         enum dfg_contact contact;
         bool is_retry;
-        enum dfg_worker run, policy;
+        enum dfg_worker_pool run, policy;
     } cases[] = {
         { "all idle", { 4, 0, 0, 9, 0, 0, 0 }, DFG_CONTACT_UNKNOWN, false, JOB, PROBE },
         { "no job is free", { 4, 4, 0, 9, 0, 0, 0 }, DFG_CONTACT_UNKNOWN, false, PROBE, PROBE },

@@ -83,6 +83,6 @@ enum dfg_answer dfg_api_watch(struct dfg_api *api, struct dfg_listing *listing,
                               struct defrag_error *err);
 
 /* Returns false if it was cut short because the cancel handle reached the urge. */
-bool dfg_pause(int64_t ms, const struct defrag_cancel *cancel, enum dfg_urge urge);
+bool dfg_pause(int64_t ms, const struct defrag_cancel *cancel, enum dfg_cancel_level level);
 
 #endif

@@ -106,7 +106,8 @@ static const char *collect(char *text, pid_t pid, int input, const struct defrag
                 pipe_end.fd = -1;
         } else if (ended) {
             return status == 0 ? NULL : "failed";
-        } else if (dfg_clock_ms() > deadline || dfg_cancel_urge(cancel) == DFG_LEAVE_NOW) {
+        } else if (dfg_clock_ms() > deadline ||
+                   dfg_cancel_level_of(cancel) == DFG_CANCEL_IMMEDIATE) {
             break;
         } else {
             ended = waitpid(pid, &status, WNOHANG) != 0;

@@ -13,9 +13,9 @@
 /* --dial-timeout is chosen for etcd. The API server may be far away. */
 #define MIN_DIAL_TIMEOUT (5 * DFG_SECOND)
 
-bool dfg_pause(int64_t ms, const struct defrag_cancel *cancel, enum dfg_urge urge)
+bool dfg_pause(int64_t ms, const struct defrag_cancel *cancel, enum dfg_cancel_level level)
 {
-    for (int64_t end = dfg_clock_ms() + ms; dfg_cancel_urge(cancel) < urge;) {
+    for (int64_t end = dfg_clock_ms() + ms; dfg_cancel_level_of(cancel) < level;) {
         int64_t left = end - dfg_clock_ms();
 
         if (left <= 0)
@@ -89,7 +89,7 @@ static enum dfg_answer await(struct dfg_api *api, const struct dfg_request *requ
     char cause[1024];
 
     while (!transfer->done) {
-        if (dfg_cancel_urge(api->options->cancel) == DFG_LEAVE_NOW)
+        if (dfg_cancel_level_of(api->options->cancel) == DFG_CANCEL_IMMEDIATE)
             return dfg_request_fail(request, DFG_API_REFUSED, "cancelled", err);
         dfg_http_wait(api->http, DFG_TICK_MS);
         if (request->stream && transfer->status == 200) {
@@ -212,7 +212,7 @@ enum dfg_answer dfg_request_send(cJSON **reply, struct dfg_api *api,
         }
         if (outcome.answer != DFG_API_TROUBLE || outcome.retry_after_ms == DFG_UNKNOWN ||
             retries == MAX_RETRIES || dfg_clock_ms() + outcome.retry_after_ms >= deadline ||
-            !dfg_pause(outcome.retry_after_ms, api->options->cancel, DFG_LEAVE_NOW))
+            !dfg_pause(outcome.retry_after_ms, api->options->cancel, DFG_CANCEL_IMMEDIATE))
             return outcome.answer;
         allowed = deadline - dfg_clock_ms();
     }

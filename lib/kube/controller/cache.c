@@ -11,28 +11,28 @@ static int compare(const struct dfg_ref *a, const struct dfg_ref *b)
 }
 
 /* Sets *index to where the name is, or would go. */
-static struct dfg_object *locate(size_t *index, const struct dfg_table *table,
+static struct dfg_object *locate(size_t *index, const struct dfg_cache *cache,
                                  const struct dfg_ref *ref)
 {
-    size_t low = 0, high = table->count;
+    size_t low = 0, high = cache->count;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (compare(&table->objects[middle]->ref, ref) < 0)
+        if (compare(&cache->objects[middle]->ref, ref) < 0)
             low = middle + 1;
         else
             high = middle;
     }
     *index = low;
-    return low < table->count && compare(&table->objects[low]->ref, ref) == 0 ? table->objects[low]
+    return low < cache->count && compare(&cache->objects[low]->ref, ref) == 0 ? cache->objects[low]
                                                                               : NULL;
 }
 
-struct dfg_object *dfg_table_find(const struct dfg_table *table, const struct dfg_ref *ref)
+struct dfg_object *dfg_cache_find(const struct dfg_cache *cache, const struct dfg_ref *ref)
 {
     size_t index = 0;
-    struct dfg_object *object = locate(&index, table, ref);
+    struct dfg_object *object = locate(&index, cache, ref);
 
     return object && (!ref->uid || strcmp(ref->uid, object->ref.uid) == 0) ? object : NULL;
 }
@@ -46,68 +46,68 @@ static void update(struct dfg_object *kept, struct dfg_object *fresh)
     kept->next = old.next;
     kept->runs = old.runs;
     if (strcmp(old.ref.uid, fresh->ref.uid) == 0) {
-        kept->memo = old.memo;
-        old.memo = fresh->memo;
+        kept->retry = old.retry;
+        old.retry = fresh->retry;
     }
     /* An edit may have mended what was wrong, so find out at once. */
     if (kept->generation != old.generation) {
-        kept->memo.retry_at = kept->memo.look_at = 0;
-        kept->memo.failures = kept->memo.failed_looks = 0;
-        kept->memo.trouble = NULL;
+        kept->retry.retry_at = kept->retry.probe_at = 0;
+        kept->retry.failures = kept->retry.failed_probes = 0;
+        kept->retry.trouble = NULL;
     }
     *fresh = old;
 }
 
-static bool grow(struct dfg_table *table)
+static bool grow(struct dfg_cache *cache)
 {
-    size_t capacity = table->capacity ? table->capacity * 2 : 64;
+    size_t capacity = cache->capacity ? cache->capacity * 2 : 64;
     struct dfg_object **objects =
-        reallocarray(table->objects, capacity, sizeof(struct dfg_object *));
+        reallocarray(cache->objects, capacity, sizeof(struct dfg_object *));
 
     if (objects)
-        *table = (struct dfg_table){ objects, table->count, capacity };
+        *cache = (struct dfg_cache){ objects, cache->count, capacity };
     return objects != NULL;
 }
 
-bool dfg_table_put(struct dfg_table *table, struct dfg_object *object)
+bool dfg_cache_put(struct dfg_cache *cache, struct dfg_object *object)
 {
     size_t index = 0;
-    struct dfg_object *kept = object ? locate(&index, table, &object->ref) : NULL;
+    struct dfg_object *kept = object ? locate(&index, cache, &object->ref) : NULL;
 
     if (kept && object->version > kept->version)
         update(kept, object);
-    if (!object || kept || (table->count == table->capacity && !grow(table))) {
+    if (!object || kept || (cache->count == cache->capacity && !grow(cache))) {
         dfg_object_free(object);
         return kept != NULL;
     }
-    memmove(table->objects + index + 1, table->objects + index,
-            (table->count++ - index) * sizeof(struct dfg_object *));
-    table->objects[index] = object;
+    memmove(cache->objects + index + 1, cache->objects + index,
+            (cache->count++ - index) * sizeof(struct dfg_object *));
+    cache->objects[index] = object;
     return true;
 }
 
-struct dfg_object *dfg_table_take(struct dfg_table *table, const struct dfg_ref *ref)
+struct dfg_object *dfg_cache_take(struct dfg_cache *cache, const struct dfg_ref *ref)
 {
     size_t index = 0;
-    struct dfg_object *object = locate(&index, table, ref);
+    struct dfg_object *object = locate(&index, cache, ref);
 
     if (!object || strcmp(ref->uid, object->ref.uid) != 0)
         return NULL;
-    memmove(table->objects + index, table->objects + index + 1,
-            (--table->count - index) * sizeof(struct dfg_object *));
+    memmove(cache->objects + index, cache->objects + index + 1,
+            (--cache->count - index) * sizeof(struct dfg_object *));
     return object;
 }
 
-void dfg_table_release(struct dfg_table *table)
+void dfg_cache_release(struct dfg_cache *cache)
 {
-    for (size_t i = 0; i < table->count; i++)
-        dfg_object_free(table->objects[i]);
-    free(table->objects);
-    *table = (struct dfg_table){ 0 };
+    for (size_t i = 0; i < cache->count; i++)
+        dfg_object_free(cache->objects[i]);
+    free(cache->objects);
+    *cache = (struct dfg_cache){ 0 };
 }
 
 struct filling {
-    struct dfg_table *table;
+    struct dfg_cache *cache;
     const struct dfg_collection *of;
 };
 
@@ -116,13 +116,13 @@ static bool fill(void *context, const cJSON *tree, bool deleted)
     const struct filling *filling = context;
 
     (void)deleted;
-    return dfg_table_put(filling->table, dfg_object_new(filling->of, tree));
+    return dfg_cache_put(filling->cache, dfg_object_new(filling->of, tree));
 }
 
-enum dfg_answer dfg_table_list(struct dfg_table *table, struct dfg_api *api,
+enum dfg_answer dfg_cache_list(struct dfg_cache *cache, struct dfg_api *api,
                                struct dfg_listing *listing, struct defrag_error *err)
 {
-    struct filling filling = { table, listing->ref.of };
+    struct filling filling = { cache, listing->ref.of };
     struct dfg_listing own = { listing->ref, listing->selector, fill, &filling, "" };
     enum dfg_answer answer = dfg_api_list(api, &own, err);
 

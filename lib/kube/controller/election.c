@@ -114,7 +114,7 @@ static void complain(struct dfg_lease *lease, enum dfg_answer answer,
     if (final)
         eventfd_write(lease->bell, 1);
     else if (!lease->warned)
-        dfg_tell(&lease->options, DEFRAG_EVENT_WARNING, err);
+        dfg_emit_error(&lease->options, DEFRAG_EVENT_WARNING, err);
     lease->warned = true;
 }
 
@@ -149,7 +149,7 @@ static void *campaign(void *context)
 {
     struct dfg_lease *lease = context;
 
-    while (dfg_pause(take_turn(lease), &lease->stop, DFG_FINISH_UP))
+    while (dfg_pause(take_turn(lease), &lease->stop, DFG_CANCEL_GRACEFUL))
         continue;
     return NULL;
 }

@@ -6,18 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct dfg_object *dfg_policy_of(const struct dfg_reconciler *reconciler,
+struct dfg_object *dfg_policy_of(const struct dfg_controller *controller,
                                  const struct dfg_object *run)
 {
     struct dfg_ref owner = { &dfg_policies, run->ref.namespace_name, run->run.policy_name,
                              run->run.policy_uid };
 
-    return owner.name ? dfg_table_find(&reconciler->policies.table, &owner) : NULL;
+    return owner.name ? dfg_cache_find(&controller->policies.cache, &owner) : NULL;
 }
 
-static bool is_history(struct dfg_reconciler *reconciler, struct dfg_object *run)
+static bool is_history(struct dfg_controller *controller, struct dfg_object *run)
 {
-    return run->run.finished && !run->memo.in_task && dfg_serves(reconciler, run);
+    return run->run.finished && !run->retry.with_worker && dfg_serves(controller, run);
 }
 
 /* Whether the policy's status has yet to take in the run, or how it ended. */
@@ -32,51 +32,51 @@ static bool is_still_needed(const struct dfg_object *policy, const struct dfg_ob
            dfg_run_succeeded_at(run) > policy->policy->last_success;
 }
 
-static void discard(struct dfg_reconciler *reconciler, struct dfg_object *run)
+static void discard(struct dfg_controller *controller, struct dfg_object *run)
 {
-    struct dfg_object *policy = dfg_policy_of(reconciler, run);
+    struct dfg_object *policy = dfg_policy_of(controller, run);
     struct defrag_error err;
 
-    if (policy && dfg_serves(reconciler, policy) && is_still_needed(policy, run))
+    if (policy && dfg_serves(controller, policy) && is_still_needed(policy, run))
         return;
-    if (dfg_may_write(reconciler, run) &&
-        dfg_wrote(reconciler, run, dfg_api_delete(&reconciler->api, &run->ref, &err), &err))
+    if (dfg_may_write(controller, run) &&
+        dfg_wrote(controller, run, dfg_api_delete(&controller->api, &run->ref, &err), &err))
         run->keeper = DFG_GOING;
 }
 
-static void trim(struct dfg_reconciler *reconciler, const struct dfg_object *policy, size_t limit)
+static void trim(struct dfg_controller *controller, const struct dfg_object *policy, size_t limit)
 {
     size_t count = 0;
 
     for (struct dfg_object *run = policy->runs; run; run = run->next)
-        count += is_history(reconciler, run);
+        count += is_history(controller, run);
 
     struct dfg_object **runs = count > limit ? calloc(count, sizeof(struct dfg_object *)) : NULL;
     if (!runs)
         return;
     count = 0;
     for (struct dfg_object *run = policy->runs; run; run = run->next)
-        if (is_history(reconciler, run))
+        if (is_history(controller, run))
             runs[count++] = run;
     qsort(runs, count, sizeof(struct dfg_object *), dfg_newest_first);
     for (size_t i = dfg_runs_to_keep(runs, count, limit); i < count; i++)
-        discard(reconciler, runs[i]);
+        discard(controller, runs[i]);
     free(runs);
 }
 
-void dfg_prune_runs(struct dfg_reconciler *reconciler)
+void dfg_prune_runs(struct dfg_controller *controller)
 {
-    const struct dfg_table *policies = &reconciler->policies.table, *runs = &reconciler->runs.table;
+    const struct dfg_cache *policies = &controller->policies.cache, *runs = &controller->runs.cache;
     int64_t now = dfg_now();
 
     for (size_t i = 0; i < runs->count; i++)
         if (dfg_run_expired(runs->objects[i], runs->objects[i]->run.ttl, now) &&
-            is_history(reconciler, runs->objects[i]))
-            discard(reconciler, runs->objects[i]);
+            is_history(controller, runs->objects[i]))
+            discard(controller, runs->objects[i]);
     for (size_t i = 0; i < policies->count; i++) {
         struct dfg_object *policy = policies->objects[i];
 
-        if (policy->policy->history_limit >= 0 && dfg_serves(reconciler, policy))
-            trim(reconciler, policy, (size_t)policy->policy->history_limit);
+        if (policy->policy->history_limit >= 0 && dfg_serves(controller, policy))
+            trim(controller, policy, (size_t)policy->policy->history_limit);
     }
 }

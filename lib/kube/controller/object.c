@@ -116,7 +116,7 @@ struct dfg_object *dfg_object_new(const struct dfg_collection *of, const cJSON *
                                     strdup(dfg_get_string(metadata, "name")),
                                     strdup(dfg_get_string(metadata, "uid")) };
     object->version = strtoull(dfg_get_string(metadata, "resourceVersion"), NULL, 10);
-    object->memo.first_version = object->version;
+    object->retry.first_version = object->version;
     object->generation = dfg_get_integer(metadata, "generation");
     object->created_at = dfg_get_time(metadata, "creationTimestamp");
     object->keeper = dfg_keeper_of(tree);
@@ -148,8 +148,8 @@ void dfg_object_free(struct dfg_object *object)
     free(object->cluster);
     free(object->run.policy_name);
     free(object->run.policy_uid);
-    free(object->memo.trouble_message);
-    cJSON_Delete(object->memo.unwritten);
+    free(object->retry.trouble_message);
+    cJSON_Delete(object->retry.unwritten);
     free(object);
 }
 

@@ -34,11 +34,11 @@ struct dfg_policy_facts {
 };
 
 /* What a reconciler knows beyond what is stored. Times are on dfg_clock_ms(). */
-struct dfg_memo {
+struct dfg_retry_state {
     uint64_t first_version; /* Orders objects that were created within one second. */
-    int64_t retry_at, look_at;
-    int failures, failed_looks;
-    bool in_task, explained;
+    int64_t retry_at, probe_at;
+    int failures, failed_probes;
+    bool with_worker, explained;
     enum dfg_contact contact;
     enum dfg_instruction instruction; /* What a run's policy last asked of it. */
     int64_t recalled; /* The last success that the metrics were told of, in Unix seconds. */
@@ -64,7 +64,7 @@ struct dfg_object {
     struct dfg_run_facts run;
     struct dfg_policy_facts *policy; /* NULL for other kinds. */
 
-    struct dfg_memo memo;
+    struct dfg_retry_state retry;
     struct dfg_object *next; /* For whoever has it on a list. */
     struct dfg_object *runs; /* During a pass, those that a policy owns. */
 };
@@ -88,21 +88,21 @@ uint32_t dfg_hash(const char *text);
 int dfg_newest_first(const void *left, const void *right);
 
 /* Objects of one kind, sorted by namespace and name. Starts zeroed. */
-struct dfg_table {
+struct dfg_cache {
     struct dfg_object **objects;
     size_t count, capacity;
 };
 
 /* Returns NULL if there is none, or if the reference has another UID. */
-struct dfg_object *dfg_table_find(const struct dfg_table *table, const struct dfg_ref *ref);
+struct dfg_object *dfg_cache_find(const struct dfg_cache *cache, const struct dfg_ref *ref);
 /* Takes over the object, which may be NULL. One that is there already keeps its address, its memo
  * and its links, and is never set back to an older version. False when out of memory. */
-bool dfg_table_put(struct dfg_table *table, struct dfg_object *object);
+bool dfg_cache_put(struct dfg_cache *cache, struct dfg_object *object);
 /* Returns the object, which the caller now owns, or NULL. */
-struct dfg_object *dfg_table_take(struct dfg_table *table, const struct dfg_ref *ref);
-void dfg_table_release(struct dfg_table *table);
+struct dfg_object *dfg_cache_take(struct dfg_cache *cache, const struct dfg_ref *ref);
+void dfg_cache_release(struct dfg_cache *cache);
 /* Fills an empty table with what the listing names, and sets the listing's version. */
-enum dfg_answer dfg_table_list(struct dfg_table *table, struct dfg_api *api,
+enum dfg_answer dfg_cache_list(struct dfg_cache *cache, struct dfg_api *api,
                                struct dfg_listing *listing, struct defrag_error *err);
 
 #endif

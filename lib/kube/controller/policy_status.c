@@ -28,7 +28,7 @@ static bool owes_no_rest(const struct dfg_object *policy)
             return false;
         present = true;
     }
-    return present || (policy->policy->past.active > 0 && !policy->memo.run_has_worked);
+    return present || (policy->policy->past.active > 0 && !policy->retry.run_has_worked);
 }
 
 struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64_t now)
@@ -40,10 +40,10 @@ struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64
 
     if (owes_no_rest(policy))
         past->last_run = DFG_UNKNOWN;
-    if (policy->memo.rescue_tick > 0 && policy->memo.rescue_tick > past->last_tick &&
-        !dfg_is_future(policy->memo.rescue_tick, now)) {
-        past->last_tick = past->last_run = policy->memo.rescue_tick;
-        past->fruitless = policy->memo.rescue_fruitless;
+    if (policy->retry.rescue_tick > 0 && policy->retry.rescue_tick > past->last_tick &&
+        !dfg_is_future(policy->retry.rescue_tick, now)) {
+        past->last_tick = past->last_run = policy->retry.rescue_tick;
+        past->fruitless = policy->retry.rescue_fruitless;
     }
     *past = dfg_policy_without_future(*past, now);
     if (dfg_is_future(status.last_success, now))
@@ -70,8 +70,8 @@ struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64
 
 bool dfg_policy_in_trouble(const struct dfg_object *policy)
 {
-    if (policy->memo.checked)
-        return policy->memo.trouble != NULL;
+    if (policy->retry.checked)
+        return policy->retry.trouble != NULL;
     return !policy->condition.holds && policy->condition.generation == policy->generation;
 }
 
@@ -88,9 +88,9 @@ static bool wanted_condition(struct dfg_condition *out, char *buffer, size_t siz
     } else if (facts->policy.suspend) {
         out->reason = "Suspended";
         out->message = "no runs are created, and those that have touched nothing are held";
-    } else if (policy->memo.trouble) {
-        out->reason = policy->memo.trouble;
-        out->message = policy->memo.trouble_message ? policy->memo.trouble_message : "";
+    } else if (policy->retry.trouble) {
+        out->reason = policy->retry.trouble;
+        out->message = policy->retry.trouble_message ? policy->retry.trouble_message : "";
     } else if (dfg_policy_in_trouble(policy)) {
         return false;
     } else if (dfg_policy_has_when(&facts->policy) && past->fruitless > 0 &&

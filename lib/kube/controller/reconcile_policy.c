@@ -13,13 +13,13 @@
 static void set_trouble(struct dfg_object *policy, const char *reason,
                         const struct defrag_error *err)
 {
-    free(policy->memo.trouble_message);
-    policy->memo.trouble_message = reason ? strdup(dfg_message_of(err).text) : NULL;
-    policy->memo.trouble = reason;
-    policy->memo.checked = true;
+    free(policy->retry.trouble_message);
+    policy->retry.trouble_message = reason ? strdup(dfg_message_of(err).text) : NULL;
+    policy->retry.trouble = reason;
+    policy->retry.checked = true;
 }
 
-static enum dfg_answer store(cJSON **stored, struct dfg_reconciler *reconciler,
+static enum dfg_answer store(cJSON **stored, struct dfg_controller *controller,
                              struct dfg_object *policy, const struct dfg_policy_status *status)
 {
     cJSON *reply = NULL;
@@ -29,21 +29,21 @@ static enum dfg_answer store(cJSON **stored, struct dfg_reconciler *reconciler,
     dfg_format(before, sizeof(before), "%s", policy->condition.reason);
 
     enum dfg_answer answer =
-        dfg_write_status(&reply, reconciler, policy, dfg_policy_status_tree(policy, status));
+        dfg_write_status(&reply, controller, policy, dfg_policy_status_tree(policy, status));
     struct dfg_condition now = dfg_condition_of(dfg_get(reply, "status"), DFG_POLICY_CONDITION);
     if (answer == DFG_API_OK && !now.holds && strcmp(now.reason, before) != 0 &&
         !policy->policy->policy.suspend) {
         int length = (int)strcspn(now.message, "\n");
 
-        dfg_emit(&reconciler->options, DEFRAG_EVENT_WARNING, NULL, "%.*s", length, now.message);
-        dfg_announce(&reconciler->api, &policy->ref, DFG_WARNING, now.reason, "%.*s", length,
-                     now.message);
+        dfg_emit(&controller->options, DEFRAG_EVENT_WARNING, NULL, "%.*s", length, now.message);
+        dfg_event_post(&controller->api, &policy->ref, DFG_WARNING, now.reason, "%.*s", length,
+                       now.message);
     }
-    if (answer == DFG_API_OK && !policy->memo.trouble)
-        policy->memo.failures = 0;
+    if (answer == DFG_API_OK && !policy->retry.trouble)
+        policy->retry.failures = 0;
     /* Its stuck run was deleted, so the next need not wait for the usual time to look. */
-    if (answer == DFG_API_OK && rest_ends && !policy->memo.trouble)
-        policy->memo.look_at = 0;
+    if (answer == DFG_API_OK && rest_ends && !policy->retry.trouble)
+        policy->retry.probe_at = 0;
     if (stored)
         *stored = reply;
     else
@@ -51,43 +51,43 @@ static enum dfg_answer store(cJSON **stored, struct dfg_reconciler *reconciler,
     return answer;
 }
 
-static enum dfg_answer create_run(struct dfg_reconciler *reconciler, struct dfg_object *policy,
+static enum dfg_answer create_run(struct dfg_controller *controller, struct dfg_object *policy,
                                   const cJSON *stored, const char *name, struct defrag_error *err)
 {
     struct dfg_ref ref = { &dfg_runs, policy->ref.namespace_name, name, NULL };
     cJSON *created = NULL;
     enum dfg_answer answer =
-        dfg_api_create(&created, &reconciler->api, &ref, dfg_run_of_policy(stored), err);
+        dfg_api_create(&created, &controller->api, &ref, dfg_run_of_policy(stored), err);
 
     /* The name comes from the tick, so this is an earlier try whose reply was lost. */
     if (answer == DFG_API_CONFLICT)
-        answer = dfg_api_get(&created, &reconciler->api, &ref, err);
+        answer = dfg_api_get(&created, &controller->api, &ref, err);
     if (answer == DFG_API_OK) {
-        dfg_table_put(&reconciler->runs.table, dfg_object_new(&dfg_runs, created));
-        dfg_emit(&reconciler->options, DEFRAG_EVENT_STEP, NULL, "created EtcdDefrag %s", name);
-        dfg_announce(&reconciler->api, &policy->ref, DFG_NORMAL, "StampedRun",
-                     "created EtcdDefrag %s", name);
+        dfg_cache_put(&controller->runs.cache, dfg_object_new(&dfg_runs, created));
+        dfg_emit(&controller->options, DEFRAG_EVENT_STEP, NULL, "created EtcdDefrag %s", name);
+        dfg_event_post(&controller->api, &policy->ref, DFG_NORMAL, "StampedRun",
+                       "created EtcdDefrag %s", name);
         set_trouble(policy, NULL, NULL);
-        policy->memo.fired_in = reconciler->turn;
-        reconciler->work_left = true;
+        policy->retry.fired_in = controller->pass;
+        controller->work_left = true;
     }
     cJSON_Delete(created);
     return answer;
 }
 
 /* After a write whose reply was lost. If it was carried out, nobody else will create the run. */
-static bool lists_run(cJSON **stored, struct dfg_reconciler *reconciler, struct dfg_object *policy,
+static bool lists_run(cJSON **stored, struct dfg_controller *controller, struct dfg_object *policy,
                       const char *name)
 {
     struct defrag_error err;
 
-    return dfg_api_get(stored, &reconciler->api, &policy->ref, &err) == DFG_API_OK &&
-           dfg_table_put(&reconciler->policies.table, dfg_object_new(&dfg_policies, *stored)) &&
+    return dfg_api_get(stored, &controller->api, &policy->ref, &err) == DFG_API_OK &&
+           dfg_cache_put(&controller->policies.cache, dfg_object_new(&dfg_policies, *stored)) &&
            dfg_policy_lists(policy, name);
 }
 
 /* The tick is stored first, by resourceVersion, so no restart or replica can use it again. */
-static enum dfg_answer fire(struct dfg_reconciler *reconciler, struct dfg_object *policy,
+static enum dfg_answer fire(struct dfg_controller *controller, struct dfg_object *policy,
                             struct dfg_policy_status before,
                             const struct dfg_policy_verdict *verdict)
 {
@@ -102,80 +102,81 @@ static enum dfg_answer fire(struct dfg_reconciler *reconciler, struct dfg_object
     after.past.last_tick = after.past.last_run = verdict->tick;
     after.new_run = name;
 
-    int failures = policy->memo.failures;
-    enum dfg_answer answer = store(&stored, reconciler, policy, &after);
-    if (answer == DFG_API_TROUBLE && lists_run(&stored, reconciler, policy, name))
+    int failures = policy->retry.failures;
+    enum dfg_answer answer = store(&stored, controller, policy, &after);
+    if (answer == DFG_API_TROUBLE && lists_run(&stored, controller, policy, name))
         answer = DFG_API_OK;
     if (answer == DFG_API_OK &&
-        (answer = create_run(reconciler, policy, stored, name, &err)) != DFG_API_OK) {
+        (answer = create_run(controller, policy, stored, name, &err)) != DFG_API_OK) {
         /* Give the tick back, to be tried again. */
         before.next = policy->policy->policy.scheduled ? verdict->tick : DFG_UNKNOWN;
         set_trouble(policy, DFG_RUN_NOT_CREATED, &err);
-        store(NULL, reconciler, policy, &before);
-        policy->memo.failures = failures;
-        dfg_wrote(reconciler, policy, DFG_API_REFUSED, &err);
+        store(NULL, controller, policy, &before);
+        policy->retry.failures = failures;
+        dfg_wrote(controller, policy, DFG_API_REFUSED, &err);
     }
     cJSON_Delete(stored);
     return answer;
 }
 
-static void rescue(struct dfg_reconciler *reconciler, struct dfg_object *policy,
+static void rescue(struct dfg_controller *controller, struct dfg_object *policy,
                    const struct dfg_policy_past *past, int64_t tick)
 {
-    struct dfg_task *task = dfg_task_for(reconciler, DFG_RESCUE, policy);
+    struct dfg_worker *worker = dfg_task_for(controller, DFG_WORK_RESCUE, policy);
 
-    if (task && reconciler->options.watch && !dfg_cluster_is_busy(reconciler, policy) &&
-        dfg_task_start(task, DFG_RESCUE, policy, &reconciler->shared)) {
-        policy->memo.rescuing = true;
-        policy->memo.rescue_tick = tick;
-        policy->memo.rescue_fruitless = past->fruitless + 1;
+    if (worker && controller->options.watch && !dfg_cluster_is_busy(controller, policy) &&
+        dfg_worker_start(worker, DFG_WORK_RESCUE, policy, &controller->shared)) {
+        policy->retry.rescuing = true;
+        policy->retry.rescue_tick = tick;
+        policy->retry.rescue_fruitless = past->fruitless + 1;
     }
 }
 
 /* A look cannot be kept for later, so what follows from one does not wait for its turn. */
-static bool may_act(struct dfg_reconciler *reconciler, const struct dfg_object *policy, bool looked)
+static bool may_act(struct dfg_controller *controller, const struct dfg_object *policy, bool looked)
 {
-    return looked ? dfg_standing(reconciler) == DFG_ELECTED : dfg_may_write(reconciler, policy);
+    return looked ? dfg_await_election(controller) == DFG_ELECTED
+                  : dfg_may_write(controller, policy);
 }
 
-static void fire_or_rescue(struct dfg_reconciler *reconciler, struct dfg_object *policy,
+static void fire_or_rescue(struct dfg_controller *controller, struct dfg_object *policy,
                            const struct dfg_policy_status *status,
                            const struct dfg_policy_verdict *verdict, const struct dfg_cluster *seen)
 {
-    bool api_full = dfg_standing(reconciler) == DFG_CARETAKER;
+    bool api_full = dfg_await_election(controller) == DFG_CARETAKER;
 
-    if (may_act(reconciler, policy, seen)) {
-        enum dfg_answer answer = fire(reconciler, policy, *status, verdict);
+    if (may_act(controller, policy, seen)) {
+        enum dfg_answer answer = fire(controller, policy, *status, verdict);
 
         api_full = answer == DFG_API_FULL;
         if (answer != DFG_API_OK)
-            policy->memo.look_at = policy->memo.retry_at;
+            policy->retry.probe_at = policy->retry.retry_at;
     }
     if (api_full && seen && dfg_cluster_nospace(seen))
-        rescue(reconciler, policy, &status->past, verdict->tick);
+        rescue(controller, policy, &status->past, verdict->tick);
 }
 
-static void tell_skipped(struct dfg_reconciler *reconciler, const struct dfg_object *policy,
+static void tell_skipped(struct dfg_controller *controller, const struct dfg_object *policy,
                          const struct dfg_policy_verdict *verdict)
 {
     struct defrag_words tick = dfg_date_words(verdict->tick);
     const char *why = dfg_firing_phrase(verdict->firing);
 
-    dfg_emit(&reconciler->options, DEFRAG_EVENT_STEP, NULL, "no run for %s: %s", tick.text, why);
+    dfg_emit(&controller->options, DEFRAG_EVENT_STEP, NULL, "no run for %s: %s", tick.text, why);
     if (verdict->firing == DFG_POLICY_MISSED || verdict->firing == DFG_POLICY_BUSY)
-        dfg_announce(&reconciler->api, &policy->ref,
-                     verdict->firing == DFG_POLICY_MISSED ? DFG_WARNING : DFG_NORMAL,
-                     dfg_firing_reason(verdict->firing), "no run for %s: %s", tick.text, why);
+        dfg_event_post(&controller->api, &policy->ref,
+                       verdict->firing == DFG_POLICY_MISSED ? DFG_WARNING : DFG_NORMAL,
+                       dfg_firing_reason(verdict->firing), "no run for %s: %s", tick.text, why);
 }
 
-static void start_look(struct dfg_reconciler *reconciler, struct dfg_object *policy)
+static void start_look(struct dfg_controller *controller, struct dfg_object *policy)
 {
-    bool due = !policy->memo.in_task && dfg_clock_ms() >= policy->memo.look_at &&
-               dfg_cancel_urge(reconciler->options.cancel) == DFG_GO_ON;
-    struct dfg_task *task = due ? dfg_task_for(reconciler, DFG_LOOK, policy) : NULL;
+    bool due = !policy->retry.with_worker && dfg_clock_ms() >= policy->retry.probe_at &&
+               dfg_cancel_level_of(controller->options.cancel) == DFG_NOT_CANCELLED;
+    struct dfg_worker *worker = due ? dfg_task_for(controller, DFG_WORK_PROBE, policy) : NULL;
 
-    if (task)
-        dfg_task_start(task, DFG_LOOK, policy, &reconciler->shared);
+    if (worker)
+        dfg_worker_start(worker, DFG_WORK_PROBE, policy, &controller->shared);
 }
 
 /* It has ended but cannot say so, or whoever took over its status has left it unfinished. */
@@ -184,15 +185,15 @@ static bool is_active_in_name_only(const struct dfg_object *run, int64_t overdue
     return !run->run.finished &&
            (run->keeper == DFG_FOREIGN
                 ? run->created_at < overdue_since || dfg_is_future(run->created_at, dfg_now())
-                : run->keeper == DFG_OURS && run->memo.ended);
+                : run->keeper == DFG_OURS && run->retry.ended);
 }
 
-static struct dfg_policy_verdict decide(const struct dfg_reconciler *reconciler,
+static struct dfg_policy_verdict decide(const struct dfg_controller *controller,
                                         const struct dfg_object *policy,
                                         struct dfg_policy_past past, const struct dfg_cluster *seen)
 {
     struct dfg_policy rules = policy->policy->policy;
-    int64_t deadline = reconciler->options.deadline / DFG_SECOND;
+    int64_t deadline = controller->options.deadline / DFG_SECOND;
 
     if (policy->policy->problem)
         return (struct dfg_policy_verdict){ DFG_POLICY_NOT_YET, DFG_UNKNOWN, DFG_UNKNOWN };
@@ -200,8 +201,8 @@ static struct dfg_policy_verdict decide(const struct dfg_reconciler *reconciler,
     if (dfg_policy_in_trouble(policy) && rules.starting_deadline == DFG_UNKNOWN)
         rules.starting_deadline = deadline;
     for (const struct dfg_object *run = policy->runs; run; run = run->next)
-        past.active -= is_active_in_name_only(run, reconciler->now - deadline);
-    return dfg_policy_decide(&rules, &past, seen, reconciler->now);
+        past.active -= is_active_in_name_only(run, controller->now - deadline);
+    return dfg_policy_decide(&rules, &past, seen, controller->now);
 }
 
 /* If the policy fires, the trouble stands until the run exists, so a retry is no transition. */
@@ -220,41 +221,42 @@ static void review_trouble(struct dfg_object *policy, const struct dfg_policy_ve
     }
 }
 
-void dfg_tend_policy(struct dfg_reconciler *reconciler, struct dfg_object *policy,
-                     const struct dfg_cluster *seen)
+void dfg_reconcile_policy(struct dfg_controller *controller, struct dfg_object *policy,
+                          const struct dfg_cluster *seen)
 {
     /* Its new run is not linked to it until the next turn, and a rescue has no outcome yet. */
-    if (policy->memo.fired_in == reconciler->turn || policy->memo.rescuing)
+    if (policy->retry.fired_in == controller->pass || policy->retry.rescuing)
         return;
 
     struct dfg_policy_status status = dfg_policy_tally(policy, dfg_now());
-    struct dfg_policy_verdict verdict = decide(reconciler, policy, status.past, seen);
+    struct dfg_policy_verdict verdict = decide(controller, policy, status.past, seen);
 
     status.next = verdict.next;
     review_trouble(policy, &verdict, seen);
     if (verdict.firing == DFG_POLICY_FIRES) {
-        fire_or_rescue(reconciler, policy, &status, &verdict, seen);
+        fire_or_rescue(controller, policy, &status, &verdict, seen);
         return;
     }
-    if (verdict.firing == DFG_POLICY_MUST_LOOK)
-        start_look(reconciler, policy);
+    if (verdict.firing == DFG_POLICY_MUST_PROBE)
+        start_look(controller, policy);
     if (verdict.tick != DFG_UNKNOWN)
         status.past.last_tick = verdict.tick;
-    if (!dfg_policy_status_is_stored(policy, &status) && may_act(reconciler, policy, seen) &&
-        store(NULL, reconciler, policy, &status) == DFG_API_OK && verdict.tick != DFG_UNKNOWN)
-        tell_skipped(reconciler, policy, &verdict);
+    if (!dfg_policy_status_is_stored(policy, &status) && may_act(controller, policy, seen) &&
+        store(NULL, controller, policy, &status) == DFG_API_OK && verdict.tick != DFG_UNKNOWN)
+        tell_skipped(controller, policy, &verdict);
 }
 
-void dfg_look_ended(struct dfg_reconciler *reconciler, struct dfg_object *policy,
-                    const struct defrag_report *report)
+void dfg_probe_ended(struct dfg_controller *controller, struct dfg_object *policy,
+                     const struct defrag_report *report)
 {
-    int64_t interval = dfg_policy_look_interval(&policy->policy->policy);
+    int64_t interval = dfg_policy_probe_interval(&policy->policy->policy);
     int64_t last_tick = policy->policy->past.last_tick;
-    struct dfg_memo *memo = &policy->memo;
+    struct dfg_retry_state *retry = &policy->retry;
     bool answered = false;
 
-    memo->look_at = dfg_later(
-        reconciler, DFG_SECOND * dfg_back_off(interval, memo->failed_looks, LONGEST_LOOK_INTERVAL));
+    retry->probe_at =
+        dfg_later(controller,
+                  DFG_SECOND * dfg_back_off(interval, retry->failed_probes, LONGEST_LOOK_INTERVAL));
     if (!report || report->result.code == DEFRAG_ECANCELLED)
         return;
     DFG_EACH_MEMBER (member, &report->cluster)
@@ -263,15 +265,15 @@ void dfg_look_ended(struct dfg_reconciler *reconciler, struct dfg_object *policy
         struct defrag_error failure = report->result;
 
         failure.code = DEFRAG_EFAILED;
-        memo->failed_looks++;
+        retry->failed_probes++;
         set_trouble(policy, dfg_reason_name(report->reason), &failure);
-        dfg_note_outcome(reconciler, dfg_about(reconciler, policy)->object, &failure);
+        dfg_note_outcome(controller, dfg_about(controller, policy)->object, &failure);
         return;
     }
-    memo->failed_looks = 0;
-    memo->look_at = dfg_later(reconciler, DFG_SECOND * interval);
-    dfg_tend_policy(reconciler, policy, &report->cluster);
+    retry->failed_probes = 0;
+    retry->probe_at = dfg_later(controller, DFG_SECOND * interval);
+    dfg_reconcile_policy(controller, policy, &report->cluster);
     /* The tick has been dealt with, and the schedule says when to look again. */
     if (policy->policy->policy.scheduled && policy->policy->past.last_tick != last_tick)
-        memo->look_at = 0;
+        retry->probe_at = 0;
 }

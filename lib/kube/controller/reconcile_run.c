@@ -12,8 +12,8 @@
 #define CATCH_UP_MS (10 * DFG_SECOND)
 
 struct attempt {
-    struct dfg_task *task;
-    struct dfg_ledger ledger;
+    struct dfg_worker *worker;
+    struct dfg_run_status run_status;
     struct dfg_target target;
     int64_t deadline; /* The run's own or else the reconciler's, from the first attempt. */
     bool halted;      /* By us, so the report's "cancelled" is not the whole story. */
@@ -24,7 +24,7 @@ struct attempt {
 
 static bool is_running(const struct attempt *attempt)
 {
-    return strcmp(dfg_ledger_condition(&attempt->ledger).reason, "Running") == 0;
+    return strcmp(dfg_run_status_condition(&attempt->run_status).reason, "Running") == 0;
 }
 
 /* A run that says Running is at work, or its runner is away. Neither counts as waiting. */
@@ -36,16 +36,16 @@ static bool is_waiting(const cJSON *status)
 
 static bool write_running(struct attempt *attempt)
 {
-    return dfg_ledger_write(&attempt->ledger,
-                            dfg_ledger_status(&attempt->ledger, "Running", true, "Running",
-                                              "defragmenting one member at a time"));
+    return dfg_run_status_write(
+        &attempt->run_status, dfg_run_status_tree(&attempt->run_status, "Running", true, "Running",
+                                                  "defragmenting one member at a time"));
 }
 
 static bool already_done(void *context, const char *member_name)
 {
     const struct attempt *attempt = context;
 
-    return dfg_ledger_has_done(&attempt->ledger, member_name);
+    return dfg_run_status_has_done(&attempt->run_status, member_name);
 }
 
 static int64_t wanted_members(const struct attempt *attempt)
@@ -56,9 +56,9 @@ static int64_t wanted_members(const struct attempt *attempt)
 /* Also counts what has not been stored yet. */
 static bool has_changed_cluster(const struct attempt *attempt)
 {
-    const struct defrag_report *report = attempt->task->report;
+    const struct defrag_report *report = attempt->worker->report;
 
-    return dfg_get_integer(attempt->ledger.earlier, "defragmented") > 0 ||
+    return dfg_get_integer(attempt->run_status.earlier, "defragmented") > 0 ||
            (report &&
             (report->compacted_to != DFG_UNKNOWN || dfg_report_count(report, DFG_DEFRAGMENTED)));
 }
@@ -66,56 +66,56 @@ static bool has_changed_cluster(const struct attempt *attempt)
 /* Reads the run's policy afresh. False, with the task's result set, if that fails. */
 static bool consult_policy(struct attempt *attempt)
 {
-    struct dfg_task *task = attempt->task;
-    struct dfg_object *run = dfg_object_new(&dfg_runs, task->object), *policy = NULL;
-    struct dfg_ref ref = { &dfg_policies, task->namespace_name, run ? run->run.policy_name : NULL,
+    struct dfg_worker *worker = attempt->worker;
+    struct dfg_object *run = dfg_object_new(&dfg_runs, worker->object), *policy = NULL;
+    struct dfg_ref ref = { &dfg_policies, worker->namespace_name, run ? run->run.policy_name : NULL,
                            NULL };
     struct defrag_error err;
     enum dfg_answer answer = ref.name && dfg_is_object_name(ref.name)
-                                 ? dfg_api_get(&attempt->policy, &task->api, &ref, &err)
+                                 ? dfg_api_get(&attempt->policy, &worker->api, &ref, &err)
                                  : DFG_API_ABSENT;
     bool owned = run && answer == DFG_API_OK &&
                  dfg_has_string(attempt->policy, "metadata.uid", run->run.policy_uid);
 
-    task->result = (struct defrag_error){ 0 };
+    worker->result = (struct defrag_error){ 0 };
     if (!run || (owned && !(policy = dfg_object_new(&dfg_policies, attempt->policy)))) {
-        dfg_fail_memory(&task->result);
+        dfg_fail_memory(&worker->result);
     } else if (answer != DFG_API_OK && answer != DFG_API_ABSENT && answer != DFG_API_UNSERVED) {
-        task->result = err;
+        worker->result = err;
     } else {
         run->run.changed_cluster |= has_changed_cluster(attempt);
         attempt->instruction = dfg_instruction_for(run, policy);
     }
     dfg_object_free(run);
     dfg_object_free(policy);
-    return task->result.code == DEFRAG_OK;
+    return worker->result.code == DEFRAG_OK;
 }
 
 /* Until the sweep changes the cluster, an edit or a suspension of its policy ends the attempt. */
 static bool policy_still_agrees(struct attempt *attempt)
 {
-    return has_changed_cluster(attempt) || attempt->ledger.api_full ||
+    return has_changed_cluster(attempt) || attempt->run_status.api_full ||
            (consult_policy(attempt) && attempt->instruction == DFG_RUN_GOES_ON);
 }
 
 static bool may_go_on(void *context, const struct defrag_report *report)
 {
     struct attempt *attempt = context;
-    struct dfg_task *task = attempt->task;
+    struct dfg_worker *worker = attempt->worker;
     bool nospace = dfg_cluster_nospace(&report->cluster);
 
     attempt->scaling = !nospace && wanted_members(attempt) > 0 &&
                        wanted_members(attempt) != (int64_t)dfg_cluster_voters(&report->cluster);
-    attempt->halted = attempt->scaling || dfg_lease_standing(&task->shared->lease) == DFG_STANDBY;
+    attempt->halted = attempt->scaling || dfg_lease_standing(&worker->shared->lease) == DFG_STANDBY;
     if (attempt->halted)
         return false;
-    task->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
-    bool ours = dfg_ledger_refresh(&attempt->ledger) && policy_still_agrees(attempt) &&
-                dfg_ledger_claim(&attempt->ledger, &attempt->target) &&
-                ((is_running(attempt) && !task->unwritten) || write_running(attempt));
-    task->api.give_up_at = 0;
+    worker->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
+    bool ours = dfg_run_status_refresh(&attempt->run_status) && policy_still_agrees(attempt) &&
+                dfg_run_status_claim(&attempt->run_status, &attempt->target) &&
+                ((is_running(attempt) && !worker->unwritten) || write_running(attempt));
+    worker->api.give_up_at = 0;
     /* The API server may be failing because this very cluster is its etcd. */
-    attempt->halted = !ours && !(nospace && task->result.code != DEFRAG_OK);
+    attempt->halted = !ours && !(nospace && worker->result.code != DEFRAG_OK);
     return !attempt->halted;
 }
 
@@ -124,43 +124,44 @@ static void member_done(void *context, const struct defrag_report *report)
     struct attempt *attempt = context;
 
     (void)report;
-    attempt->task->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
+    attempt->worker->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
     write_running(attempt);
-    attempt->task->api.give_up_at = 0;
+    attempt->worker->api.give_up_at = 0;
 }
 
 /* The metrics are of whole runs, not of attempts, so that they mean what those of `run` do. */
 static void count(struct attempt *attempt, enum dfg_reason reason,
                   const struct defrag_error *result)
 {
-    struct dfg_task *task = attempt->task;
+    struct dfg_worker *worker = attempt->worker;
 
-    if (!task->report && !(task->report = dfg_report_new(DEFRAG_RUN, &task->options, dfg_now())))
+    if (!worker->report &&
+        !(worker->report = dfg_report_new(DEFRAG_RUN, &worker->options, dfg_now())))
         return;
-    task->report->started_at = attempt->ledger.started_at;
-    dfg_report_end(task->report, reason, result, dfg_now());
-    dfg_task_count(task);
+    worker->report->started_at = attempt->run_status.started_at;
+    dfg_report_end(worker->report, reason, result, dfg_now());
+    dfg_worker_count_run(worker);
 }
 
 static void finish(struct attempt *attempt, enum dfg_reason reason, struct defrag_error result)
 {
-    struct dfg_task *task = attempt->task;
+    struct dfg_worker *worker = attempt->worker;
     bool good = result.code == DEFRAG_OK;
-    cJSON *status = dfg_ledger_status(&attempt->ledger, good ? "Complete" : "Failed", good,
-                                      dfg_reason_name(reason), dfg_message_of(&result).text);
+    cJSON *status = dfg_run_status_tree(&attempt->run_status, good ? "Complete" : "Failed", good,
+                                        dfg_reason_name(reason), dfg_message_of(&result).text);
 
-    dfg_tell(&task->options, good ? DEFRAG_EVENT_STEP : DEFRAG_EVENT_WARNING, &result);
+    dfg_emit_error(&worker->options, good ? DEFRAG_EVENT_STEP : DEFRAG_EVENT_WARNING, &result);
     count(attempt, reason, &result);
     /* A run that gave up waiting is not tried again, so to a single pass it has failed. */
     if (result.code == DEFRAG_EDEFERRED)
         result.code = DEFRAG_EFAILED;
-    if (dfg_ledger_write(&attempt->ledger, status))
-        task->result = result;
+    if (dfg_run_status_write(&attempt->run_status, status))
+        worker->result = result;
 }
 
 static bool is_overdue(const struct attempt *attempt)
 {
-    return (dfg_now() - attempt->ledger.started_at) * DFG_SECOND >= attempt->deadline;
+    return (dfg_now() - attempt->run_status.started_at) * DFG_SECOND >= attempt->deadline;
 }
 
 static void give_up(struct attempt *attempt, const char *reason, const char *message)
@@ -176,26 +177,27 @@ static void give_up(struct attempt *attempt, const char *reason, const char *mes
 /* The message may differ each time, in how long something took. That is no news. */
 static bool is_news(const struct attempt *attempt, const char *reason)
 {
-    const struct dfg_task *task = attempt->task;
-    struct dfg_condition stored = dfg_ledger_condition(&attempt->ledger);
+    const struct dfg_worker *worker = attempt->worker;
+    struct dfg_condition stored = dfg_run_status_condition(&attempt->run_status);
 
-    return strcmp(stored.reason, reason) != 0 || stored.generation != task->generation ||
-           dfg_get_time(task->object, "status.startedAt") != attempt->ledger.started_at ||
-           task->unwritten;
+    return strcmp(stored.reason, reason) != 0 || stored.generation != worker->generation ||
+           dfg_get_time(worker->object, "status.startedAt") != attempt->run_status.started_at ||
+           worker->unwritten;
 }
 
 static void hold(struct attempt *attempt)
 {
     if (!is_news(attempt, DFG_SUSPENDED))
         return;
-    dfg_emit(&attempt->task->options, DEFRAG_EVENT_STEP, NULL, DFG_HELD_MESSAGE);
-    dfg_ledger_write(&attempt->ledger, dfg_ledger_status(&attempt->ledger, NULL, false,
-                                                         DFG_SUSPENDED, DFG_HELD_MESSAGE));
+    dfg_emit(&attempt->worker->options, DEFRAG_EVENT_STEP, NULL, DFG_HELD_MESSAGE);
+    dfg_run_status_write(
+        &attempt->run_status,
+        dfg_run_status_tree(&attempt->run_status, NULL, false, DFG_SUSPENDED, DFG_HELD_MESSAGE));
 }
 
 static void defer(struct attempt *attempt, enum dfg_reason why, const struct defrag_error *cause)
 {
-    struct dfg_task *task = attempt->task;
+    struct dfg_worker *worker = attempt->worker;
     const char *reason = dfg_reason_name(why);
     bool news = is_news(attempt, reason);
 
@@ -204,12 +206,12 @@ static void defer(struct attempt *attempt, enum dfg_reason why, const struct def
         return;
     }
     if (news)
-        dfg_tell(&task->options, DEFRAG_EVENT_WARNING, cause);
-    if (!news ||
-        dfg_ledger_write(&attempt->ledger, dfg_ledger_status(&attempt->ledger, NULL, false, reason,
-                                                             dfg_message_of(cause).text))) {
-        task->result = *cause;
-        task->result.code = DEFRAG_EDEFERRED;
+        dfg_emit_error(&worker->options, DEFRAG_EVENT_WARNING, cause);
+    if (!news || dfg_run_status_write(&attempt->run_status,
+                                      dfg_run_status_tree(&attempt->run_status, NULL, false, reason,
+                                                          dfg_message_of(cause).text))) {
+        worker->result = *cause;
+        worker->result.code = DEFRAG_EDEFERRED;
     }
 }
 
@@ -224,8 +226,8 @@ static bool may_pass(const struct defrag_report *report)
 
 static void conclude(struct attempt *attempt)
 {
-    struct dfg_task *task = attempt->task;
-    struct defrag_report *report = task->report;
+    struct dfg_worker *worker = attempt->worker;
+    struct defrag_report *report = worker->report;
 
     if (attempt->scaling) {
         dfg_fail(&report->result, DEFRAG_EDEFERRED,
@@ -235,8 +237,8 @@ static void conclude(struct attempt *attempt)
     } else if (attempt->halted && attempt->instruction != DFG_RUN_GOES_ON) {
         return; /* The next attempt does what the policy asks. */
     } else if (attempt->halted || report->result.code == DEFRAG_ECANCELLED) {
-        if (attempt->halted && task->result.code == DEFRAG_OK)
-            dfg_emit(&task->options, DEFRAG_EVENT_STEP, NULL,
+        if (attempt->halted && worker->result.code == DEFRAG_OK)
+            dfg_emit(&worker->options, DEFRAG_EVENT_STEP, NULL,
                      "stopped, because the run was deleted or has been taken over");
         return;
     }
@@ -248,45 +250,48 @@ static void conclude(struct attempt *attempt)
 
 static void sweep(struct attempt *attempt)
 {
-    struct dfg_task *task = attempt->task;
-    int64_t wait = task->shared->options.wait;
+    struct dfg_worker *worker = attempt->worker;
+    int64_t wait = worker->shared->options.wait;
     /* A member may need a moment to catch up, and that is no reason to give up the job. */
     struct dfg_sweep_hooks hooks = { attempt, already_done, may_go_on, member_done,
                                      wait < CATCH_UP_MS ? wait : CATCH_UP_MS };
-    bool found = dfg_task_connect(&attempt->target, task, DEFRAG_RUN);
+    bool found = dfg_worker_connect(&attempt->target, worker, DEFRAG_RUN);
 
-    found = found && dfg_task_ping(task, &attempt->target.connection);
-    if (!task->report || task->postponed ||
-        (!dfg_ledger_claim(&attempt->ledger, &attempt->target) && !attempt->ledger.api_full))
+    found = found && dfg_worker_ping(worker, &attempt->target.connection);
+    if (!worker->report || worker->postponed ||
+        (!dfg_run_status_claim(&attempt->run_status, &attempt->target) &&
+         !attempt->run_status.api_full))
         return;
     if (found)
-        dfg_sweep(task->report, &task->options, &attempt->target.connection, &hooks);
+        dfg_sweep(worker->report, &worker->options, &attempt->target.connection, &hooks);
     conclude(attempt);
 }
 
 static bool belongs_to_rival(struct attempt *attempt)
 {
-    struct dfg_task *task = attempt->task;
-    const char *runner = attempt->ledger.runner;
-    enum dfg_liveness rival = dfg_lease_rival(&task->shared->lease, &task->api, runner);
-    int64_t since = dfg_get_time(task->object, "metadata.creationTimestamp");
-    bool stale = (dfg_now() - since) * DFG_SECOND >= task->options.deadline ||
+    struct dfg_worker *worker = attempt->worker;
+    const char *runner = attempt->run_status.runner;
+    enum dfg_liveness rival = dfg_lease_rival(&worker->shared->lease, &worker->api, runner);
+    int64_t since = dfg_get_time(worker->object, "metadata.creationTimestamp");
+    bool stale = (dfg_now() - since) * DFG_SECOND >= worker->options.deadline ||
                  dfg_is_future(since, dfg_now());
 
     /* Between attempts a run is nobody's: its labels may have moved it out of the rival's sight. */
-    attempt->ledger.rival_waits = rival != DFG_GONE && is_waiting(dfg_get(task->object, "status"));
-    if (rival == DFG_GONE || attempt->ledger.rival_waits || (rival == DFG_CANNOT_TELL && stale))
+    attempt->run_status.rival_waits =
+        rival != DFG_GONE && is_waiting(dfg_get(worker->object, "status"));
+    if (rival == DFG_GONE || attempt->run_status.rival_waits || (rival == DFG_CANNOT_TELL && stale))
         return false;
-    if (!task->is_retry)
-        dfg_emit(&task->options, DEFRAG_EVENT_STEP, NULL, "left to the reconciler %s", runner);
+    if (!worker->is_retry)
+        dfg_emit(&worker->options, DEFRAG_EVENT_STEP, NULL, "left to the reconciler %s", runner);
     return true;
 }
 
 static void begin(struct attempt *attempt, const cJSON *run)
 {
-    struct dfg_task *task = attempt->task;
-    struct dfg_condition condition = dfg_condition_of(attempt->ledger.earlier, DFG_RUN_CONDITION);
-    bool waiting = is_waiting(attempt->ledger.earlier);
+    struct dfg_worker *worker = attempt->worker;
+    struct dfg_condition condition =
+        dfg_condition_of(attempt->run_status.earlier, DFG_RUN_CONDITION);
+    bool waiting = is_waiting(attempt->run_status.earlier);
     struct defrag_error err;
     struct dfg_spec spec;
 
@@ -294,27 +299,27 @@ static void begin(struct attempt *attempt, const cJSON *run)
         finish(attempt, DFG_INVALID_INPUT, err);
         return;
     }
-    dfg_spec_apply(&task->options, &spec);
-    attempt->deadline = task->options.deadline;
+    dfg_spec_apply(&worker->options, &spec);
+    attempt->deadline = worker->options.deadline;
     if (waiting && is_overdue(attempt)) {
         give_up(attempt, condition.reason, condition.message);
-    } else if (strcmp(spec.cluster, task->cluster) == 0) {
+    } else if (strcmp(spec.cluster, worker->cluster) == 0) {
         if (waiting)
-            task->options.deadline -= (dfg_now() - attempt->ledger.started_at) * DFG_SECOND;
+            worker->options.deadline -= (dfg_now() - attempt->run_status.started_at) * DFG_SECOND;
         sweep(attempt);
     }
 }
 
 static bool update(struct attempt *attempt)
 {
-    struct dfg_task *task = attempt->task;
+    struct dfg_worker *worker = attempt->worker;
 
     attempt->instruction = DFG_RUN_GOES_ON;
     /* If the API server's etcd is full, the run as it stands may be what mends that. */
-    if (!dfg_ledger_edit(&attempt->ledger, dfg_template_patch(task->object, attempt->policy)))
-        return attempt->ledger.api_full;
-    dfg_emit(&task->options, DEFRAG_EVENT_STEP, NULL, "updated from its policy");
-    dfg_announce(&task->api, &task->ref, DFG_NORMAL, "Updated", "updated from its policy");
+    if (!dfg_ledger_edit(&attempt->run_status, dfg_template_patch(worker->object, attempt->policy)))
+        return attempt->run_status.api_full;
+    dfg_emit(&worker->options, DEFRAG_EVENT_STEP, NULL, "updated from its policy");
+    dfg_event_post(&worker->api, &worker->ref, DFG_NORMAL, "Updated", "updated from its policy");
     return true;
 }
 
@@ -348,34 +353,34 @@ static void carry_out(struct attempt *attempt)
         return;
 
     /* The options borrow from the spec, and task->object is replaced by every write. */
-    cJSON *run = cJSON_Duplicate(attempt->task->object, true);
+    cJSON *run = cJSON_Duplicate(attempt->worker->object, true);
     if (run)
         begin(attempt, run);
     else
-        dfg_fail_memory(&attempt->task->result);
+        dfg_fail_memory(&attempt->worker->result);
     cJSON_Delete(run);
 }
 
-void dfg_attempt_run(struct dfg_task *task)
+void dfg_reconcile_run(struct dfg_worker *worker)
 {
-    struct attempt attempt = { .task = task };
+    struct attempt attempt = { .worker = worker };
 
-    if (dfg_task_fetch(task) && !dfg_status_is_final(dfg_get(task->object, "status"))) {
-        dfg_ledger_init(&attempt.ledger, task);
-        if ((dfg_get(task->object, "status") || task->unwritten) && !attempt.ledger.earlier)
-            dfg_fail_memory(&task->result);
+    if (dfg_worker_fetch(worker) && !dfg_status_is_final(dfg_get(worker->object, "status"))) {
+        dfg_run_status_init(&attempt.run_status, worker);
+        if ((dfg_get(worker->object, "status") || worker->unwritten) && !attempt.run_status.earlier)
+            dfg_fail_memory(&worker->result);
         else if (belongs_to_rival(&attempt))
-            task->result.code = DEFRAG_OK;
-        else if (task->kind == DFG_WRITE_UP)
-            dfg_ledger_write(&attempt.ledger, cJSON_Duplicate(task->unwritten, true));
+            worker->result.code = DEFRAG_OK;
+        else if (worker->kind == DFG_WORK_WRITE_STATUS)
+            dfg_run_status_write(&attempt.run_status, cJSON_Duplicate(worker->unwritten, true));
         else
             carry_out(&attempt);
         dfg_target_release(&attempt.target);
-        dfg_ledger_release(&attempt.ledger);
+        dfg_run_status_release(&attempt.run_status);
         cJSON_Delete(attempt.policy);
     }
     /* finish() and defer() have already told what they wrote. */
-    if (task->result.code != DEFRAG_OK && task->result.code != DEFRAG_EDEFERRED &&
-        !dfg_status_is_final(dfg_get(task->object, "status")))
-        dfg_tell(&task->options, DEFRAG_EVENT_WARNING, &task->result);
+    if (worker->result.code != DEFRAG_OK && worker->result.code != DEFRAG_EDEFERRED &&
+        !dfg_status_is_final(dfg_get(worker->object, "status")))
+        dfg_emit_error(&worker->options, DEFRAG_EVENT_WARNING, &worker->result);
 }

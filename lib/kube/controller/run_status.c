@@ -42,42 +42,42 @@ static void add_stored_members(cJSON *unwritten, const cJSON *stored)
     }
 }
 
-void dfg_ledger_init(struct dfg_ledger *ledger, struct dfg_task *task)
+void dfg_run_status_init(struct dfg_run_status *run_status, struct dfg_worker *worker)
 {
-    const cJSON *stored = dfg_get(task->object, "status");
-    cJSON *earlier = cJSON_Duplicate(task->unwritten ? task->unwritten : stored, true);
+    const cJSON *stored = dfg_get(worker->object, "status");
+    cJSON *earlier = cJSON_Duplicate(worker->unwritten ? worker->unwritten : stored, true);
     int64_t started_at = dfg_get_time(earlier, "startedAt"), now = dfg_now();
 
-    *ledger = (struct dfg_ledger){
-        .task = task,
+    *run_status = (struct dfg_run_status){
+        .worker = worker,
         .earlier = earlier,
         .started_at =
             started_at == DFG_UNKNOWN || dfg_is_future(started_at, now) ? now : started_at,
     };
-    if (task->unwritten)
+    if (worker->unwritten)
         add_stored_members(earlier, stored);
-    dfg_format(ledger->runner, sizeof(ledger->runner), "%s", runner_of(task->object));
+    dfg_format(run_status->runner, sizeof(run_status->runner), "%s", runner_of(worker->object));
 }
 
-void dfg_ledger_release(struct dfg_ledger *ledger)
+void dfg_run_status_release(struct dfg_run_status *run_status)
 {
-    cJSON_Delete(ledger->earlier);
+    cJSON_Delete(run_status->earlier);
 }
 
-bool dfg_ledger_has_done(const struct dfg_ledger *ledger, const char *member)
+bool dfg_run_status_has_done(const struct dfg_run_status *run_status, const char *member)
 {
-    return is_done(row_of(ledger->earlier, member));
+    return is_done(row_of(run_status->earlier, member));
 }
 
-struct dfg_condition dfg_ledger_condition(const struct dfg_ledger *ledger)
+struct dfg_condition dfg_run_status_condition(const struct dfg_run_status *run_status)
 {
-    return dfg_condition_of(dfg_get(ledger->task->object, "status"), DFG_RUN_CONDITION);
+    return dfg_condition_of(dfg_get(run_status->worker->object, "status"), DFG_RUN_CONDITION);
 }
 
 /* The members that were done earlier come first, as they were recorded then. */
-static void add_earlier(cJSON *status, const struct dfg_ledger *ledger)
+static void add_earlier(cJSON *status, const struct dfg_run_status *run_status)
 {
-    const cJSON *old_rows = dfg_get(ledger->earlier, "members"), *row = NULL;
+    const cJSON *old_rows = dfg_get(run_status->earlier, "members"), *row = NULL;
     cJSON *new_rows = cJSON_DetachItemFromObjectCaseSensitive(status, "members");
     int64_t done = 0;
 
@@ -87,7 +87,7 @@ static void add_earlier(cJSON *status, const struct dfg_ledger *ledger)
         done += is_done(row);
     }
     cJSON_ArrayForEach (row, new_rows) {
-        if (dfg_ledger_has_done(ledger, dfg_get_string(row, "name")))
+        if (dfg_run_status_has_done(run_status, dfg_get_string(row, "name")))
             continue;
         dfg_push(status, "members", cJSON_Duplicate(row, true));
         done += is_done(row);
@@ -96,84 +96,85 @@ static void add_earlier(cJSON *status, const struct dfg_ledger *ledger)
     cJSON_Delete(new_rows);
 }
 
-cJSON *dfg_ledger_status(const struct dfg_ledger *ledger, const char *phase, bool holds,
-                         const char *reason, const char *message)
+cJSON *dfg_run_status_tree(const struct dfg_run_status *run_status, const char *phase, bool holds,
+                           const char *reason, const char *message)
 {
-    const struct dfg_task *task = ledger->task;
-    cJSON *status = task->report ? dfg_resource_status(task->report) : cJSON_CreateObject();
-    struct dfg_condition stored = dfg_ledger_condition(ledger);
-    struct dfg_condition condition = { holds, reason, message, dfg_now(), task->generation };
+    const struct dfg_worker *worker = run_status->worker;
+    cJSON *status = worker->report ? dfg_resource_status(worker->report) : cJSON_CreateObject();
+    struct dfg_condition stored = dfg_run_status_condition(run_status);
+    struct dfg_condition condition = { holds, reason, message, dfg_now(), worker->generation };
 
     if (!phase)
-        phase = dfg_has_string(task->object, "status.phase", "Running") ||
-                        dfg_has_string(ledger->earlier, "phase", "Running")
+        phase = dfg_has_string(worker->object, "status.phase", "Running") ||
+                        dfg_has_string(run_status->earlier, "phase", "Running")
                     ? "Running"
                     : "Pending";
     dfg_put_string(status, "phase", phase);
-    dfg_put_time(status, "startedAt", ledger->started_at);
+    dfg_put_time(status, "startedAt", run_status->started_at);
     if (dfg_status_is_final(status))
         dfg_put_time(status, "completedAt", condition.since);
     else
         cJSON_DeleteItemFromObjectCaseSensitive(status, "completedAt");
-    add_earlier(status, ledger);
+    add_earlier(status, run_status);
     dfg_put_condition(status, DFG_RUN_CONDITION, condition, &stored);
     return status;
 }
 
-bool dfg_ledger_refresh(struct dfg_ledger *ledger)
+bool dfg_run_status_refresh(struct dfg_run_status *run_status)
 {
-    struct dfg_task *task = ledger->task;
+    struct dfg_worker *worker = run_status->worker;
 
-    if (!dfg_task_fetch(task) || dfg_status_is_final(dfg_get(task->object, "status")))
+    if (!dfg_worker_fetch(worker) || dfg_status_is_final(dfg_get(worker->object, "status")))
         return false;
 
-    const char *runner = runner_of(task->object);
-    if (strcmp(runner, task->shared->lease.runner) == 0)
+    const char *runner = runner_of(worker->object);
+    if (strcmp(runner, worker->shared->lease.runner) == 0)
         return true;
-    return strcmp(runner, ledger->runner) == 0 &&
-           !(ledger->rival_waits && strcmp(dfg_ledger_condition(ledger).reason, "Running") == 0);
+    return strcmp(runner, run_status->runner) == 0 &&
+           !(run_status->rival_waits &&
+             strcmp(dfg_run_status_condition(run_status).reason, "Running") == 0);
 }
 
 /* Takes over the body. Every write names the version, so two runners cannot both succeed. */
-static bool patch(struct dfg_ledger *ledger, cJSON *body)
+static bool patch(struct dfg_run_status *run_status, cJSON *body)
 {
-    struct dfg_task *task = ledger->task;
+    struct dfg_worker *worker = run_status->worker;
     enum dfg_answer answer = DFG_API_CONFLICT;
 
     for (int tries = 0; answer == DFG_API_CONFLICT && tries < MAX_CONFLICTS; tries++) {
-        if (tries > 0 && !dfg_ledger_refresh(ledger))
+        if (tries > 0 && !dfg_run_status_refresh(run_status))
             break;
-        answer = dfg_api_patch(&task->object, &task->api, &task->ref,
-                               dfg_get_string(task->object, "metadata.resourceVersion"),
-                               cJSON_Duplicate(body, true), &task->result);
+        answer = dfg_api_patch(&worker->object, &worker->api, &worker->ref,
+                               dfg_get_string(worker->object, "metadata.resourceVersion"),
+                               cJSON_Duplicate(body, true), &worker->result);
     }
     cJSON_Delete(body);
-    ledger->api_full = answer == DFG_API_FULL;
-    task->gone |= answer == DFG_API_ABSENT;
-    if (answer == DFG_API_OK || task->gone)
-        task->result = (struct defrag_error){ 0 };
+    run_status->api_full = answer == DFG_API_FULL;
+    worker->gone |= answer == DFG_API_ABSENT;
+    if (answer == DFG_API_OK || worker->gone)
+        worker->result = (struct defrag_error){ 0 };
     return answer == DFG_API_OK;
 }
 
-bool dfg_ledger_claim(struct dfg_ledger *ledger, const struct dfg_target *target)
+bool dfg_run_status_claim(struct dfg_run_status *run_status, const struct dfg_target *target)
 {
-    struct dfg_task *task = ledger->task;
+    struct dfg_worker *worker = run_status->worker;
 
-    if (strcmp(runner_of(task->object), task->shared->lease.runner) == 0)
+    if (strcmp(runner_of(worker->object), worker->shared->lease.runner) == 0)
         return true;
 
     cJSON *body = cJSON_CreateObject();
     dfg_put_key(body, "metadata.annotations", DFG_RUNNER_ANNOTATION,
-                cJSON_CreateString(task->shared->lease.runner));
-    if (!dfg_get(task->object, "metadata.ownerReferences"))
+                cJSON_CreateString(worker->shared->lease.runner));
+    if (!dfg_get(worker->object, "metadata.ownerReferences"))
         dfg_target_adopt(body, target);
-    if (!patch(ledger, body))
+    if (!patch(run_status, body))
         return false;
-    dfg_format(ledger->runner, sizeof(ledger->runner), "%s", task->shared->lease.runner);
+    dfg_format(run_status->runner, sizeof(run_status->runner), "%s", worker->shared->lease.runner);
     return true;
 }
 
-static void announce_changes(struct dfg_task *task, const cJSON *before, const cJSON *after)
+static void announce_changes(struct dfg_worker *worker, const cJSON *before, const cJSON *after)
 {
     struct dfg_condition condition = dfg_condition_of(after, DFG_RUN_CONDITION);
     const cJSON *rows = dfg_get(after, "members"), *row = NULL;
@@ -181,41 +182,42 @@ static void announce_changes(struct dfg_task *task, const cJSON *before, const c
     cJSON_ArrayForEach (row, rows)
         if (!dfg_has_string(row_of(before, dfg_get_string(row, "name")), "outcome",
                             dfg_get_string(row, "outcome")) &&
-            !dfg_announce_member(&task->api, &task->ref, row))
+            !dfg_event_post_member(&worker->api, &worker->ref, row))
             return;
     if (dfg_status_is_final(after))
-        dfg_announce_end(&task->api, &task->ref, after);
+        dfg_event_post_end(&worker->api, &worker->ref, after);
     else if (!condition.holds &&
              strcmp(condition.reason, dfg_condition_of(before, DFG_RUN_CONDITION).reason) != 0)
-        dfg_announce(&task->api, &task->ref, DFG_WARNING, "DefragDeferred", "%.*s",
-                     (int)strcspn(condition.message, "\n"), condition.message);
+        dfg_event_post(&worker->api, &worker->ref, DFG_WARNING, "DefragDeferred", "%.*s",
+                       (int)strcspn(condition.message, "\n"), condition.message);
 }
 
-bool dfg_ledger_write(struct dfg_ledger *ledger, cJSON *status)
+bool dfg_run_status_write(struct dfg_run_status *run_status, cJSON *status)
 {
-    struct dfg_task *task = ledger->task;
-    cJSON *before = cJSON_Duplicate(dfg_get(task->object, "status"), true);
+    struct dfg_worker *worker = run_status->worker;
+    cJSON *before = cJSON_Duplicate(dfg_get(worker->object, "status"), true);
     cJSON *body = cJSON_CreateObject();
 
     dfg_put(body, "status", cJSON_Duplicate(status, true));
 
-    bool written = patch(ledger, body);
+    bool written = patch(run_status, body);
     if (written)
-        announce_changes(task, before, status);
+        announce_changes(worker, before, status);
     cJSON_Delete(before);
-    cJSON_Delete(task->unwritten);
-    task->unwritten = NULL;
-    if (!written && task->result.code != DEFRAG_OK)
-        task->unwritten = status;
+    cJSON_Delete(worker->unwritten);
+    worker->unwritten = NULL;
+    if (!written && worker->result.code != DEFRAG_OK)
+        worker->unwritten = status;
     else
         cJSON_Delete(status);
     return written;
 }
 
-bool dfg_ledger_edit(struct dfg_ledger *ledger, cJSON *body)
+bool dfg_ledger_edit(struct dfg_run_status *run_status, cJSON *body)
 {
-    if (!patch(ledger, body))
+    if (!patch(run_status, body))
         return false;
-    ledger->task->generation = dfg_get_integer(ledger->task->object, "metadata.generation");
+    run_status->worker->generation =
+        dfg_get_integer(run_status->worker->object, "metadata.generation");
     return true;
 }

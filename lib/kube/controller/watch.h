@@ -4,8 +4,8 @@
 
 #include "kube/controller/object.h"
 
-struct dfg_feed {
-    struct dfg_table table; /* For the thread that calls dfg_feed_take() alone. */
+struct dfg_watch {
+    struct dfg_cache cache; /* For the thread that calls dfg_watch_take() alone. */
 
     struct defrag_options options;
     struct defrag_cancel stop;
@@ -18,21 +18,21 @@ struct dfg_feed {
 
     pthread_mutex_t mutex; /* Guards the news below. */
     bool relisted;
-    struct dfg_table listed;
+    struct dfg_cache listed;
     uint64_t listed_version;
     struct dfg_object *changes, **changes_end; /* A deleted object has version 0. */
 };
 
 /* Makes the first list, and with --watch starts a thread that writes to the eventfd whenever there
  * is news. Only runs need their CRD. Close *feed whatever the result. */
-enum defrag_code dfg_feed_open(struct dfg_feed *feed, const struct dfg_collection *of,
-                               struct dfg_login *login, const struct defrag_options *options,
-                               int bell, struct defrag_error *err);
+enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collection *of,
+                                struct dfg_login *login, const struct defrag_options *options,
+                                int bell, struct defrag_error *err);
 /* Accepts a zeroed feed. */
-void dfg_feed_close(struct dfg_feed *feed);
+void dfg_watch_close(struct dfg_watch *watch);
 
 /* Brings the table up to date. Returns the objects that are gone, as a list for the caller to free.
  */
-struct dfg_object *dfg_feed_take(struct dfg_feed *feed);
+struct dfg_object *dfg_watch_take(struct dfg_watch *watch);
 
 #endif

@@ -16,18 +16,19 @@ struct dfg_shared {
     int bell;                    /* An eventfd that wakes the main thread. */
 };
 
-enum dfg_task_kind {
-    DFG_IDLE,
-    DFG_ATTEMPT,  /* Carries out a run, as far as that is possible without waiting. */
-    DFG_WRITE_UP, /* Tries again to write the final status of a run. */
-    DFG_LOOK,     /* Reads the sizes for a policy's "when". */
-    DFG_RESCUE,   /* Sweeps for a policy while no run can be created, and records it afterwards. */
+enum dfg_work {
+    DFG_WORK_NONE,
+    DFG_WORK_RUN,          /* Carries out a run, as far as that is possible without waiting. */
+    DFG_WORK_WRITE_STATUS, /* Tries again to write the final status of a run. */
+    DFG_WORK_PROBE,        /* Reads the sizes for a policy's "when". */
+    DFG_WORK_RESCUE, /* Sweeps for a policy while no run can be created, and records it afterwards.
+                      */
 };
 
-/* The thread has it to itself from dfg_task_start() until done is set. */
-struct dfg_task {
-    enum dfg_worker worker; /* Never changes. */
-    enum dfg_task_kind kind;
+/* The thread has it to itself from dfg_worker_start() until done is set. */
+struct dfg_worker {
+    enum dfg_worker_pool pool; /* Never changes. */
+    enum dfg_work kind;
     struct dfg_shared *shared;
     pthread_t thread;
     atomic_bool done;
@@ -41,7 +42,7 @@ struct dfg_task {
     struct dfg_api api; /* Keeps its connection from one task to the next. */
 
     cJSON *object;                /* As last seen, or NULL. */
-    cJSON *unwritten;             /* See struct dfg_memo. */
+    cJSON *unwritten;             /* See struct dfg_retry_state. */
     bool gone;                    /* The object has been deleted. */
     struct defrag_report *report; /* NULL if the task did not come as far as a report. */
     struct defrag_error result;
@@ -50,22 +51,23 @@ struct dfg_task {
 };
 
 /* False if no thread could be started. */
-bool dfg_task_start(struct dfg_task *task, enum dfg_task_kind kind, struct dfg_object *object,
-                    struct dfg_shared *shared);
+bool dfg_worker_start(struct dfg_worker *worker, enum dfg_work kind, struct dfg_object *object,
+                      struct dfg_shared *shared);
 /* Waits for the thread, and frees what it handed back. The task is idle again. */
-void dfg_task_clear(struct dfg_task *task);
+void dfg_worker_clear(struct dfg_worker *worker);
 
 /* For the thread. */
 
 /* Reads the object afresh. False, with the result set if that is a failure, unless it is ours. */
-bool dfg_task_fetch(struct dfg_task *task);
+bool dfg_worker_fetch(struct dfg_worker *worker);
 /* Starts the report, and ends it too if the cluster cannot be found. Release *out in any case. */
-bool dfg_task_connect(struct dfg_target *out, struct dfg_task *task, enum defrag_command command);
+bool dfg_worker_connect(struct dfg_target *out, struct dfg_worker *worker,
+                        enum defrag_command command);
 /* Whether the task can go on to sweep. If not, it is postponed, or its report has been ended. */
-bool dfg_task_ping(struct dfg_task *task, const struct dfg_connection *connection);
-void dfg_task_count(const struct dfg_task *task);
+bool dfg_worker_ping(struct dfg_worker *worker, const struct dfg_connection *connection);
+void dfg_worker_count_run(const struct dfg_worker *worker);
 
-void dfg_attempt_run(struct dfg_task *task);
+void dfg_reconcile_run(struct dfg_worker *worker);
 
 /* A run as the policy makes them, without its name. */
 cJSON *dfg_run_of_policy(const cJSON *policy);

@@ -35,8 +35,8 @@ struct dfg_name dfg_fresh_name(const char *stem)
     return name;
 }
 
-void dfg_tell(const struct defrag_options *options, enum defrag_event_kind kind,
-              const struct defrag_error *err)
+void dfg_emit_error(const struct defrag_options *options, enum defrag_event_kind kind,
+                    const struct defrag_error *err)
 {
     dfg_emit(options, kind, NULL, "%s", err->message);
     for (const char *line = err->hint; *line; line += *line == '\n') {
@@ -47,8 +47,8 @@ void dfg_tell(const struct defrag_options *options, enum defrag_event_kind kind,
     }
 }
 
-bool dfg_announce(struct dfg_api *api, const struct dfg_ref *about, enum dfg_tone tone,
-                  const char *reason, const char *format, ...)
+bool dfg_event_post(struct dfg_api *api, const struct dfg_ref *about, enum dfg_tone tone,
+                    const char *reason, const char *format, ...)
 {
     struct dfg_name name = dfg_fresh_name(about->name);
     struct dfg_ref ref = { &dfg_events, about->namespace_name, name.text, NULL };
@@ -74,35 +74,35 @@ bool dfg_announce(struct dfg_api *api, const struct dfg_ref *about, enum dfg_ton
     dfg_put_string(event, "note", note);
     if (dfg_api_create(NULL, api, &ref, event, &err) == DFG_API_OK)
         return true;
-    dfg_tell(api->options, DEFRAG_EVENT_WARNING, &err);
+    dfg_emit_error(api->options, DEFRAG_EVENT_WARNING, &err);
     return false;
 }
 
-bool dfg_announce_member(struct dfg_api *api, const struct dfg_ref *run, const cJSON *row)
+bool dfg_event_post_member(struct dfg_api *api, const struct dfg_ref *run, const cJSON *row)
 {
     const char *name = dfg_get_string(row, "name");
     int64_t before = dfg_get_integer(row, "dbSizeBefore");
     int64_t after = dfg_get_integer(row, "dbSizeAfter");
 
     if (dfg_has_string(row, "outcome", "Failed"))
-        return dfg_announce(api, run, DFG_WARNING, "DefragFailed", "%s failed: %s", name,
-                            dfg_get_string(row, "reason"));
+        return dfg_event_post(api, run, DFG_WARNING, "DefragFailed", "%s failed: %s", name,
+                              dfg_get_string(row, "reason"));
     if (!dfg_has_string(row, "outcome", "Defragmented"))
         return true;
     if (before == DFG_UNKNOWN || after == DFG_UNKNOWN)
-        return dfg_announce(api, run, DFG_NORMAL, "Defragmented",
-                            "%s was defragmented, but its size could not be read", name);
-    return dfg_announce(api, run, DFG_NORMAL, "Defragmented", "%s went from %s to %s", name,
-                        DFG_SIZE(before), DFG_SIZE(after));
+        return dfg_event_post(api, run, DFG_NORMAL, "Defragmented",
+                              "%s was defragmented, but its size could not be read", name);
+    return dfg_event_post(api, run, DFG_NORMAL, "Defragmented", "%s went from %s to %s", name,
+                          DFG_SIZE(before), DFG_SIZE(after));
 }
 
-bool dfg_announce_end(struct dfg_api *api, const struct dfg_ref *run, const cJSON *status)
+bool dfg_event_post_end(struct dfg_api *api, const struct dfg_ref *run, const cJSON *status)
 {
     struct dfg_condition condition = dfg_condition_of(status, DFG_RUN_CONDITION);
     bool idle = condition.holds && dfg_get_integer(status, "defragmented") <= 0 &&
                 !dfg_get(status, "compactedToRevision") && !dfg_get(status, "alarmDisarmed");
 
-    return dfg_announce(api, run, condition.holds ? DFG_NORMAL : DFG_WARNING,
-                        idle ? "NothingToDo" : condition.reason, "%.*s",
-                        (int)strcspn(condition.message, "\n"), condition.message);
+    return dfg_event_post(api, run, condition.holds ? DFG_NORMAL : DFG_WARNING,
+                          idle ? "NothingToDo" : condition.reason, "%.*s",
+                          (int)strcspn(condition.message, "\n"), condition.message);
 }

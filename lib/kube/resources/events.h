@@ -7,15 +7,15 @@
 enum dfg_tone { DFG_NORMAL, DFG_WARNING };
 
 /* These return false if the Event could not be stored. */
-bool dfg_announce(struct dfg_api *api, const struct dfg_ref *about, enum dfg_tone tone,
-                  const char *reason, const char *format, ...) DFG_PRINTF(5, 6);
+bool dfg_event_post(struct dfg_api *api, const struct dfg_ref *about, enum dfg_tone tone,
+                    const char *reason, const char *format, ...) DFG_PRINTF(5, 6);
 /* Says nothing of a member that was not touched. row is from status.members. */
-bool dfg_announce_member(struct dfg_api *api, const struct dfg_ref *run, const cJSON *row);
-bool dfg_announce_end(struct dfg_api *api, const struct dfg_ref *run, const cJSON *status);
+bool dfg_event_post_member(struct dfg_api *api, const struct dfg_ref *run, const cJSON *row);
+bool dfg_event_post_end(struct dfg_api *api, const struct dfg_ref *run, const cJSON *status);
 
 /* Sends an error and each line of its hint to the observer. */
-void dfg_tell(const struct defrag_options *options, enum defrag_event_kind kind,
-              const struct defrag_error *err);
+void dfg_emit_error(const struct defrag_options *options, enum defrag_event_kind kind,
+                    const struct defrag_error *err);
 
 struct dfg_name {
     char text[254];

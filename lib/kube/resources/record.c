@@ -81,7 +81,7 @@ static enum defrag_code take_steps(struct record *record, bool disarmed, struct 
         if (answer == DFG_API_OK) {
             step++;
         } else if (may_pass && dfg_clock_ms() + pause < deadline &&
-                   dfg_pause(pause, options->cancel, DFG_FINISH_UP)) {
+                   dfg_pause(pause, options->cancel, DFG_CANCEL_GRACEFUL)) {
             if (failures++ == 0)
                 dfg_emit(options, DEFRAG_EVENT_STEP, NULL, "%s; trying again", err->message);
         } else {
@@ -96,15 +96,15 @@ static enum defrag_code take_steps(struct record *record, bool disarmed, struct 
     return DEFRAG_OK;
 }
 
-static void announce(struct record *record)
+static void ask_caller(struct record *record)
 {
     const cJSON *rows = dfg_get(record->status, "members"), *row = NULL;
 
     record->ref.uid = dfg_get_string(record->stored, "metadata.uid");
     cJSON_ArrayForEach (row, rows)
-        if (!dfg_announce_member(record->api, &record->ref, row))
+        if (!dfg_event_post_member(record->api, &record->ref, row))
             return;
-    dfg_announce_end(record->api, &record->ref, record->status);
+    dfg_event_post_end(record->api, &record->ref, record->status);
 }
 
 enum defrag_code dfg_record_write(struct dfg_api *api, cJSON *run, const char *mark,
@@ -129,7 +129,7 @@ enum defrag_code dfg_record_write(struct dfg_api *api, cJSON *run, const char *m
     if (rc == DEFRAG_OK) {
         dfg_emit(api->options, DEFRAG_EVENT_STEP, NULL, "recorded as EtcdDefrag %s/%s",
                  record.ref.namespace_name, record.ref.name);
-        announce(&record);
+        ask_caller(&record);
     }
     cJSON_Delete(record.stored);
     cJSON_Delete(record.status);
@@ -162,7 +162,7 @@ static size_t history_limit(const struct defrag_options *options)
 }
 
 /* live has room for all the records. */
-static enum dfg_answer prune(struct dfg_object **live, const struct dfg_table *records,
+static enum dfg_answer prune(struct dfg_object **live, const struct dfg_cache *records,
                              struct dfg_api *api, const char *newest, struct defrag_error *err)
 {
     enum dfg_answer answer = DFG_API_OK;
@@ -197,15 +197,15 @@ enum defrag_code dfg_record_prune(struct dfg_api *api, const char *newest, struc
 {
     struct dfg_listing listing = { .ref = { &dfg_runs, api->options->namespace_name, NULL, NULL },
                                    .selector = DFG_RECORD_LABEL "=true" };
-    struct dfg_table records = { 0 };
+    struct dfg_cache records = { 0 };
     struct dfg_object **live = NULL;
-    enum dfg_answer answer = dfg_table_list(&records, api, &listing, err);
+    enum dfg_answer answer = dfg_cache_list(&records, api, &listing, err);
 
     if (answer == DFG_API_OK && !(live = calloc(records.count + 1, sizeof(struct dfg_object *))))
         dfg_fail_memory(err);
 
     bool pruned = live && prune(live, &records, api, newest, err) == DFG_API_OK;
     free(live);
-    dfg_table_release(&records);
+    dfg_cache_release(&records);
     return pruned ? DEFRAG_OK : err->code;
 }
