@@ -23,7 +23,7 @@ static void relay_event(void *context, const struct defrag_event *event)
     struct relay *relay = context;
 
     pthread_mutex_lock(&relay->mutex);
-    relay->caller->observer(relay->caller->observer_context, event);
+    relay->caller->caller.observer(relay->caller->caller.observer_context, event);
     pthread_mutex_unlock(&relay->mutex);
 }
 
@@ -33,7 +33,7 @@ static enum defrag_code check_flags(const struct defrag_options *options, struct
         return err->code;
     if (!options->cluster_name && dfg_options_name_a_cluster(options))
         dfg_emit(
-            options, DEFRAG_EVENT_WARNING, NULL,
+            &options->caller, DEFRAG_EVENT_WARNING, NULL,
             "the connection options are not used, because no --cluster-name says whose they are");
     if (!options->cluster_name)
         return DEFRAG_OK;
@@ -75,7 +75,7 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
         return err->code;
     options->namespace_name = shared->login->config.namespace_name;
     controller->options = *options;
-    controller->options.object = controller->label;
+    controller->options.caller.object = controller->label;
     dfg_api_init(&controller->api, shared->login, &controller->options);
     controller->api.timeout_ms = WRITE_TIMEOUT_MS;
     if ((shared->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
@@ -93,7 +93,7 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
         dfg_watch_open(&controller->runs, &dfg_runs, shared->login, options, shared->bell, err))
         return err->code;
     if (controller->policies.lacked_crd)
-        dfg_emit(options, DEFRAG_EVENT_STEP, NULL,
+        dfg_emit(&options->caller, DEFRAG_EVENT_STEP, NULL,
                  "serving only runs: the CRD %s.%s is not installed", dfg_policies.plural,
                  dfg_policies.group);
     if (options->cozystack)
@@ -133,11 +133,11 @@ static bool has_busy_workers(const struct dfg_controller *controller)
 static void rest(const struct dfg_controller *controller, int64_t second)
 {
     struct pollfd bell = { controller->shared.bell, POLLIN, 0 };
-    enum dfg_cancel_level level = dfg_cancel_level_of(controller->options.cancel);
+    enum dfg_cancel_level level = dfg_cancel_level_of(controller->options.caller.cancel);
     eventfd_t rings = 0;
 
     while (poll(&bell, 1, DFG_TICK_MS) == 0 && dfg_now() == second &&
-           dfg_cancel_level_of(controller->options.cancel) == level)
+           dfg_cancel_level_of(controller->options.caller.cancel) == level)
         continue;
     eventfd_read(bell.fd, &rings);
 }
@@ -147,7 +147,7 @@ static enum defrag_code conclude(struct dfg_controller *controller, struct defra
     struct dfg_lease *lease = &controller->shared.lease;
 
     /* That is how a watch is meant to end. */
-    if (dfg_cancel_level_of(controller->options.cancel) != DFG_NOT_CANCELLED)
+    if (dfg_cancel_level_of(controller->options.caller.cancel) != DFG_NOT_CANCELLED)
         return dfg_fail(err, controller->options.watch ? DEFRAG_OK : DEFRAG_ECANCELLED,
                         "stopped; the next reconciler resumes what is left");
     if (dfg_lease_failure(lease, err))
@@ -179,7 +179,7 @@ static enum defrag_code serve(struct dfg_controller *controller, struct defrag_e
         if (controller->work_left)
             continue;
         if (!has_busy_workers(controller) &&
-            (!options->watch || dfg_cancel_level_of(options->cancel) ||
+            (!options->watch || dfg_cancel_level_of(options->caller.cancel) ||
              dfg_lease_failure(&controller->shared.lease, err)))
             return conclude(controller, err);
         rest(controller, second);
@@ -195,7 +195,7 @@ enum defrag_code defrag_reconcile(const struct defrag_options *options, struct d
         return dfg_fail_memory(err);
     controller->shared.bell = -1;
     controller->shared.options = *options;
-    if (options->observer)
+    if (options->caller.observer)
         defrag_options_observe(&controller->shared.options, relay_event, &relay);
 
     enum defrag_code rc = set_up(controller, err);

@@ -1,5 +1,6 @@
 #include "core/cron.h"
 
+#include "util/error.h"
 #include "util/text.h"
 #include "util/units.h"
 

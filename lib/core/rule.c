@@ -1,5 +1,6 @@
 #include "core/rule.h"
 
+#include "util/error.h"
 #include "util/text.h"
 
 static int64_t free_space_above(const struct dfg_rule *rule)

@@ -1,6 +1,7 @@
 #include "etcd/client.h"
 
 #include "etcd/exchange.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 #include <openssl/rand.h>

@@ -123,7 +123,7 @@ static enum defrag_code choose_preset(struct dfg_preset *preset,
     if (dfg_preset_find(preset, options->preset, options->host_root, err) != DEFRAG_OK)
         return err->code;
     if (preset->name && !options->preset)
-        dfg_emit(options, DEFRAG_EVENT_STEP, NULL, "using --preset %s, since %s exists",
+        dfg_emit(&options->caller, DEFRAG_EVENT_STEP, NULL, "using --preset %s, since %s exists",
                  preset->name, preset->ca);
     return DEFRAG_OK;
 }

@@ -1,6 +1,7 @@
 #include "etcd/exchange.h"
 
 #include "etcd/reply.h"
+#include "util/clock.h"
 #include "util/event.h"
 #include "util/text.h"
 
@@ -17,8 +18,8 @@ static void end_call(struct client *client, struct dfg_call *call)
 {
     call->done = true;
     call->ended_at = dfg_clock_ms();
-    dfg_emit(client->options, DEFRAG_EVENT_DETAIL, NULL, "%s %s: %s (%s)", dfg_rpc_name(call->rpc),
-             call->url, call->fault ? call->cause : "ok",
+    dfg_emit(&client->options->caller, DEFRAG_EVENT_DETAIL, NULL, "%s %s: %s (%s)",
+             dfg_rpc_name(call->rpc), call->url, call->fault ? call->cause : "ok",
              DFG_TIME(call->ended_at - call->started_at));
 }
 
@@ -277,7 +278,7 @@ void dfg_exchange_advance(struct client *client, struct exchange *exchange)
     if (from_etcd && !exchange->via->answered && call->rpc != DFG_RPC_METRICS) {
         exchange->via->answered = true;
         exchange->via->transport = exchange->transport;
-        dfg_emit(client->options, DEFRAG_EVENT_DETAIL, NULL, "%s speaks %s", call->url,
+        dfg_emit(&client->options->caller, DEFRAG_EVENT_DETAIL, NULL, "%s speaks %s", call->url,
                  exchange->transport == DFG_GRPC ? "gRPC" : "through the JSON gateway");
     }
     if (strange && exchange->via->answered && exchange->transport != exchange->via->transport)

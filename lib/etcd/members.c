@@ -197,7 +197,7 @@ static enum defrag_code read_answers(enum dfg_reason *reason, struct dfg_session
         if (call->reply)
             dfg_routes_witness(session, call->url, dfg_reply_header(call), 0);
         else if (!session->connection->alternatives)
-            dfg_emit(session->options, DEFRAG_EVENT_STEP, NULL, "going on without %s: %s",
+            dfg_emit(&session->options->caller, DEFRAG_EVENT_STEP, NULL, "going on without %s: %s",
                      call->url, call->cause);
     }
     dfg_members_update(session, first->reply);

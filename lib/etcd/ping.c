@@ -57,7 +57,7 @@ bool dfg_ping(struct dfg_world *world, const struct dfg_connection *connection,
         world->start(world, &calls[i]);
     }
 
-    bool answered = await_answer(world, calls, connection->count, options->cancel, patient);
+    bool answered = await_answer(world, calls, connection->count, options->caller.cancel, patient);
     if (!answered)
         explain_silence(err, calls, connection->count);
     for (size_t i = 0; i < connection->count; i++) {

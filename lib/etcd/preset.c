@@ -1,5 +1,6 @@
 #include "etcd/preset.h"
 
+#include "util/error.h"
 #include "util/text.h"
 
 #include <errno.h>

@@ -11,7 +11,7 @@ int64_t dfg_uptime(const struct dfg_session *session)
 
 enum dfg_cancel_level dfg_session_cancel_level(const struct dfg_session *session)
 {
-    return dfg_cancel_level_of(session->options->cancel);
+    return dfg_cancel_level_of(session->options->caller.cancel);
 }
 
 enum dfg_cancel_level dfg_probe_cancel_level(const struct dfg_session *session)
@@ -99,7 +99,7 @@ static void show_progress(struct dfg_session *session, int64_t now)
 
     if (activity->shown_at == 0)
         activity->shown_at = now;
-    if (!options->observer || now - activity->shown_at < DFG_TICK_MS)
+    if (!options->caller.observer || now - activity->shown_at < DFG_TICK_MS)
         return;
     activity->shown_at = now;
 
@@ -107,11 +107,11 @@ static void show_progress(struct dfg_session *session, int64_t now)
         .kind = DEFRAG_EVENT_TICK,
         .text = activity->text,
         .member = activity->member,
-        .object = options->object,
+        .object = options->caller.object,
         .elapsed_ms = now - activity->since,
         .expected_ms = activity->expected_ms,
     };
-    options->observer(options->observer_context, &event);
+    options->caller.observer(options->caller.observer_context, &event);
 }
 
 static void wait_once(struct dfg_session *session, int64_t deadline)

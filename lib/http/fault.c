@@ -1,6 +1,7 @@
 /* From libcurl's result to the real cause. */
 #include "http/job.h"
 
+#include "util/clock.h"
 #include "util/text.h"
 
 #include <string.h>

@@ -1,6 +1,7 @@
 #include "http/job.h"
 
 #include "http/resolver.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 #include <stdlib.h>
@@ -15,14 +16,6 @@ struct dfg_http {
     CURLM *multi;
     struct dfg_resolver resolver;
 };
-
-int64_t dfg_clock_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 struct dfg_http *dfg_http_new(void)
 {

@@ -77,7 +77,4 @@ char *dfg_http_escape(const char *text);
 /* Decodes in place. */
 void dfg_http_unescape(char *text);
 
-/* Milliseconds on a clock that never steps back, and counts the time a machine is suspended. */
-int64_t dfg_clock_ms(void);
-
 #endif

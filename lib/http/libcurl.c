@@ -1,5 +1,6 @@
 #include "http/libcurl.h"
 
+#include "util/error.h"
 #include "util/text.h"
 
 #include <openssl/crypto.h>

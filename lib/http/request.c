@@ -1,6 +1,7 @@
 /* From a request to libcurl's options. */
 #include "http/job.h"
 
+#include "util/clock.h"
 #include "util/text.h"
 
 #include <limits.h>

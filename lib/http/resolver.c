@@ -1,6 +1,7 @@
 #include "http/resolver.h"
 
 #include "http/lookup.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 #include <arpa/inet.h>

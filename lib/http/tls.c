@@ -1,5 +1,6 @@
 #include "http/tls.h"
 
+#include "util/error.h"
 #include "util/text.h"
 
 #include <arpa/inet.h>

@@ -3,6 +3,7 @@
 #include "options/expression.h"
 
 #include "options/expression_token.h"
+#include "util/error.h"
 #include "util/text.h"
 #include "util/units.h"
 

@@ -184,13 +184,13 @@ bool defrag_options_need_password(const struct defrag_options *options)
 void defrag_options_observe(struct defrag_options *options, defrag_observer *observer,
                             void *context)
 {
-    options->observer = observer;
-    options->observer_context = context;
+    options->caller.observer = observer;
+    options->caller.observer_context = context;
 }
 
 void defrag_options_cancel_by(struct defrag_options *options, const struct defrag_cancel *cancel)
 {
-    options->cancel = cancel;
+    options->caller.cancel = cancel;
 }
 
 enum dfg_source dfg_option_source(const struct defrag_options *options, const char *name)

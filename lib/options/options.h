@@ -3,7 +3,8 @@
 #define DFG_OPTIONS_H
 
 #include "core/rule.h"
-#include "util/text.h"
+#include "util/error.h"
+#include "util/event.h"
 
 #define DFG_MAX_OPTIONS 64
 
@@ -37,17 +38,14 @@ struct defrag_options {
     double disalarm_threshold;
 
     const char *output, *metrics_file;
-    bool quiet, verbose, detailed_exitcode, prefixes;
+    bool quiet, detailed_exitcode, prefixes;
 
     const char *kubeconfig, *context, *namespace_name, *cluster_name, *selector, *metrics_listen;
     bool record, all_namespaces, watch, cozystack;
     int64_t ttl, history_limit, jobs;
 
-    defrag_observer *observer;
-    void *observer_context;
-    bool sizes_only;    /* For the reconciler's frequent plans: read nothing about the history. */
-    const char *object; /* Goes into each event. */
-    const struct defrag_cancel *cancel;
+    bool sizes_only; /* For the reconciler's frequent plans: read nothing about the history. */
+    struct dfg_caller caller;
 
     unsigned ignored_variables; /* A bit for each row of variables.c that is set. */
 

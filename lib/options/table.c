@@ -117,7 +117,7 @@ const struct dfg_option dfg_option_table[] = {
     { { "quiet", 'q', NULL, "false", "Output", "Show no progress", ANY },
       FIELD(BOOLEAN, quiet), 0 },
     { { "verbose", 'v', NULL, "false", "Output", "Show every call to a server", ANY },
-      FIELD(BOOLEAN, verbose), 0 },
+      FIELD(BOOLEAN, caller.verbose), 0 },
     { { "detailed-exitcode", 0, NULL, "false", "Output",
         "Exit 5 when work is due or a quota is over 80% used", ONE_CLUSTER },
       FIELD(BOOLEAN, detailed_exitcode), 0 },

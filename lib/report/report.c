@@ -67,7 +67,7 @@ void dfg_report_warn(struct defrag_report *report, const struct defrag_options *
         if (strcmp(report->warnings[i], text) == 0)
             return;
     report->warning_count++;
-    dfg_emit(options, DEFRAG_EVENT_WARNING, NULL, "%s", text);
+    dfg_emit(&options->caller, DEFRAG_EVENT_WARNING, NULL, "%s", text);
 }
 
 const struct dfg_member *dfg_report_member(const struct defrag_report *report, size_t position)

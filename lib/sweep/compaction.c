@@ -78,7 +78,7 @@ enum dfg_verdict dfg_compact(struct dfg_state *state)
     if (!state->compacting_to)
         state->compacting_to = dfg_compaction_target(state->cluster, state->options);
     request.revision = state->compacting_to;
-    dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "compacting to revision %lld",
+    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL, "compacting to revision %lld",
              (long long)request.revision);
     dfg_begin(session, NULL, 0, "compacting");
     if (!dfg_perform(session, &call))

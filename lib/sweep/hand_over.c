@@ -76,8 +76,8 @@ enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leade
 
     state->progress.handovers++;
     leader->record.was_leader = true;
-    dfg_emit(state->options, DEFRAG_EVENT_STEP, leader->name, "handing the leadership over to %s",
-             successor->name);
+    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, leader->name,
+             "handing the leadership over to %s", successor->name);
     dfg_begin(session, leader, 0, "handing over");
     start_transfer(session, &call, &request, leader, successor);
 

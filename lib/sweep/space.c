@@ -46,7 +46,7 @@ enum dfg_verdict dfg_refresh(struct dfg_state *state)
 {
     struct defrag_error why = { 0 };
 
-    dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "refreshing the sizes");
+    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL, "refreshing the sizes");
     dfg_begin(&state->session, NULL, 0, "refreshing the sizes");
     /* Sizes that are measured during a compaction are stale a moment later. */
     if (!state->progress.compacted &&
@@ -85,7 +85,7 @@ static bool disarm_entries(struct dfg_state *state, size_t *left)
             state->reason = DFG_STILL_NOSPACE;
             return false;
         } else {
-            dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "disarmed NOSPACE for %s",
+            dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL, "disarmed NOSPACE for %s",
                      alarm->name);
         }
     }

@@ -18,7 +18,8 @@ static enum defrag_code list_prefixes(struct dfg_scan *scan, struct dfg_state *s
                                .tally = &tally };
     if (dfg_cluster_full(state->cluster))
         scan->history = dfg_find_history(state);
-    dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "reading every key, to sum up the prefixes");
+    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL,
+             "reading every key, to sum up the prefixes");
 
     enum defrag_code code = dfg_keyspace_scan(scan, &state->session, err);
     scan->tally = NULL;

@@ -44,7 +44,8 @@ static void check_lock_is_ours(struct dfg_state *state)
         progress->lock_lost =
             !state->may_retake_lock || key->present || state->session.was_suspended;
         if (!progress->lock_lost)
-            dfg_emit(state->options, DEFRAG_EVENT_STEP, NULL, "the lock lapsed during the pause");
+            dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL,
+                     "the lock lapsed during the pause");
     }
     state->may_retake_lock = false;
 }
@@ -99,8 +100,8 @@ static bool discover(struct dfg_state *state)
             dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED)
             return code == DEFRAG_OK;
         if (!told)
-            dfg_emit(options, DEFRAG_EVENT_STEP, NULL, "waiting up to %s: %s", DFG_TIME(left),
-                     state->why->message);
+            dfg_emit(&options->caller, DEFRAG_EVENT_STEP, NULL, "waiting up to %s: %s",
+                     DFG_TIME(left), state->why->message);
         dfg_sleep(&state->session, left < DISCOVERY_REST ? left : DISCOVERY_REST);
     }
 }
@@ -148,7 +149,7 @@ enum defrag_code dfg_sweep_in(struct dfg_world *world, struct defrag_report *rep
 
     /* What we saw while being interrupted proves nothing about the cluster. */
     bool run_has_ended = report->command == DEFRAG_RUN && report->cluster.count > 0;
-    if (dfg_cancel_level_of(options->cancel) != DFG_NOT_CANCELLED && !run_has_ended) {
+    if (dfg_cancel_level_of(options->caller.cancel) != DFG_NOT_CANCELLED && !run_has_ended) {
         dfg_fail(state->why, DEFRAG_ECANCELLED, "stopped on request; nothing was touched");
         state->reason = DFG_CANCELLED;
     }

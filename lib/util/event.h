@@ -1,26 +1,24 @@
-/* Telling the caller what is going on, and hearing that it wants us to stop. */
+/* Sending progress and warnings to the program that called the library. */
 #ifndef DFG_EVENT_H
 #define DFG_EVENT_H
 
-#include "options/options.h"
+#include "util/cancel.h"
 #include "util/text.h"
 
-#include <stdatomic.h>
-
-/* member may be NULL. */
-void dfg_emit(const struct defrag_options *options, enum defrag_event_kind kind, const char *member,
-              const char *format, ...) DFG_PRINTF(4, 5);
-
-enum dfg_cancel_level { DFG_NOT_CANCELLED, DFG_CANCEL_GRACEFUL, DFG_CANCEL_IMMEDIATE };
-
-struct defrag_cancel {
-    atomic_int requests;
-    const struct defrag_cancel *parent; /* Its requests reach us too. May be NULL. */
+/* The program that called us: where its events go, and how it asks us to stop. */
+struct dfg_caller {
+    defrag_observer *observer; /* May be NULL. */
+    void *observer_context;
+    bool verbose;                       /* It wants DEFRAG_EVENT_DETAIL too. */
+    const char *object;                 /* Copied into each event. May be NULL. */
+    const struct defrag_cancel *cancel; /* May be NULL. */
 };
 
-/* cancel may be NULL. Whoever waits asks this at least every DFG_TICK_MS. */
-enum dfg_cancel_level dfg_cancel_level_of(const struct defrag_cancel *cancel);
-
-#define DFG_TICK_MS 100
+/* member may be NULL. */
+void dfg_emit(const struct dfg_caller *caller, enum defrag_event_kind kind, const char *member,
+              const char *format, ...) DFG_PRINTF(4, 5);
+/* Sends the error's message, then each line of its hint. */
+void dfg_emit_error(const struct dfg_caller *caller, enum defrag_event_kind kind,
+                    const struct defrag_error *err);
 
 #endif

@@ -1,5 +1,6 @@
 #include "util/file.h"
 
+#include "util/error.h"
 #include "util/text.h"
 
 #include <errno.h>

@@ -192,12 +192,3 @@ void dfg_put_micro_time(cJSON *tree, const char *path)
              now.tv_nsec / 1000);
     dfg_put_string(tree, path, text);
 }
-
-int64_t dfg_now(void)
-{
-    struct timespec now;
-
-    /* time() reads a coarser clock, which can still show the second that has just ended. */
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec;
-}

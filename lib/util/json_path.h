@@ -38,7 +38,4 @@ void dfg_put_micro_time(cJSON *tree, const char *path);
 /* A number that keeps all 64 bits. */
 cJSON *dfg_integer(int64_t value);
 
-/* The wall clock, in Unix seconds. */
-int64_t dfg_now(void);
-
 #endif

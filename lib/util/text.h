@@ -29,11 +29,4 @@ bool dfg_starts_with(const char *text, const char *prefix);
 /* RFC 3339, in UTC. */
 struct defrag_words dfg_date_words(int64_t unix_seconds);
 
-/* Fills err, empties its hint and returns code. */
-enum defrag_code dfg_fail(struct defrag_error *err, enum defrag_code code, const char *format, ...)
-    DFG_PRINTF(3, 4);
-/* Adds a line to the hint and returns err's code. */
-enum defrag_code dfg_hint(struct defrag_error *err, const char *format, ...) DFG_PRINTF(2, 3);
-enum defrag_code dfg_fail_memory(struct defrag_error *err);
-
 #endif

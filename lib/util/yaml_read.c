@@ -1,5 +1,6 @@
 #include "util/yaml.h"
 
+#include "util/error.h"
 #include "util/json_path.h"
 #include "util/text.h"
 

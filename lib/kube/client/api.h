@@ -4,6 +4,7 @@
 
 #include "http/http.h"
 #include "kube/client/login.h"
+#include "util/clock.h"
 
 struct dfg_collection {
     const char *root, *group, *plural, *kind;
@@ -81,8 +82,5 @@ enum dfg_answer dfg_api_list(struct dfg_api *api, struct dfg_listing *listing,
 /* Visits changes until the server ends the watch, which it does after a minute. */
 enum dfg_answer dfg_api_watch(struct dfg_api *api, struct dfg_listing *listing,
                               struct defrag_error *err);
-
-/* Returns false if it was cut short because the cancel handle reached the urge. */
-bool dfg_pause(int64_t ms, const struct defrag_cancel *cancel, enum dfg_cancel_level level);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "http/http.h"
 #include "kube/client/kubeconfig.h"
+#include "util/clock.h"
 #include "util/text.h"
 #include "util/yaml.h"
 

@@ -1,6 +1,7 @@
 #include "kube/client/login.h"
 
 #include "kube/client/exec_plugin.h"
+#include "util/clock.h"
 #include "util/file.h"
 
 #include <stdlib.h>

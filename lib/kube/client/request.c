@@ -13,18 +13,6 @@
 /* --dial-timeout is chosen for etcd. The API server may be far away. */
 #define MIN_DIAL_TIMEOUT (5 * DFG_SECOND)
 
-bool dfg_pause(int64_t ms, const struct defrag_cancel *cancel, enum dfg_cancel_level level)
-{
-    for (int64_t end = dfg_clock_ms() + ms; dfg_cancel_level_of(cancel) < level;) {
-        int64_t left = end - dfg_clock_ms();
-
-        if (left <= 0)
-            return true;
-        poll(NULL, 0, left < DFG_TICK_MS ? (int)left : DFG_TICK_MS);
-    }
-    return false;
-}
-
 static char *path_of(const struct dfg_api *api, const struct dfg_request *request)
 {
     const struct dfg_ref *ref = &request->ref;
@@ -89,7 +77,7 @@ static enum dfg_answer await(struct dfg_api *api, const struct dfg_request *requ
     char cause[1024];
 
     while (!transfer->done) {
-        if (dfg_cancel_level_of(api->options->cancel) == DFG_CANCEL_IMMEDIATE)
+        if (dfg_cancel_level_of(api->options->caller.cancel) == DFG_CANCEL_IMMEDIATE)
             return dfg_request_fail(request, DFG_API_REFUSED, "cancelled", err);
         dfg_http_wait(api->http, DFG_TICK_MS);
         if (request->stream && transfer->status == 200) {
@@ -165,7 +153,7 @@ static struct outcome try_once(cJSON **reply, struct dfg_api *api,
         outcome.retry_after_ms = seconds * DFG_SECOND;
     if (whole)
         outcome.answer = read_reply(reply, request, transfer, err);
-    dfg_emit(api->options, DEFRAG_EVENT_DETAIL, NULL, "%s %s: %ld", request->method, path,
+    dfg_emit(&api->options->caller, DEFRAG_EVENT_DETAIL, NULL, "%s %s: %ld", request->method, path,
              outcome.status);
     dfg_transfer_free(transfer);
     free(path);
@@ -180,7 +168,7 @@ static struct outcome try_once(cJSON **reply, struct dfg_api *api,
 static bool log_in(struct dfg_api *api, struct defrag_error *err)
 {
     dfg_credentials_release(&api->credentials);
-    if (dfg_login_credentials(&api->credentials, api->login, api->options->cancel, err)) {
+    if (dfg_login_credentials(&api->credentials, api->login, api->options->caller.cancel, err)) {
         err->code = DEFRAG_EFAILED;
         return false;
     }
@@ -212,7 +200,7 @@ enum dfg_answer dfg_request_send(cJSON **reply, struct dfg_api *api,
         }
         if (outcome.answer != DFG_API_TROUBLE || outcome.retry_after_ms == DFG_UNKNOWN ||
             retries == MAX_RETRIES || dfg_clock_ms() + outcome.retry_after_ms >= deadline ||
-            !dfg_pause(outcome.retry_after_ms, api->options->cancel, DFG_CANCEL_IMMEDIATE))
+            !dfg_pause(outcome.retry_after_ms, api->options->caller.cancel, DFG_CANCEL_IMMEDIATE))
             return outcome.answer;
         allowed = deadline - dfg_clock_ms();
     }

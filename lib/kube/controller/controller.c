@@ -31,12 +31,12 @@ bool dfg_serves(struct dfg_controller *controller, struct dfg_object *object)
         return false;
     object->retry.explained = true;
     if (theirs)
-        dfg_emit(dfg_about(controller, object), DEFRAG_EVENT_STEP, NULL,
+        dfg_emit(&dfg_about(controller, object)->caller, DEFRAG_EVENT_STEP, NULL,
                  "left alone: %s is an EtcdCluster, whose operator may carry this out itself; if "
                  "it does not, give --cozystack",
                  object->cluster);
     else
-        dfg_emit(dfg_about(controller, object), DEFRAG_EVENT_STEP, NULL,
+        dfg_emit(&dfg_about(controller, object)->caller, DEFRAG_EVENT_STEP, NULL,
                  "left alone: another controller writes its status");
     return false;
 }
@@ -49,11 +49,11 @@ enum dfg_standing dfg_await_election(struct dfg_controller *controller)
     if (!lease->standing_for_election) {
         dfg_lease_stand(lease);
         while (dfg_lease_standing(lease) == DFG_UNDECIDED && !dfg_lease_failure(lease, &err) &&
-               dfg_pause(5, controller->options.cancel, DFG_CANCEL_GRACEFUL))
+               dfg_pause(5, controller->options.caller.cancel, DFG_CANCEL_GRACEFUL))
             continue;
     }
-    return dfg_cancel_level_of(controller->options.cancel) ? DFG_UNDECIDED
-                                                           : dfg_lease_standing(lease);
+    return dfg_cancel_level_of(controller->options.caller.cancel) ? DFG_UNDECIDED
+                                                                  : dfg_lease_standing(lease);
 }
 
 bool dfg_may_write(struct dfg_controller *controller, const struct dfg_object *object)
@@ -102,7 +102,7 @@ bool dfg_wrote(struct dfg_controller *controller, struct dfg_object *object, enu
     } else if (answer != DFG_API_OK) {
         object->retry.retry_at = dfg_later(
             controller, dfg_back_off(FIRST_RETRY_MS, object->retry.failures++, LAST_RETRY_MS));
-        dfg_emit_error(dfg_about(controller, object), DEFRAG_EVENT_WARNING, err);
+        dfg_emit_error(&dfg_about(controller, object)->caller, DEFRAG_EVENT_WARNING, err);
         dfg_note_outcome(controller, controller->label, err);
     }
     return answer == DFG_API_OK;

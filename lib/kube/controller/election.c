@@ -50,10 +50,10 @@ static void settle(struct dfg_lease *lease, enum dfg_standing standing, int64_t 
     lease->valid_until = since + VALID_MS;
     pthread_mutex_unlock(&lease->mutex);
     if (changed && standing == DFG_ELECTED && lease->options.watch)
-        dfg_emit(&lease->options, DEFRAG_EVENT_STEP, NULL, "elected through the Lease %s/%s",
+        dfg_emit(&lease->options.caller, DEFRAG_EVENT_STEP, NULL, "elected through the Lease %s/%s",
                  lease->options.namespace_name, lease->name);
     if (changed && standing == DFG_CARETAKER)
-        dfg_emit(&lease->options, DEFRAG_EVENT_WARNING, NULL,
+        dfg_emit(&lease->options.caller, DEFRAG_EVENT_WARNING, NULL,
                  "the API server's etcd is full, so only clusters under NOSPACE are swept");
     if (changed)
         eventfd_write(lease->bell, 1);
@@ -75,8 +75,9 @@ static bool is_taken(struct dfg_lease *lease, const cJSON *stored, int64_t now)
         lease->seen_at = now;
     }
     if (strcmp(holder, lease->seen_holder) != 0)
-        dfg_emit(&lease->options, DEFRAG_EVENT_STEP, NULL, "waiting: %s holds the Lease %s/%s",
-                 holder, lease->options.namespace_name, lease->name);
+        dfg_emit(&lease->options.caller, DEFRAG_EVENT_STEP, NULL,
+                 "waiting: %s holds the Lease %s/%s", holder, lease->options.namespace_name,
+                 lease->name);
     dfg_format(lease->seen_holder, sizeof(lease->seen_holder), "%s", holder);
     return (now - lease->seen_at) / DFG_SECOND < (seconds > 0 ? seconds : DURATION_SECONDS);
 }
@@ -114,7 +115,7 @@ static void complain(struct dfg_lease *lease, enum dfg_answer answer,
     if (final)
         eventfd_write(lease->bell, 1);
     else if (!lease->warned)
-        dfg_emit_error(&lease->options, DEFRAG_EVENT_WARNING, err);
+        dfg_emit_error(&lease->options.caller, DEFRAG_EVENT_WARNING, err);
     lease->warned = true;
 }
 

@@ -1,5 +1,6 @@
 #include "kube/controller/metrics_socket.h"
 
+#include "util/error.h"
 #include "util/text.h"
 
 #include <errno.h>

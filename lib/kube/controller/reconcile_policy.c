@@ -35,7 +35,8 @@ static enum dfg_answer store(cJSON **stored, struct dfg_controller *controller,
         !policy->policy->policy.suspend) {
         int length = (int)strcspn(now.message, "\n");
 
-        dfg_emit(&controller->options, DEFRAG_EVENT_WARNING, NULL, "%.*s", length, now.message);
+        dfg_emit(&controller->options.caller, DEFRAG_EVENT_WARNING, NULL, "%.*s", length,
+                 now.message);
         dfg_event_post(&controller->api, &policy->ref, DFG_WARNING, now.reason, "%.*s", length,
                        now.message);
     }
@@ -64,7 +65,8 @@ static enum dfg_answer create_run(struct dfg_controller *controller, struct dfg_
         answer = dfg_api_get(&created, &controller->api, &ref, err);
     if (answer == DFG_API_OK) {
         dfg_cache_put(&controller->runs.cache, dfg_object_new(&dfg_runs, created));
-        dfg_emit(&controller->options, DEFRAG_EVENT_STEP, NULL, "created EtcdDefrag %s", name);
+        dfg_emit(&controller->options.caller, DEFRAG_EVENT_STEP, NULL, "created EtcdDefrag %s",
+                 name);
         dfg_event_post(&controller->api, &policy->ref, DFG_NORMAL, "StampedRun",
                        "created EtcdDefrag %s", name);
         set_trouble(policy, NULL, NULL);
@@ -162,7 +164,8 @@ static void tell_skipped(struct dfg_controller *controller, const struct dfg_obj
     struct defrag_words tick = dfg_date_words(verdict->tick);
     const char *why = dfg_firing_phrase(verdict->firing);
 
-    dfg_emit(&controller->options, DEFRAG_EVENT_STEP, NULL, "no run for %s: %s", tick.text, why);
+    dfg_emit(&controller->options.caller, DEFRAG_EVENT_STEP, NULL, "no run for %s: %s", tick.text,
+             why);
     if (verdict->firing == DFG_POLICY_MISSED || verdict->firing == DFG_POLICY_BUSY)
         dfg_event_post(&controller->api, &policy->ref,
                        verdict->firing == DFG_POLICY_MISSED ? DFG_WARNING : DFG_NORMAL,
@@ -172,7 +175,7 @@ static void tell_skipped(struct dfg_controller *controller, const struct dfg_obj
 static void start_look(struct dfg_controller *controller, struct dfg_object *policy)
 {
     bool due = !policy->retry.with_worker && dfg_clock_ms() >= policy->retry.probe_at &&
-               dfg_cancel_level_of(controller->options.cancel) == DFG_NOT_CANCELLED;
+               dfg_cancel_level_of(controller->options.caller.cancel) == DFG_NOT_CANCELLED;
     struct dfg_worker *worker = due ? dfg_task_for(controller, DFG_WORK_PROBE, policy) : NULL;
 
     if (worker)
@@ -267,7 +270,7 @@ void dfg_probe_ended(struct dfg_controller *controller, struct dfg_object *polic
         failure.code = DEFRAG_EFAILED;
         retry->failed_probes++;
         set_trouble(policy, dfg_reason_name(report->reason), &failure);
-        dfg_note_outcome(controller, dfg_about(controller, policy)->object, &failure);
+        dfg_note_outcome(controller, dfg_about(controller, policy)->caller.object, &failure);
         return;
     }
     retry->failed_probes = 0;

@@ -150,7 +150,8 @@ static void finish(struct attempt *attempt, enum dfg_reason reason, struct defra
     cJSON *status = dfg_run_status_tree(&attempt->run_status, good ? "Complete" : "Failed", good,
                                         dfg_reason_name(reason), dfg_message_of(&result).text);
 
-    dfg_emit_error(&worker->options, good ? DEFRAG_EVENT_STEP : DEFRAG_EVENT_WARNING, &result);
+    dfg_emit_error(&worker->options.caller, good ? DEFRAG_EVENT_STEP : DEFRAG_EVENT_WARNING,
+                   &result);
     count(attempt, reason, &result);
     /* A run that gave up waiting is not tried again, so to a single pass it has failed. */
     if (result.code == DEFRAG_EDEFERRED)
@@ -189,7 +190,7 @@ static void hold(struct attempt *attempt)
 {
     if (!is_news(attempt, DFG_SUSPENDED))
         return;
-    dfg_emit(&attempt->worker->options, DEFRAG_EVENT_STEP, NULL, DFG_HELD_MESSAGE);
+    dfg_emit(&attempt->worker->options.caller, DEFRAG_EVENT_STEP, NULL, DFG_HELD_MESSAGE);
     dfg_run_status_write(
         &attempt->run_status,
         dfg_run_status_tree(&attempt->run_status, NULL, false, DFG_SUSPENDED, DFG_HELD_MESSAGE));
@@ -206,7 +207,7 @@ static void defer(struct attempt *attempt, enum dfg_reason why, const struct def
         return;
     }
     if (news)
-        dfg_emit_error(&worker->options, DEFRAG_EVENT_WARNING, cause);
+        dfg_emit_error(&worker->options.caller, DEFRAG_EVENT_WARNING, cause);
     if (!news || dfg_run_status_write(&attempt->run_status,
                                       dfg_run_status_tree(&attempt->run_status, NULL, false, reason,
                                                           dfg_message_of(cause).text))) {
@@ -238,7 +239,7 @@ static void conclude(struct attempt *attempt)
         return; /* The next attempt does what the policy asks. */
     } else if (attempt->halted || report->result.code == DEFRAG_ECANCELLED) {
         if (attempt->halted && worker->result.code == DEFRAG_OK)
-            dfg_emit(&worker->options, DEFRAG_EVENT_STEP, NULL,
+            dfg_emit(&worker->options.caller, DEFRAG_EVENT_STEP, NULL,
                      "stopped, because the run was deleted or has been taken over");
         return;
     }
@@ -282,7 +283,8 @@ static bool belongs_to_rival(struct attempt *attempt)
     if (rival == DFG_GONE || attempt->run_status.rival_waits || (rival == DFG_CANNOT_TELL && stale))
         return false;
     if (!worker->is_retry)
-        dfg_emit(&worker->options, DEFRAG_EVENT_STEP, NULL, "left to the reconciler %s", runner);
+        dfg_emit(&worker->options.caller, DEFRAG_EVENT_STEP, NULL, "left to the reconciler %s",
+                 runner);
     return true;
 }
 
@@ -318,7 +320,7 @@ static bool update(struct attempt *attempt)
     /* If the API server's etcd is full, the run as it stands may be what mends that. */
     if (!dfg_ledger_edit(&attempt->run_status, dfg_template_patch(worker->object, attempt->policy)))
         return attempt->run_status.api_full;
-    dfg_emit(&worker->options, DEFRAG_EVENT_STEP, NULL, "updated from its policy");
+    dfg_emit(&worker->options.caller, DEFRAG_EVENT_STEP, NULL, "updated from its policy");
     dfg_event_post(&worker->api, &worker->ref, DFG_NORMAL, "Updated", "updated from its policy");
     return true;
 }
@@ -382,5 +384,5 @@ void dfg_reconcile_run(struct dfg_worker *worker)
     /* finish() and defer() have already told what they wrote. */
     if (worker->result.code != DEFRAG_OK && worker->result.code != DEFRAG_EDEFERRED &&
         !dfg_status_is_final(dfg_get(worker->object, "status")))
-        dfg_emit_error(&worker->options, DEFRAG_EVENT_WARNING, &worker->result);
+        dfg_emit_error(&worker->options.caller, DEFRAG_EVENT_WARNING, &worker->result);
 }

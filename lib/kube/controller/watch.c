@@ -101,7 +101,7 @@ static void *follow(void *context)
         }
         if (!warned && !is_fine(watch, answer) && answer != DFG_API_EXPIRED &&
             dfg_cancel_level_of(&watch->stop) == DFG_NOT_CANCELLED) {
-            dfg_emit_error(&watch->options, DEFRAG_EVENT_WARNING, &err);
+            dfg_emit_error(&watch->options.caller, DEFRAG_EVENT_WARNING, &err);
             warned = true;
         }
         if (setbacks++ > 0)
@@ -117,7 +117,7 @@ enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collec
 {
     *watch = (struct dfg_watch){
         .options = *options,
-        .stop = { .parent = options->cancel },
+        .stop = { .parent = options->caller.cancel },
         .listing = { .ref = { of, options->all_namespaces ? NULL : options->namespace_name, NULL,
                               NULL },
                      .selector = of == &dfg_clusters ? NULL : options->selector,
@@ -127,7 +127,7 @@ enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collec
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changes_end = &watch->changes,
     };
-    watch->options.cancel = &watch->stop;
+    watch->options.caller.cancel = &watch->stop;
     dfg_api_init(&watch->api, login, &watch->options);
 
     enum dfg_answer answer = list(watch, err);

@@ -37,7 +37,7 @@ static void set_options(struct dfg_worker *worker)
     struct defrag_options *options = &worker->options;
 
     *options = worker->shared->options;
-    options->object = worker->label;
+    options->caller.object = worker->label;
     options->namespace_name = worker->namespace_name;
     options->cluster_name = worker->cluster;
     if (worker->kind != DFG_WORK_RESCUE)
@@ -125,8 +125,8 @@ static void probe(struct dfg_worker *worker)
     struct dfg_target target;
 
     /* It would repeat the same warnings every minute. */
-    if (!worker->options.verbose)
-        worker->options.observer = NULL;
+    if (!worker->options.caller.verbose)
+        worker->options.caller.observer = NULL;
     /* With no member too full and nothing to disarm, a plan does not scan a full cluster's keys. */
     worker->options.disalarm_threshold = DBL_MAX;
     worker->options.auto_disalarm = false;
@@ -167,8 +167,8 @@ static void record_rescue(struct dfg_worker *worker)
 
     dfg_put_string(run, "metadata.name", dfg_fresh_name(worker->name).text);
     if (dfg_record_write(&worker->api, run, "rescue", worker->report, &err) != DEFRAG_OK)
-        dfg_emit(&worker->options, DEFRAG_EVENT_WARNING, NULL, "the sweep was not recorded: %s",
-                 err.message);
+        dfg_emit(&worker->options.caller, DEFRAG_EVENT_WARNING, NULL,
+                 "the sweep was not recorded: %s", err.message);
 }
 
 static void rescue(struct dfg_worker *worker)
@@ -182,7 +182,7 @@ static void rescue(struct dfg_worker *worker)
         dfg_spec_read(&spec, worker->object, true, NULL, &worker->result) != DEFRAG_OK)
         return;
     dfg_spec_apply(&worker->options, &spec);
-    dfg_emit(&worker->options, DEFRAG_EVENT_STEP, NULL,
+    dfg_emit(&worker->options.caller, DEFRAG_EVENT_STEP, NULL,
              "%s is under NOSPACE and no run can be created: sweeping first", worker->cluster);
     if (dfg_worker_connect(&target, worker, DEFRAG_RUN))
         dfg_sweep(worker->report, &worker->options, &target.connection, &hooks);
@@ -191,8 +191,8 @@ static void rescue(struct dfg_worker *worker)
                             dfg_report_count(worker->report, DFG_DEFRAGMENTED) == 0))
         return;
     worker->result = worker->report->result;
-    dfg_emit_error(&worker->options, worker->result.code ? DEFRAG_EVENT_WARNING : DEFRAG_EVENT_STEP,
-                   &worker->result);
+    dfg_emit_error(&worker->options.caller,
+                   worker->result.code ? DEFRAG_EVENT_WARNING : DEFRAG_EVENT_STEP, &worker->result);
     dfg_worker_count_run(worker);
     record_rescue(worker);
 }

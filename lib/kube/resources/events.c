@@ -35,18 +35,6 @@ struct dfg_name dfg_fresh_name(const char *stem)
     return name;
 }
 
-void dfg_emit_error(const struct defrag_options *options, enum defrag_event_kind kind,
-                    const struct defrag_error *err)
-{
-    dfg_emit(options, kind, NULL, "%s", err->message);
-    for (const char *line = err->hint; *line; line += *line == '\n') {
-        size_t length = strcspn(line, "\n");
-
-        dfg_emit(options, DEFRAG_EVENT_STEP, NULL, "%.*s", (int)length, line);
-        line += length;
-    }
-}
-
 bool dfg_event_post(struct dfg_api *api, const struct dfg_ref *about, enum dfg_tone tone,
                     const char *reason, const char *format, ...)
 {
@@ -74,7 +62,7 @@ bool dfg_event_post(struct dfg_api *api, const struct dfg_ref *about, enum dfg_t
     dfg_put_string(event, "note", note);
     if (dfg_api_create(NULL, api, &ref, event, &err) == DFG_API_OK)
         return true;
-    dfg_emit_error(api->options, DEFRAG_EVENT_WARNING, &err);
+    dfg_emit_error(&api->options->caller, DEFRAG_EVENT_WARNING, &err);
     return false;
 }
 

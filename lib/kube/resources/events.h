@@ -13,10 +13,6 @@ bool dfg_event_post(struct dfg_api *api, const struct dfg_ref *about, enum dfg_t
 bool dfg_event_post_member(struct dfg_api *api, const struct dfg_ref *run, const cJSON *row);
 bool dfg_event_post_end(struct dfg_api *api, const struct dfg_ref *run, const cJSON *status);
 
-/* Sends an error and each line of its hint to the observer. */
-void dfg_emit_error(const struct defrag_options *options, enum defrag_event_kind kind,
-                    const struct defrag_error *err);
-
 struct dfg_name {
     char text[254];
 };

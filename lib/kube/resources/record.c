@@ -81,9 +81,10 @@ static enum defrag_code take_steps(struct record *record, bool disarmed, struct 
         if (answer == DFG_API_OK) {
             step++;
         } else if (may_pass && dfg_clock_ms() + pause < deadline &&
-                   dfg_pause(pause, options->cancel, DFG_CANCEL_GRACEFUL)) {
+                   dfg_pause(pause, options->caller.cancel, DFG_CANCEL_GRACEFUL)) {
             if (failures++ == 0)
-                dfg_emit(options, DEFRAG_EVENT_STEP, NULL, "%s; trying again", err->message);
+                dfg_emit(&options->caller, DEFRAG_EVENT_STEP, NULL, "%s; trying again",
+                         err->message);
         } else {
             struct defrag_error unused;
 
@@ -127,7 +128,7 @@ enum defrag_code dfg_record_write(struct dfg_api *api, cJSON *run, const char *m
                               ? take_steps(&record, report->disarmed, err)
                               : dfg_fail_memory(err);
     if (rc == DEFRAG_OK) {
-        dfg_emit(api->options, DEFRAG_EVENT_STEP, NULL, "recorded as EtcdDefrag %s/%s",
+        dfg_emit(&api->options->caller, DEFRAG_EVENT_STEP, NULL, "recorded as EtcdDefrag %s/%s",
                  record.ref.namespace_name, record.ref.name);
         ask_caller(&record);
     }

@@ -1,6 +1,7 @@
 /* Filling a struct from a tree, by tables of fields. */
 #include "kube/resources/schema.h"
 
+#include "util/error.h"
 #include "util/units.h"
 #include "util/yaml.h"
 
