@@ -33,7 +33,8 @@ static enum defrag_code read_manifest(struct command *command, struct defrag_err
     struct defrag_options *options = &command->options;
     struct dfg_manifest *manifest = &command->manifest;
 
-    if (dfg_manifest_read(manifest, options->filename, options->cluster_name, err) != DEFRAG_OK)
+    if (dfg_manifest_read(manifest, options->command.filename, options->kube.cluster_name, err) !=
+        DEFRAG_OK)
         return err->code;
     if (manifest->spec.is_policy && command->kind != DEFRAG_PLAN) {
         dfg_fail(err, DEFRAG_EINVAL, "run takes an EtcdDefrag, not an EtcdDefragPolicy");
@@ -41,11 +42,11 @@ static enum defrag_code read_manifest(struct command *command, struct defrag_err
     }
 
     const char *own = dfg_get_string(manifest->object, "metadata.namespace");
-    if (*own && options->namespace_name && strcmp(own, options->namespace_name) != 0)
+    if (*own && options->kube.namespace_name && strcmp(own, options->kube.namespace_name) != 0)
         return dfg_fail(err, DEFRAG_EINVAL, "the manifest is in namespace %s, but -n says %s", own,
-                        options->namespace_name);
+                        options->kube.namespace_name);
     if (*own)
-        options->namespace_name = own;
+        options->kube.namespace_name = own;
     if (dfg_saved_plan_check(manifest->object, &manifest->spec, options, err) != DEFRAG_OK)
         return err->code;
     dfg_spec_apply(options, &manifest->spec);
@@ -54,12 +55,12 @@ static enum defrag_code read_manifest(struct command *command, struct defrag_err
 
 static bool records(const struct command *command)
 {
-    return command->kind == DEFRAG_RUN && command->options.record;
+    return command->kind == DEFRAG_RUN && command->options.command.record;
 }
 
 static bool finds_by_name(const struct command *command)
 {
-    return command->options.cluster_name && !dfg_options_name_a_cluster(&command->options);
+    return command->options.kube.cluster_name && !dfg_options_name_a_cluster(&command->options);
 }
 
 /* A policy that has only a schedule can be judged with no cluster at hand. */
@@ -77,11 +78,12 @@ static void suggest_preset(struct defrag_error *err, const struct command *comma
     struct dfg_preset preset;
     struct defrag_error ambiguous;
 
-    if (dfg_preset_find(&preset, NULL, command->options.host_root, &ambiguous) != DEFRAG_OK) {
+    if (dfg_preset_find(&preset, NULL, command->options.connection.host_root, &ambiguous) !=
+        DEFRAG_OK) {
         dfg_hint(err, "Also, %s. %s", ambiguous.message, ambiguous.hint);
     } else if (preset.name) {
         dfg_hint(err, "If %s is the etcd of this machine, which has the files of %s:",
-                 command->options.cluster_name, preset.name);
+                 command->options.kube.cluster_name, preset.name);
         dfg_suggest(err, command->given, "%s%s --preset=%s",
                     command->kind == DEFRAG_RUN    ? "run"
                     : command->kind == DEFRAG_PLAN ? "plan"
@@ -97,12 +99,12 @@ static enum defrag_code log_in(struct command *command, struct defrag_error *err
     if (dfg_login_new(&command->login, options, err) != DEFRAG_OK) {
         if (finds_by_name(command)) {
             dfg_hint(err, "To reach %s without Kubernetes, add --endpoints or --preset.",
-                     options->cluster_name);
+                     options->kube.cluster_name);
             suggest_preset(err, command);
         }
         return err->code;
     }
-    options->namespace_name = command->login->config.namespace_name;
+    options->kube.namespace_name = command->login->config.namespace_name;
     dfg_api_init(&command->api, command->login, options);
     return DEFRAG_OK;
 }
@@ -113,14 +115,16 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
     const struct defrag_options *options = &command->options;
 
     if (dfg_options_check(options, command->kind, err) || dfg_libcurl_start(err) ||
-        (options->filename && command->kind != DEFRAG_STATUS && read_manifest(command, err)))
+        (options->command.filename && command->kind != DEFRAG_STATUS &&
+         read_manifest(command, err)))
         return err->code;
-    if (records(command) && (!options->cluster_name || strlen(options->cluster_name) > 253)) {
+    if (records(command) &&
+        (!options->kube.cluster_name || strlen(options->kube.cluster_name) > 253)) {
         dfg_fail(err, DEFRAG_EINVAL, "--record needs --cluster-name, of up to 253 characters");
         return dfg_hint(err, "It tells this cluster's records from those of others.");
     }
-    if (command->kind == DEFRAG_RUN && options->metrics_file &&
-        dfg_metrics_check_file(options->metrics_file, err))
+    if (command->kind == DEFRAG_RUN && options->command.metrics_file &&
+        dfg_metrics_check_file(options->command.metrics_file, err))
         return err->code;
     if (!needs_cluster(command))
         return DEFRAG_OK;
@@ -138,17 +142,17 @@ static cJSON *identity_of(const struct command *command, const struct defrag_rep
     char cluster[254];
 
     dfg_format(cluster, sizeof(cluster), "%s",
-               options->cluster_name ? options->cluster_name : UNNAMED);
+               options->kube.cluster_name ? options->kube.cluster_name : UNNAMED);
     if (*command->record_name.text)
         name = command->record_name.text;
     if (!dfg_is_object_name(name))
         name = dfg_is_object_name(cluster) ? cluster : UNNAMED;
     dfg_put_string(run, "metadata.name", name);
-    if (options->namespace_name && dfg_is_object_name(options->namespace_name))
-        dfg_put_string(run, "metadata.namespace", options->namespace_name);
+    if (options->kube.namespace_name && dfg_is_object_name(options->kube.namespace_name))
+        dfg_put_string(run, "metadata.namespace", options->kube.namespace_name);
     dfg_put_string(run, "spec.clusterRef.name", cluster);
-    if (options->ttl != DFG_UNKNOWN)
-        dfg_put_integer(run, "spec.ttlSecondsAfterFinished", options->ttl / DFG_SECOND);
+    if (options->command.ttl != DFG_UNKNOWN)
+        dfg_put_integer(run, "spec.ttlSecondsAfterFinished", options->command.ttl / DFG_SECOND);
     dfg_saved_plan_put(run, report, options, command->manifest.spec.limits.deadline > 0);
     return run;
 }
@@ -172,7 +176,7 @@ static void fail_to_find(struct command *command, struct defrag_report *report,
     suggest_preset(err, command);
     dfg_report_end(report, command->target.reason, err, dfg_now());
     /* Nothing was done, so the record gets one try. In an incident the advice must not wait. */
-    command->options.wait = 0;
+    command->options.sweep.wait = 0;
 }
 
 static void sweep(struct command *command, struct defrag_report *report)
@@ -181,11 +185,11 @@ static void sweep(struct command *command, struct defrag_report *report)
     struct defrag_error err = { 0 };
 
     /* They may have been left in the shell from work on another cluster. */
-    if (options->cluster_name && dfg_options_cluster_source(options) == DFG_FROM_ETCDCTL)
+    if (options->kube.cluster_name && dfg_options_cluster_source(options) == DFG_FROM_ETCDCTL)
         dfg_report_warn(report, options,
                         "taking %s to be the cluster that the ETCDCTL_ variables lead to; unset "
                         "them to look that name up in Kubernetes",
-                        options->cluster_name);
+                        options->kube.cluster_name);
     if (command->manifest.object)
         dfg_saved_plan_warn(report, &command->manifest.spec, command->given);
     if (!needs_cluster(command))
@@ -240,8 +244,9 @@ static void go_through(struct command *command, struct defrag_report *report,
     else if (!keep_identity(report, command)) /* The sweep has shown the member and the revision. */
         dfg_report_warn(report, options, "out of memory: the printed spec lacks some limits");
     *outcome = report->result;
-    if (command->kind == DEFRAG_RUN && options->metrics_file &&
-        dfg_metrics_write_file(options->metrics_file, options->cluster_name, report, &err))
+    if (command->kind == DEFRAG_RUN && options->command.metrics_file &&
+        dfg_metrics_write_file(options->command.metrics_file, options->kube.cluster_name, report,
+                               &err))
         note_loss(outcome, report, options, "the metrics were not written", &err);
     if (records(command) && record(command, report, &err))
         note_loss(outcome, report, options, "the run was not recorded", &err);
@@ -252,7 +257,7 @@ static struct defrag_report *start_report(struct command *command, bool prepared
     struct defrag_report *report = dfg_report_new(command->kind, &command->options, dfg_now());
 
     if (prepared && records(command))
-        command->record_name = dfg_fresh_name(command->options.cluster_name);
+        command->record_name = dfg_fresh_name(command->options.kube.cluster_name);
     if (report && !keep_identity(report, command)) {
         defrag_report_free(report);
         report = NULL;

@@ -31,11 +31,11 @@ static enum defrag_code check_flags(const struct defrag_options *options, struct
 {
     if (dfg_options_check(options, DEFRAG_RECONCILE, err) != DEFRAG_OK)
         return err->code;
-    if (!options->cluster_name && dfg_options_name_a_cluster(options))
+    if (!options->kube.cluster_name && dfg_options_name_a_cluster(options))
         dfg_emit(
             &options->caller, DEFRAG_EVENT_WARNING, NULL,
             "the connection options are not used, because no --cluster-name says whose they are");
-    if (!options->cluster_name)
+    if (!options->kube.cluster_name)
         return DEFRAG_OK;
     if (!dfg_options_name_a_cluster(options)) {
         dfg_fail(err, DEFRAG_EINVAL,
@@ -51,7 +51,7 @@ static enum defrag_code check_flags(const struct defrag_options *options, struct
 
 static enum defrag_code make_tasks(struct dfg_controller *controller, struct defrag_error *err)
 {
-    size_t jobs = (size_t)controller->options.jobs;
+    size_t jobs = (size_t)controller->options.controller.jobs;
     struct rlimit open_files = { 0 };
 
     getrlimit(RLIMIT_NOFILE, &open_files);
@@ -73,7 +73,7 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
     if (check_flags(options, err) || dfg_libcurl_start(err) ||
         dfg_login_new(&shared->login, options, err))
         return err->code;
-    options->namespace_name = shared->login->config.namespace_name;
+    options->kube.namespace_name = shared->login->config.namespace_name;
     controller->options = *options;
     controller->options.caller.object = controller->label;
     dfg_api_init(&controller->api, shared->login, &controller->options);
@@ -83,9 +83,10 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
     dfg_lease_init(&shared->lease, shared->login, options, shared->bell);
     if (make_tasks(controller, err))
         return err->code;
-    if (options->metrics_listen && !(shared->metrics = dfg_metrics_new()))
+    if (options->controller.metrics_listen && !(shared->metrics = dfg_metrics_new()))
         return dfg_fail_memory(err);
-    if (shared->metrics && dfg_metrics_listen(shared->metrics, options->metrics_listen, err))
+    if (shared->metrics &&
+        dfg_metrics_listen(shared->metrics, options->controller.metrics_listen, err))
         return err->code;
     /* Runs after policies, or a policy could list as active a run that we have not heard of. */
     if (dfg_watch_open(&controller->policies, &dfg_policies, shared->login, options, shared->bell,
@@ -96,7 +97,7 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
         dfg_emit(&options->caller, DEFRAG_EVENT_STEP, NULL,
                  "serving only runs: the CRD %s.%s is not installed", dfg_policies.plural,
                  dfg_policies.group);
-    if (options->cozystack)
+    if (options->controller.cozystack)
         return DEFRAG_OK;
     return dfg_watch_open(&controller->clusters, &dfg_clusters, shared->login, options,
                           shared->bell, err);
@@ -148,16 +149,16 @@ static enum defrag_code conclude(struct dfg_controller *controller, struct defra
 
     /* That is how a watch is meant to end. */
     if (dfg_cancel_level_of(controller->options.caller.cancel) != DFG_NOT_CANCELLED)
-        return dfg_fail(err, controller->options.watch ? DEFRAG_OK : DEFRAG_ECANCELLED,
+        return dfg_fail(err, controller->options.controller.watch ? DEFRAG_OK : DEFRAG_ECANCELLED,
                         "stopped; the next reconciler resumes what is left");
     if (dfg_lease_failure(lease, err))
         return err->code;
     if (lease->standing_for_election && dfg_lease_standing(lease) == DFG_STANDBY)
         return dfg_fail(err, DEFRAG_EDEFERRED, "another reconciler holds the Lease %s/%s",
-                        controller->options.namespace_name, lease->name);
+                        controller->options.kube.namespace_name, lease->name);
     if (lease->standing_for_election && dfg_lease_standing(lease) != DFG_ELECTED)
         return dfg_fail(err, DEFRAG_EFAILED, "the Lease %s/%s could not be renewed",
-                        controller->options.namespace_name, lease->name);
+                        controller->options.kube.namespace_name, lease->name);
     *err = controller->outcome;
     return err->code;
 }
@@ -166,12 +167,12 @@ static enum defrag_code serve(struct dfg_controller *controller, struct defrag_e
 {
     const struct defrag_options *options = &controller->shared.options;
 
-    if (options->watch)
+    if (options->controller.watch)
         dfg_lease_stand(&controller->shared.lease);
     for (controller->now = dfg_now();;) {
         int64_t second = dfg_now();
 
-        if (options->watch)
+        if (options->controller.watch)
             controller->now = second;
         if (controller->shared.metrics)
             dfg_metrics_heartbeat(controller->shared.metrics);
@@ -179,7 +180,7 @@ static enum defrag_code serve(struct dfg_controller *controller, struct defrag_e
         if (controller->work_left)
             continue;
         if (!has_busy_workers(controller) &&
-            (!options->watch || dfg_cancel_level_of(options->caller.cancel) ||
+            (!options->controller.watch || dfg_cancel_level_of(options->caller.cancel) ||
              dfg_lease_failure(&controller->shared.lease, err)))
             return conclude(controller, err);
         rest(controller, second);

@@ -23,7 +23,7 @@ static bool is_selected(const struct dfg_member *member, const char *list)
 enum defrag_code dfg_check_selection(const struct dfg_cluster *cluster,
                                      const struct defrag_options *options, struct defrag_error *err)
 {
-    const char *list = options->members;
+    const char *list = options->sweep.members;
 
     for (size_t length; list && (length = next_word(&list)) > 0; list += length) {
         bool found = false;
@@ -48,7 +48,7 @@ bool dfg_member_is_due(const struct dfg_member *member)
 
 int64_t dfg_room_limit(const struct dfg_member *member, const struct defrag_options *options)
 {
-    double limit = (double)member->quota * options->disalarm_threshold;
+    double limit = (double)member->quota * options->sweep.disalarm_threshold;
 
     return member->quota == DFG_NO_QUOTA || limit >= (double)INT64_MAX ? INT64_MAX : (int64_t)limit;
 }
@@ -93,15 +93,15 @@ static enum dfg_reason judge_sizes(const struct dfg_cluster *cluster,
                                    const struct dfg_member *member,
                                    const struct defrag_options *options)
 {
-    enum dfg_reason verdict = dfg_rule_judge(&options->rule, member->seen.db_size,
+    enum dfg_reason verdict = dfg_rule_judge(&options->sweep.rule, member->seen.db_size,
                                              dfg_member_in_use(member), member->quota);
 
     if (!dfg_cluster_full(cluster))
         return verdict;
     if (member->quota == DFG_UNKNOWN)
-        return options->lock ? DFG_QUOTA_UNKNOWN : verdict;
+        return options->sweep.lock ? DFG_QUOTA_UNKNOWN : verdict;
     if (!is_over_limit(member, options))
-        return dfg_reason_is_due(verdict) && options->lock ? DFG_NEEDS_LOCK : verdict;
+        return dfg_reason_is_due(verdict) && options->sweep.lock ? DFG_NEEDS_LOCK : verdict;
     if (!would_stay_full(cluster, progress, member, dfg_room_limit(member, options)))
         return DFG_DUE_NOSPACE;
     return dfg_reason_is_due(verdict) ? verdict : DFG_WOULD_STAY_FULL;
@@ -116,7 +116,7 @@ static enum dfg_reason judge(const struct dfg_cluster *cluster, const struct dfg
         return DFG_MEMBER_GONE;
     if (member->remote)
         return DFG_NOT_LOCAL;
-    if (!is_selected(member, options->members))
+    if (!is_selected(member, options->sweep.members))
         return DFG_NOT_SELECTED;
     if (!member->seen.answered)
         return DFG_UNHEALTHY;
@@ -131,8 +131,8 @@ static bool stays_pending(const struct dfg_member *member, const struct defrag_o
 {
     if (member->record.reason != DFG_UNHEALTHY)
         return dfg_reason_is_due(member->record.reason);
-    return options->min_available == DFG_UNKNOWN || options->members || options->local ||
-           member->seen.health == DFG_FROZEN;
+    return options->sweep.min_available == DFG_UNKNOWN || options->sweep.members ||
+           options->sweep.local || member->seen.health == DFG_FROZEN;
 }
 
 static void note_sizes(struct dfg_member *member, struct dfg_progress *progress)
@@ -177,12 +177,12 @@ static bool is_in_doubt(const struct dfg_member *member, const struct defrag_opt
     if (record->order > 0)
         return false;
     if (record->reason == DFG_BELOW_THRESHOLD || record->reason == DFG_QUOTA_UNKNOWN)
-        return dfg_rule_could_turn(&options->rule, member->seen.db_size, member->quota);
+        return dfg_rule_could_turn(&options->sweep.rule, member->seen.db_size, member->quota);
     if (record->reason == DFG_DUE_NOSPACE &&
         dfg_member_in_use(member) > dfg_room_limit(member, options))
         return true;
-    return options->max_pause != DFG_UNKNOWN && record->forecast.basis == DFG_DEFAULT_RATE &&
-           record->forecast.pause_ms > options->max_pause;
+    return options->sweep.max_pause != DFG_UNKNOWN && record->forecast.basis == DFG_DEFAULT_RATE &&
+           record->forecast.pause_ms > options->sweep.max_pause;
 }
 
 bool dfg_sizes_in_doubt(const struct dfg_cluster *cluster, const struct defrag_options *options)

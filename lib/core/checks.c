@@ -105,7 +105,7 @@ struct dfg_step dfg_check_undisturbed(const struct dfg_situation *now)
 
 struct dfg_step dfg_check_local_can_lock(const struct dfg_situation *now)
 {
-    if (!now->options->local || !now->options->lock || !dfg_cluster_full(now->cluster))
+    if (!now->options->sweep.local || !now->options->sweep.lock || !dfg_cluster_full(now->cluster))
         return DFG_UNDECIDED;
     dfg_fail(now->why, dfg_cluster_nospace(now->cluster) ? DEFRAG_ENOSPACE : DEFRAG_EDEFERRED,
              "the cluster is full (NOSPACE), so --local cannot take the lock that keeps the nodes "
@@ -123,7 +123,7 @@ struct dfg_step dfg_check_versions(const struct dfg_situation *now)
     DFG_EACH_MEMBER (member, now->cluster) {
         struct dfg_etcd_version release = dfg_etcd_version_of(member->seen.version);
 
-        if (!release.unsafe || now->options->allow_unsafe_version || !member->seen.answered ||
+        if (!release.unsafe || now->options->sweep.allow_unsafe_version || !member->seen.answered ||
             !(now->to_compact || dfg_member_is_due(member)))
             continue;
         dfg_fail(now->why, DEFRAG_EDEFERRED, "%s runs etcd %s, which %s", member->name,
@@ -220,13 +220,13 @@ struct dfg_step dfg_unless_sending_snapshot(const struct dfg_situation *now)
 
 bool dfg_is_too_late(const struct dfg_situation *now)
 {
-    return now->progress->elapsed_ms >= now->options->deadline;
+    return now->progress->elapsed_ms >= now->options->sweep.deadline;
 }
 
 struct dfg_step dfg_stop_at_deadline(const struct dfg_situation *now)
 {
     dfg_fail(now->why, DEFRAG_EDEFERRED, "--deadline (%s) has passed with work left",
-             DFG_TIME(now->options->deadline));
+             DFG_TIME(now->options->sweep.deadline));
     dfg_hint(now->why, "Finish with:");
     dfg_suggest(now->why, now->options, "run");
     return stop_for(DFG_DEADLINE_EXCEEDED);
@@ -242,12 +242,13 @@ struct dfg_step dfg_check_max_pause(const struct dfg_situation *now)
 {
     const struct dfg_forecast *forecast = &now->next->record.forecast;
 
-    if (now->options->max_pause == DFG_UNKNOWN || forecast->pause_ms <= now->options->max_pause)
+    if (now->options->sweep.max_pause == DFG_UNKNOWN ||
+        forecast->pause_ms <= now->options->sweep.max_pause)
         return DFG_UNDECIDED;
     dfg_fail(now->why, DEFRAG_EDEFERRED,
              "%s would be frozen for about %s, going by %s, and --max-pause is %s", now->next->name,
              DFG_TIME(forecast->pause_ms), dfg_basis_words(forecast->basis),
-             DFG_TIME(now->options->max_pause));
+             DFG_TIME(now->options->sweep.max_pause));
     dfg_hint(now->why, "Raise --max-pause at a quiet time, or shrink the live data first.");
     return stop_for(DFG_PAUSE_TOO_LONG);
 }

@@ -107,7 +107,7 @@ static void advise_on_reach(const struct dfg_cluster *cluster, const struct defr
 {
     if (member->remote) {
         dfg_hint(why, "Bring %s back, then try again.", member->name);
-    } else if (cluster->loopback_only && !options->local) {
+    } else if (cluster->loopback_only && !options->sweep.local) {
         dfg_hint(why,
                  "Every member advertises the same loopback URL. Run this on each node in turn:");
         dfg_suggest(why, options, "run --local");
@@ -149,7 +149,7 @@ static void explain(const struct dfg_cluster *cluster, const struct defrag_optio
     else
         dfg_hint(why, "Look into the log of %s, and try again once it has caught up.",
                  member->name);
-    if (options->min_available == DFG_UNKNOWN && available > voters / 2)
+    if (options->sweep.min_available == DFG_UNKNOWN && available > voters / 2)
         dfg_hint(why,
                  "Or add --min-available=%zu: only %zu of %zu members would then serve clients "
                  "during a pause.",
@@ -168,15 +168,16 @@ enum dfg_reason dfg_check_health(const struct dfg_cluster *cluster,
     DFG_EACH_MEMBER (member, cluster)
         anyone_healthy |= !member->learner && member->seen.health == DFG_HEALTHY;
 
-    bool excusable = options->min_available != DFG_UNKNOWN && worst->seen.health != DFG_FROZEN;
-    if (excusable && anyone_healthy && (int64_t)available > options->min_available)
+    bool excusable =
+        options->sweep.min_available != DFG_UNKNOWN && worst->seen.health != DFG_FROZEN;
+    if (excusable && anyone_healthy && (int64_t)available > options->sweep.min_available)
         return DFG_NO_REASON;
     explain(cluster, options, worst, why);
     if (excusable && anyone_healthy)
         dfg_append(
             why->message, sizeof(why->message),
             "; that leaves %zu healthy beside the one to freeze, and --min-available is %lld",
-            available - 1, (long long)options->min_available);
+            available - 1, (long long)options->sweep.min_available);
     return DFG_CLUSTER_NOT_HEALTHY;
 }
 
@@ -194,14 +195,14 @@ enum dfg_reason dfg_check_numbers(const struct dfg_cluster *cluster,
     size_t voters = dfg_cluster_voters(cluster);
     size_t others = voters > 0 ? voters - 1 : 0;
 
-    if (options->min_available > (int64_t)others) {
+    if (options->sweep.min_available > (int64_t)others) {
         dfg_fail(why, DEFRAG_EDEFERRED,
                  "--min-available is %lld, but each member has only %zu others",
-                 (long long)options->min_available, others);
+                 (long long)options->sweep.min_available, others);
         dfg_hint(why, "Lower --min-available, or add members.");
         return DFG_TOO_FEW_MEMBERS;
     }
-    if (options->min_available != DFG_UNKNOWN)
+    if (options->sweep.min_available != DFG_UNKNOWN)
         return DFG_NO_REASON;
     if (others <= voters / 2) {
         dfg_fail(why, DEFRAG_EDEFERRED, "%s",

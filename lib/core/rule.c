@@ -3,51 +3,6 @@
 #include "util/error.h"
 #include "util/text.h"
 
-static int64_t free_space_above(const struct dfg_rule *rule)
-{
-    return rule->free_space_above ? rule->free_space_above : DFG_DEFAULT_FREE_SPACE;
-}
-
-static int64_t min_reclaim(const struct dfg_rule *rule)
-{
-    return rule->min_reclaim ? rule->min_reclaim : DFG_DEFAULT_MIN_RECLAIM;
-}
-
-enum defrag_code dfg_rule_check(const struct dfg_rule *rule, enum dfg_spelling spelling,
-                                struct defrag_error *err)
-{
-    static const struct {
-        const char *all, *free, *usage, *reclaim;
-    } spellings[] = {
-        [DFG_AS_FLAGS] = { "--all", "--free-space-above", "--quota-usage-above", "--min-reclaim" },
-        [DFG_AS_FIELDS] = { "all", "freeSpaceAbove", "quotaUsageAbove", "minReclaim" },
-    };
-    const char *all = spellings[spelling].all;
-    const char *free_space = spellings[spelling].free;
-    const char *usage = spellings[spelling].usage;
-    const char *reclaim = spellings[spelling].reclaim;
-    const char *threshold = rule->free_space_above    ? free_space
-                            : rule->quota_usage_above ? usage
-                            : rule->min_reclaim       ? reclaim
-                                                      : NULL;
-
-    if (rule->expression && (rule->all || threshold))
-        return dfg_fail(err, DEFRAG_EINVAL, "--defrag-rule cannot be combined with %s",
-                        rule->all ? all : threshold);
-    if (rule->all && threshold)
-        return dfg_fail(err, DEFRAG_EINVAL, "%s cannot be combined with %s", all, threshold);
-    if (rule->free_space_above < 0 || rule->min_reclaim < 0)
-        return dfg_fail(err, DEFRAG_EINVAL, "%s must be above zero",
-                        rule->min_reclaim < 0 ? reclaim : free_space);
-    if (rule->min_reclaim && !rule->quota_usage_above)
-        return dfg_fail(err, DEFRAG_EINVAL, "%s needs %s", reclaim, usage);
-    if (rule->min_reclaim > free_space_above(rule))
-        return dfg_fail(err, DEFRAG_EINVAL, "%s (%s) may not exceed %s (%s%s)", reclaim,
-                        DFG_SIZE(rule->min_reclaim), free_space, DFG_SIZE(free_space_above(rule)),
-                        rule->free_space_above ? "" : " by default");
-    return DEFRAG_OK;
-}
-
 bool dfg_above_share(int64_t size, int64_t quota, int64_t percent)
 {
     return size > quota / 100 * percent + quota % 100 * percent / 100;
@@ -78,9 +33,9 @@ enum dfg_reason dfg_rule_judge(const struct dfg_rule *rule, int64_t db_size, int
                                 (struct dfg_expression_input){ db_size, in_use, quota });
     if (rule->all)
         return DFG_DUE_ALL;
-    if (reclaimable > free_space_above(rule))
+    if (reclaimable > dfg_rule_free_space(rule))
         return DFG_DUE_FREE_SPACE;
-    if (!rule->quota_usage_above || reclaimable < min_reclaim(rule))
+    if (!rule->quota_usage_above || reclaimable < dfg_rule_min_reclaim(rule))
         return DFG_BELOW_THRESHOLD;
     if (quota == DFG_UNKNOWN)
         return DFG_QUOTA_UNKNOWN;
@@ -106,8 +61,8 @@ void dfg_rule_describe(char *out, size_t size, const struct dfg_rule *rule)
         dfg_format(out, size, "%s", rule->all ? "every member" : rule->expression);
         return;
     }
-    dfg_format(out, size, "over %s reclaimable", DFG_SIZE(free_space_above(rule)));
+    dfg_format(out, size, "over %s reclaimable", DFG_SIZE(dfg_rule_free_space(rule)));
     if (rule->quota_usage_above)
         dfg_append(out, size, ", or over %d%% of the quota with %s reclaimable",
-                   (int)rule->quota_usage_above, DFG_SIZE(min_reclaim(rule)));
+                   (int)rule->quota_usage_above, DFG_SIZE(dfg_rule_min_reclaim(rule)));
 }

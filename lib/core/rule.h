@@ -3,27 +3,8 @@
 #define DFG_RULE_H
 
 #include "core/reason.h"
-#include "options/expression.h"
+#include "options/rule.h"
 #include "util/units.h"
-
-#define DFG_DEFAULT_FREE_SPACE (200 * DFG_MIB)
-#define DFG_DEFAULT_MIN_RECLAIM (32 * DFG_MIB)
-
-/* A zero field was not given, so a zeroed rule is the default rule. */
-struct dfg_rule {
-    bool all;
-    int64_t free_space_above;
-    int64_t quota_usage_above; /* Per cent. */
-    int64_t min_reclaim;
-    const char *expression; /* Borrowed. Stands in for all of the above. */
-};
-
-/* How a message should name the fields. */
-enum dfg_spelling { DFG_AS_FLAGS, DFG_AS_FIELDS };
-
-/* Refuses fields that contradict each other. */
-enum defrag_code dfg_rule_check(const struct dfg_rule *rule, enum dfg_spelling spelling,
-                                struct defrag_error *err);
 
 /* Returns a reason for which dfg_reason_is_due() holds, or why the member is not due.
  * quota may be DFG_UNKNOWN or DFG_NO_QUOTA. */

@@ -18,11 +18,13 @@ int64_t dfg_compaction_target(const struct dfg_cluster *cluster,
 {
     /* Revisions stand still under NOSPACE: the last ones hold what was just deleted. */
     int64_t usual = dfg_cluster_nospace(cluster) ? 0 : DEFAULT_KEPT_REVISIONS;
-    int64_t kept = options->keep_revisions != DFG_UNKNOWN ? options->keep_revisions : usual;
+    int64_t kept =
+        options->sweep.keep_revisions != DFG_UNKNOWN ? options->sweep.keep_revisions : usual;
     int64_t target = cluster->revision - kept;
 
-    return options->compact_at_most && target > options->compact_at_most ? options->compact_at_most
-                                                                         : target;
+    return options->sweep.compact_at_most && target > options->sweep.compact_at_most
+               ? options->sweep.compact_at_most
+               : target;
 }
 
 bool dfg_may_disarm(const struct dfg_cluster *cluster, const struct dfg_alarm *alarm)
@@ -35,8 +37,8 @@ bool dfg_may_disarm(const struct dfg_cluster *cluster, const struct dfg_alarm *a
 int64_t dfg_rest_after(int64_t pause_ms, const struct dfg_cluster *cluster,
                        const struct defrag_options *options)
 {
-    if (options->wait_between_defrags != DFG_UNKNOWN)
-        return options->wait_between_defrags;
+    if (options->sweep.wait_between_defrags != DFG_UNKNOWN)
+        return options->sweep.wait_between_defrags;
     if (pause_ms <= REST_ABOVE || dfg_cluster_nospace(cluster))
         return 0;
     return pause_ms < LONGEST_REST ? pause_ms : LONGEST_REST;
@@ -94,9 +96,9 @@ static struct dfg_step exclude_others(const struct dfg_situation *now)
 {
     const struct dfg_progress *progress = now->progress;
 
-    if (now->options->lock && !progress->lease && !dfg_cluster_full(now->cluster))
+    if (now->options->sweep.lock && !progress->lease && !dfg_cluster_full(now->cluster))
         return take(DFG_STEP_LOCK);
-    if (now->options->lock && !progress->lease && !progress->probed_twice)
+    if (now->options->sweep.lock && !progress->lease && !progress->probed_twice)
         return take(DFG_STEP_PROBE_TWICE);
     return progress->caller_agreed ? DFG_UNDECIDED : take(DFG_STEP_ASK_CALLER);
 }
@@ -124,7 +126,7 @@ static struct dfg_step disarm(const struct dfg_situation *now)
 {
     const struct dfg_cluster *cluster = now->cluster;
 
-    if (now->progress->disarmed || !now->options->auto_disalarm ||
+    if (now->progress->disarmed || !now->options->sweep.auto_disalarm ||
         dfg_first_without_room(cluster, now->options))
         return DFG_UNDECIDED;
     for (size_t i = 0; i < cluster->alarm_count; i++)
@@ -153,7 +155,7 @@ static struct dfg_step hand_over(const struct dfg_situation *now)
     const struct dfg_member *order[DFG_MAX_MEMBERS];
     const struct dfg_member *best = now->next;
 
-    if (now->next->id != cluster->leader || !now->options->move_leader ||
+    if (now->next->id != cluster->leader || !now->options->sweep.move_leader ||
         dfg_cluster_voters(cluster) == 1)
         return DFG_UNDECIDED;
     if (now->progress->handovers == MAX_HANDOVERS) {
@@ -216,7 +218,7 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         .options = options,
         .why = why,
         .next = first_due(cluster),
-        .to_compact = options->compaction && !progress->compacted &&
+        .to_compact = options->sweep.compaction && !progress->compacted &&
                       (cluster->revision == 0 || dfg_compaction_target(cluster, options) > 1),
         .to_refresh =
             !progress->refreshed && (progress->compacted || dfg_sizes_in_doubt(cluster, options)),

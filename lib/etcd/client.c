@@ -12,7 +12,7 @@
 /* Over TLS, gRPC works wherever the gateway does. In cleartext it costs a connection per call. */
 static enum dfg_transport first_choice(const struct client *client, bool tls)
 {
-    const char *wanted = client->options->transport;
+    const char *wanted = client->options->connection.transport;
 
     return strcmp(wanted, "grpc") == 0 || (tls && strcmp(wanted, "auto") == 0) ? DFG_GRPC
                                                                                : DFG_GATEWAY;

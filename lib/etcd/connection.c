@@ -38,13 +38,14 @@ static enum defrag_code read_pem(struct pem_file *file, const char *preset_path,
 static enum defrag_code read_tls(struct dfg_tls *tls, const struct defrag_options *options,
                                  const struct dfg_preset *preset, struct defrag_error *err)
 {
-    struct pem_file ca = { "--cacert", options->cacert, &tls->ca, "" };
-    struct pem_file cert = { "--cert", options->cert, &tls->cert, "" };
-    struct pem_file key = { "--key", options->key, &tls->key, "" };
+    struct pem_file ca = { "--cacert", options->connection.cacert, &tls->ca, "" };
+    struct pem_file cert = { "--cert", options->connection.cert, &tls->cert, "" };
+    struct pem_file key = { "--key", options->connection.key, &tls->key, "" };
     struct dfg_tls_origins origins = { ca.origin, cert.origin, key.origin };
 
-    tls->insecure = options->insecure_skip_tls_verify;
-    if (options->tls_server_name && !(tls->server_name = strdup(options->tls_server_name)))
+    tls->insecure = options->connection.insecure_skip_tls_verify;
+    if (options->connection.tls_server_name &&
+        !(tls->server_name = strdup(options->connection.tls_server_name)))
         return dfg_fail_memory(err);
     if (read_pem(&ca, preset->ca, preset->name, err) != DEFRAG_OK ||
         read_pem(&cert, preset->cert, preset->name, err) != DEFRAG_OK ||
@@ -85,16 +86,16 @@ static enum defrag_code read_password(char **out, const char *path, struct defra
 static enum defrag_code read_login(struct dfg_connection *out, const struct defrag_options *options,
                                    struct defrag_error *err)
 {
-    const char *colon = options->user ? strchr(options->user, ':') : NULL;
+    const char *colon = options->connection.user ? strchr(options->connection.user, ':') : NULL;
     enum dfg_source in_user = colon ? dfg_option_source(options, "user") : DFG_DEFAULT;
     enum dfg_source in_value = dfg_option_source(options, "password");
     enum dfg_source in_file = dfg_option_source(options, "password-file");
 
-    if (!options->user && (in_value || in_file))
+    if (!options->connection.user && (in_value || in_file))
         return dfg_fail(err, DEFRAG_EINVAL, "a password needs --user");
-    if (!options->user)
+    if (!options->connection.user)
         return DEFRAG_OK;
-    if (colon == options->user)
+    if (colon == options->connection.user)
         return dfg_fail(err, DEFRAG_EINVAL, "--user: the name is empty");
     if (!colon && !in_value && !in_file) {
         dfg_fail(err, DEFRAG_EINVAL, "--user needs a password, and there is no terminal to ask on");
@@ -106,11 +107,12 @@ static enum defrag_code read_login(struct dfg_connection *out, const struct defr
     if ((in_user == strongest) + (in_value == strongest) + (in_file == strongest) > 1)
         return dfg_fail(err, DEFRAG_EINVAL,
                         "give the password once: in --user, --password or --password-file");
-    if (!(out->user = strndup(options->user, strcspn(options->user, ":"))))
+    if (!(out->user = strndup(options->connection.user, strcspn(options->connection.user, ":"))))
         return dfg_fail_memory(err);
     if (in_file == strongest)
-        return read_password(&out->password, options->password_file, err);
-    out->password = strdup(colon && in_user == strongest ? colon + 1 : options->password);
+        return read_password(&out->password, options->connection.password_file, err);
+    out->password =
+        strdup(colon && in_user == strongest ? colon + 1 : options->connection.password);
     return out->password ? DEFRAG_OK : dfg_fail_memory(err);
 }
 
@@ -118,11 +120,12 @@ static enum defrag_code choose_preset(struct dfg_preset *preset,
                                       const struct defrag_options *options,
                                       struct defrag_error *err)
 {
-    if (!options->preset && dfg_options_name_a_cluster(options))
+    if (!options->connection.preset && dfg_options_name_a_cluster(options))
         return DEFRAG_OK;
-    if (dfg_preset_find(preset, options->preset, options->host_root, err) != DEFRAG_OK)
+    if (dfg_preset_find(preset, options->connection.preset, options->connection.host_root, err) !=
+        DEFRAG_OK)
         return err->code;
-    if (preset->name && !options->preset)
+    if (preset->name && !options->connection.preset)
         dfg_emit(&options->caller, DEFRAG_EVENT_STEP, NULL, "using --preset %s, since %s exists",
                  preset->name, preset->ca);
     return DEFRAG_OK;
@@ -141,10 +144,10 @@ enum defrag_code dfg_connection_from_options(struct dfg_connection *out,
         return err->code;
 
     const struct dfg_tls *tls = &out->tls;
-    const char *endpoints = options->endpoints ? options->endpoints
-                            : preset.name      ? preset.endpoints
-                                               : defrag_options_get(options, "endpoints");
-    out->alternatives = preset.name && !options->endpoints;
+    const char *endpoints = options->connection.endpoints ? options->connection.endpoints
+                            : preset.name                 ? preset.endpoints
+                                          : defrag_options_get(options, "endpoints");
+    out->alternatives = preset.name && !options->connection.endpoints;
     return dfg_endpoint_parse_list(out->endpoints, &out->count, endpoints,
                                    tls->ca || tls->cert || tls->insecure || tls->server_name, err);
 }

@@ -11,7 +11,7 @@
 
 static bool may_switch(const struct client *client, const struct link *link)
 {
-    return !link->answered && strcmp(client->options->transport, "auto") == 0;
+    return !link->answered && strcmp(client->options->connection.transport, "auto") == 0;
 }
 
 static void end_call(struct client *client, struct dfg_call *call)
@@ -42,8 +42,8 @@ static void send_stage(struct client *client, struct exchange *exchange, enum st
         .server = stage == TRYING_TLS ? &via->over_tls : &via->server,
         .own_connection = stage == TRYING_TLS || (stage == CALLING && call->own_connection),
         .max_reply = stage == CALLING ? call->max_reply : 0,
-        .dial_timeout_ms = client->options->dial_timeout,
-        .timeout_ms = stage != CALLING ? client->options->command_timeout
+        .dial_timeout_ms = client->options->connection.dial_timeout,
+        .timeout_ms = stage != CALLING ? client->options->connection.command_timeout
                       : left > 0       ? left
                                        : 1,
     };

@@ -51,7 +51,7 @@ bool dfg_ping(struct dfg_world *world, const struct dfg_connection *connection,
     for (size_t i = 0; i < connection->count; i++) {
         calls[i] = (struct dfg_call){ .rpc = DFG_RPC_MEMBER_LIST,
                                       .url = connection->endpoints[i].url,
-                                      .timeout_ms = options->command_timeout,
+                                      .timeout_ms = options->connection.command_timeout,
                                       .anonymous = true,
                                       .started_at = world->now(world) };
         world->start(world, &calls[i]);

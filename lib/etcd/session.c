@@ -40,7 +40,7 @@ struct dfg_call dfg_call_to(const struct dfg_session *session, const char *url, 
         .rpc = rpc,
         .url = url,
         .request = request,
-        .timeout_ms = session->options->command_timeout,
+        .timeout_ms = session->options->connection.command_timeout,
     };
 }
 

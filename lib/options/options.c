@@ -124,7 +124,7 @@ static bool overruled(const struct defrag_options *options, const struct dfg_opt
 {
     if (!(option->traits & DFG_TRAIT_RULE))
         return false;
-    if ((flagged(options, "all") && options->rule.all) || flagged(options, "defrag-rule") ||
+    if ((flagged(options, "all") && options->sweep.rule.all) || flagged(options, "defrag-rule") ||
         flagged(options, "filename"))
         return true;
     return !is_threshold(option) &&
@@ -136,7 +136,7 @@ static bool overruled(const struct defrag_options *options, const struct dfg_opt
 static bool follows_etcdctl(const struct defrag_options *options, const struct dfg_option *option)
 {
     return (option->traits & DFG_TRAIT_ETCDCTL) &&
-           !(options->preset && (option->traits & DFG_TRAIT_CLUSTER));
+           !(options->connection.preset && (option->traits & DFG_TRAIT_CLUSTER));
 }
 
 enum defrag_code defrag_options_read_environment(struct defrag_options *options,
@@ -171,14 +171,14 @@ const char *defrag_options_get(const struct defrag_options *options, const char 
     if (option->type == DFG_OPTION_BOOLEAN)
         return *((const bool *)options + option->offset) ? "true" : "false";
     if (option->type == DFG_OPTION_SECRET)
-        return given && given == options->user && !strchr(given, ':') ? given : NULL;
+        return given && given == options->connection.user && !strchr(given, ':') ? given : NULL;
     return given ? given : option->info.fallback;
 }
 
 bool defrag_options_need_password(const struct defrag_options *options)
 {
-    return options->user && !strchr(options->user, ':') && !options->password &&
-           !options->password_file;
+    return options->connection.user && !strchr(options->connection.user, ':') &&
+           !options->connection.password && !options->connection.password_file;
 }
 
 void defrag_options_observe(struct defrag_options *options, defrag_observer *observer,
@@ -238,19 +238,19 @@ static enum defrag_code refuse_for_command(const struct defrag_option_info *info
 enum defrag_code dfg_options_check(const struct defrag_options *options,
                                    enum defrag_command command, struct defrag_error *err)
 {
-    const struct dfg_rule *rule = &options->rule;
+    const struct dfg_rule *rule = &options->sweep.rule;
 
     for (size_t i = 0; i < dfg_option_count; i++)
         if (options->source[i] == DFG_FROM_FLAG && !(dfg_option_table[i].info.commands & command))
             return refuse_for_command(&dfg_option_table[i].info, err);
-    if (options->filename && (rule->all || rule->expression || rule->free_space_above ||
-                              rule->quota_usage_above || rule->min_reclaim))
+    if (options->command.filename && (rule->all || rule->expression || rule->free_space_above ||
+                                      rule->quota_usage_above || rule->min_reclaim))
         return dfg_fail(err, DEFRAG_EINVAL,
                         "-f cannot be combined with a rule flag: the manifest holds the rule");
-    if (options->local && options->members)
+    if (options->sweep.local && options->sweep.members)
         return dfg_fail(err, DEFRAG_EINVAL, "--local cannot be combined with --member");
-    if (flagged(options, "keep-revisions") && !options->compaction && !options->filename &&
-        command != DEFRAG_RECONCILE)
+    if (flagged(options, "keep-revisions") && !options->sweep.compaction &&
+        !options->command.filename && command != DEFRAG_RECONCILE)
         return dfg_fail(err, DEFRAG_EINVAL, "--keep-revisions needs --compaction");
     return dfg_rule_check(rule, DFG_AS_FLAGS, err);
 }

@@ -2,49 +2,23 @@
 #ifndef DFG_OPTIONS_H
 #define DFG_OPTIONS_H
 
-#include "core/rule.h"
+#include "options/settings.h"
 #include "util/error.h"
 #include "util/event.h"
 
-#define DFG_MAX_OPTIONS 64
+#define DFG_MAX_OPTIONS 80
 
 /* Later entries beat earlier ones. */
 enum dfg_source { DFG_DEFAULT, DFG_FROM_ETCDCTL, DFG_FROM_VARIABLE, DFG_FROM_FLAG };
 
-/* Strings are NULL, and numbers DFG_UNKNOWN, where neither given nor defaulted. Lists are joined
- * by commas. Durations are in milliseconds.
- *
- * The strings belong to the handle from defrag_options_new(). Inside the library, copy the
- * struct by assignment to change some fields for one sweep, and do not free the copy. */
+/* The handle from defrag_options_new() owns the strings in given[], and the settings borrow them.
+ */
 struct defrag_options {
-    const char *endpoints, *cacert, *cert, *key;
-    const char *user; /* "name" or "name:password" */
-    const char *password, *password_file;
-    const char *tls_server_name, *transport, *preset, *host_root;
-    bool insecure_skip_tls_verify;
-    int64_t dial_timeout, command_timeout;
-
-    struct dfg_rule rule;
-    const char *filename, *members;
-    bool local;
-    int64_t quota;
-
-    int64_t wait, defrag_timeout, deadline, max_pause;
-    int64_t wait_between_defrags; /* DFG_UNKNOWN is "auto". */
-
-    int64_t min_available, keep_revisions;
-    int64_t compact_at_most; /* The revision that a saved plan showed, or 0. It has no flag. */
-    bool move_leader, lock, auto_disalarm, compaction, allow_unsafe_version;
-    double disalarm_threshold;
-
-    const char *output, *metrics_file;
-    bool quiet, detailed_exitcode, prefixes;
-
-    const char *kubeconfig, *context, *namespace_name, *cluster_name, *selector, *metrics_listen;
-    bool record, all_namespaces, watch, cozystack;
-    int64_t ttl, history_limit, jobs;
-
-    bool sizes_only; /* For the reconciler's frequent plans: read nothing about the history. */
+    struct dfg_connection_settings connection;
+    struct dfg_sweep_settings sweep;
+    struct dfg_command_settings command;
+    struct dfg_kube_settings kube;
+    struct dfg_controller_settings controller;
     struct dfg_caller caller;
 
     unsigned ignored_variables; /* A bit for each row of variables.c that is set. */

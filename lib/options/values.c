@@ -1,6 +1,7 @@
 /* From the text of an option to its typed field. */
 #include "options/table.h"
 
+#include "options/expression.h"
 #include "util/endpoint.h"
 #include "util/text.h"
 

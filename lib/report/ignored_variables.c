@@ -31,7 +31,7 @@ void dfg_warn_of_ignored_variables(struct defrag_report *report,
                                    const struct defrag_options *options)
 {
     /* With a preset, the replacements do not count either. */
-    if (options->preset)
+    if (options->connection.preset)
         return;
     for (size_t i = 0; i < DFG_COUNT(ignored); i++)
         if ((options->ignored_variables & 1U << i) &&

@@ -18,13 +18,14 @@ struct defrag_report *dfg_report_new(enum defrag_command command,
     if (!report)
         return NULL;
     report->command = command;
-    report->rule = options->rule;
-    report->min_available = options->min_available;
-    report->compaction = options->compaction;
+    report->rule = options->sweep.rule;
+    report->min_available = options->sweep.min_available;
+    report->compaction = options->sweep.compaction;
     report->started_at = now;
     report->completed_at = report->compacted_to = DFG_UNKNOWN;
     report->kept_revisions = report->live_bytes = report->live_keys = DFG_UNKNOWN;
-    if (options->rule.expression && !(report->rule.expression = strdup(options->rule.expression))) {
+    if (options->sweep.rule.expression &&
+        !(report->rule.expression = strdup(options->sweep.rule.expression))) {
         free(report);
         return NULL;
     }

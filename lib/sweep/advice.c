@@ -46,13 +46,13 @@ void dfg_suggest_run_with(struct dfg_state *state, const struct defrag_options *
     struct defrag_options repeated = *options;
     char more[128] = "";
 
-    if (unreached && !options->local) {
+    if (unreached && !options->sweep.local) {
         dfg_append(more, sizeof(more), " --local");
         dfg_options_forget(&repeated, "member");
     }
-    if ((unreached || options->local) && dfg_cluster_full(cluster))
+    if ((unreached || options->sweep.local) && dfg_cluster_full(cluster))
         dfg_append(more, sizeof(more), " --lock=false");
-    if (options->min_available == DFG_UNKNOWN && voters > 0 &&
+    if (options->sweep.min_available == DFG_UNKNOWN && voters > 0 &&
         (voters <= 2 || cluster->peers_unknown))
         dfg_append(more, sizeof(more), " --min-available=%zu", voters - 1);
     dfg_suggest(state->why, &repeated, "run%s%s", flags, more);
@@ -67,8 +67,8 @@ const char *dfg_compaction_flags(const struct dfg_state *state)
 {
     if (!dfg_cluster_nospace(state->cluster))
         return " --all --compaction --keep-revisions=0";
-    return state->options->keep_revisions > 0 ? " --compaction --keep-revisions=0"
-                                              : " --compaction";
+    return state->options->sweep.keep_revisions > 0 ? " --compaction --keep-revisions=0"
+                                                    : " --compaction";
 }
 
 static bool has_unsafe_version(const struct dfg_cluster *cluster)
@@ -84,10 +84,10 @@ void dfg_state_the_cost(struct dfg_state *state)
 {
     size_t voters = dfg_cluster_voters(state->cluster);
 
-    if (has_unsafe_version(state->cluster) && !state->options->allow_unsafe_version)
+    if (has_unsafe_version(state->cluster) && !state->options->sweep.allow_unsafe_version)
         dfg_hint(state->why,
                  "Upgrade etcd first: on this version, run needs --allow-unsafe-version.");
-    if (state->options->local ||
+    if (state->options->sweep.local ||
         (state->cluster->loopback_only && dfg_count_available(state->cluster) < voters))
         dfg_hint(state->why, "Run this on each node, one node at a time:");
     else if (voters == 1)
@@ -125,7 +125,7 @@ static void advise_on_data_in_use(struct dfg_state *state)
 {
     const struct defrag_report *report = state->report;
 
-    if (!state->options->prefixes || report->live_bytes == DFG_UNKNOWN) {
+    if (!state->options->command.prefixes || report->live_bytes == DFG_UNKNOWN) {
         if (report->kubernetes != DFG_NOT_KUBERNETES)
             dfg_hint(state->why,
                      "What Kubernetes overwrote or deleted is freed within ten minutes.");
@@ -179,11 +179,11 @@ void dfg_say_nothing_is_due(struct dfg_state *state, const char *lead_in)
     const struct dfg_member *passed_over = dfg_find_passed_over(state->cluster);
     char rule[256];
 
-    dfg_rule_describe(rule, sizeof(rule), &state->options->rule);
+    dfg_rule_describe(rule, sizeof(rule), &state->options->sweep.rule);
     dfg_say(state, "%snothing to do: no %smember is due (the rule: %s)", lead_in,
-            state->options->members ? "selected voting "
-            : state->options->local ? "local "
-                                    : "",
+            state->options->sweep.members ? "selected voting "
+            : state->options->sweep.local ? "local "
+                                          : "",
             rule);
     if (pressure.kind != DFG_QUOTA_FINE)
         dfg_advise_on_quota(state, pressure);

@@ -62,9 +62,10 @@ static int64_t time_to_compact(const struct dfg_state *state)
 {
     const struct defrag_options *options = state->options;
     int64_t left = dfg_time_left(state);
-    int64_t allowed = options->defrag_timeout < left ? options->defrag_timeout : left;
+    int64_t allowed = options->sweep.defrag_timeout < left ? options->sweep.defrag_timeout : left;
 
-    return allowed > options->command_timeout ? allowed : options->command_timeout;
+    return allowed > options->connection.command_timeout ? allowed
+                                                         : options->connection.command_timeout;
 }
 
 enum dfg_verdict dfg_compact(struct dfg_state *state)

@@ -23,7 +23,7 @@ static long long longer_timeout_minutes(const struct dfg_state *state,
                                         const struct dfg_member *member)
 {
     int64_t forecast = member->record.forecast.high_ms;
-    int64_t tried = state->options->defrag_timeout;
+    int64_t tried = state->options->sweep.defrag_timeout;
     long long minutes = 2 * ((forecast > tried ? forecast : tried) / (60 * DFG_SECOND) + 1);
 
     return minutes > SHORTEST_ADVISED_MINUTES ? minutes : SHORTEST_ADVISED_MINUTES;
@@ -68,7 +68,7 @@ static enum dfg_verdict fail(struct dfg_state *state, struct dfg_member *member,
     else if (timed_out)
         dfg_fail(why, DEFRAG_EFAILED,
                  "%s did not finish within --defrag-timeout (%s), and may still be running",
-                 member->name, DFG_TIME(state->options->defrag_timeout));
+                 member->name, DFG_TIME(state->options->sweep.defrag_timeout));
     else
         dfg_fail(why, DEFRAG_EFAILED, "the defragmentation of %s failed%s: %s", member->name,
                  call->fault == DFG_FAULT_UNCERTAIN ? ", or may still be running" : "",
@@ -101,7 +101,7 @@ static void send_and_await(struct dfg_state *state, struct dfg_call *call,
 {
     const struct dfg_record *record = &member->record;
 
-    call->timeout_ms = state->options->defrag_timeout;
+    call->timeout_ms = state->options->sweep.defrag_timeout;
     call->own_connection = true;
     dfg_call_start(&state->session, call);
     /* The observer may block on a full pipe. By then the call must be on its way, or time out. */
@@ -151,7 +151,7 @@ static bool prepare(int64_t *claim, struct dfg_state *state, const struct dfg_me
     bool locked = state->progress.lease && !dfg_cluster_full(state->cluster);
     struct dfg_call barrier;
 
-    dfg_barrier_start(state, &barrier, member, state->options->command_timeout);
+    dfg_barrier_start(state, &barrier, member, state->options->connection.command_timeout);
 
     bool ready = (!locked || dfg_inflight_claim(claim, session, member, state->why)) &&
                  dfg_look_is_fresh(state) && is_done_compacting(state, member, &barrier);

@@ -113,7 +113,7 @@ bool dfg_room_is_uncertain(const struct dfg_dry_run *dry_run, const struct defra
                     dry_run->filling == DFG_HISTORY_OR_STALE;
 
     return dry_run->assumed_sizes &&
-           (!keys_fit || (dry_run->compact_to && options->keep_revisions > 0));
+           (!keys_fit || (dry_run->compact_to && options->sweep.keep_revisions > 0));
 }
 
 const struct dfg_cluster *dfg_cluster_to_warn_of(const struct dfg_state *state,

@@ -105,7 +105,7 @@ void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *fro
     Pb__MoveLeaderRequest request;
     struct dfg_call call;
 
-    if (!state->options->move_leader || !witness || witness == frozen)
+    if (!state->options->sweep.move_leader || !witness || witness == frozen)
         return;
 
     uint64_t leader = leader_named_by(session, witness);

@@ -90,7 +90,7 @@ static enum dfg_verdict ask_caller(struct dfg_state *state)
 static enum dfg_verdict rest(struct dfg_state *state)
 {
     int64_t ms = state->progress.rest_ms;
-    int64_t left = state->options->deadline - state->progress.elapsed_ms;
+    int64_t left = state->options->sweep.deadline - state->progress.elapsed_ms;
 
     state->progress.rest_ms = 0;
     dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL, "resting for %s", DFG_TIME(ms));
@@ -166,9 +166,9 @@ static int64_t allowed_wait(const struct dfg_state *state)
 {
     bool begun = state->progress.touched > 0 || state->progress.handovers > 0;
 
-    return begun && state->hooks.wait_once_begun > state->options->wait
+    return begun && state->hooks.wait_once_begun > state->options->sweep.wait
                ? state->hooks.wait_once_begun
-               : state->options->wait;
+               : state->options->sweep.wait;
 }
 
 /* Returns false once --wait or --deadline is used up. Even --wait=0 gets one more look, since a

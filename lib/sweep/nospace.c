@@ -163,11 +163,11 @@ static void explain_learner(struct dfg_state *state, const struct dfg_member *me
 
 static void explain_armed(struct dfg_state *state, const struct dfg_cluster *cluster)
 {
-    if (!state->options->auto_disalarm) {
+    if (!state->options->sweep.auto_disalarm) {
         SAY(state, "every member has room, but --auto-disalarm is off");
         dfg_hint(state->why, "Disarm it with `etcdctl alarm disarm`, or:");
         dfg_suggest_run(state, " --auto-disalarm");
-    } else if (state->options->local) {
+    } else if (state->options->sweep.local) {
         SAY(state, "this member has room, but the alarm of %s is still raised",
             cluster->alarms[0].name);
         dfg_hint(state->why, "Go on to the next node:");

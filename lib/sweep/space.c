@@ -28,7 +28,7 @@ static bool refresh_by_lease(struct dfg_state *state, struct defrag_error *why)
 static bool refresh_by_commits(struct dfg_state *state, struct defrag_error *why)
 {
     for (int round = 0; round < REFRESH_COMMITS; round++) {
-        if (dfg_barrier_all(state, state->options->command_timeout, why))
+        if (dfg_barrier_all(state, state->options->connection.command_timeout, why))
             return false;
         DFG_EACH_MEMBER (member, state->cluster) {
             if (member->seen.answered &&
@@ -50,7 +50,8 @@ enum dfg_verdict dfg_refresh(struct dfg_state *state)
     dfg_begin(&state->session, NULL, 0, "refreshing the sizes");
     /* Sizes that are measured during a compaction are stale a moment later. */
     if (!state->progress.compacted &&
-        dfg_barrier_all(state, state->options->command_timeout, state->why) == DFG_FAULT_TIMEOUT) {
+        dfg_barrier_all(state, state->options->connection.command_timeout, state->why) ==
+            DFG_FAULT_TIMEOUT) {
         state->reason = DFG_COMPACTION_RUNNING;
         return DFG_RETRY;
     }

@@ -14,7 +14,7 @@ static enum defrag_code list_prefixes(struct dfg_scan *scan, struct dfg_state *s
     struct dfg_prefix_tally tally = { 0 };
 
     *scan = (struct dfg_scan){ .max_bytes = INT64_MAX,
-                               .max_ms = state->options->deadline,
+                               .max_ms = state->options->sweep.deadline,
                                .tally = &tally };
     if (dfg_cluster_full(state->cluster))
         scan->history = dfg_find_history(state);
@@ -64,7 +64,7 @@ static void advise_on_nospace(struct dfg_state *state, const struct dfg_dry_run 
         dfg_state_the_cost(state);
     else
         dfg_hint(state->why, "This does it:");
-    dfg_suggest_run(state, state->options->auto_disalarm ? "" : " --auto-disalarm");
+    dfg_suggest_run(state, state->options->sweep.auto_disalarm ? "" : " --auto-disalarm");
 }
 
 static void explain_other_runner(struct dfg_state *state, enum dfg_runner_finding finding)
@@ -136,12 +136,12 @@ static struct defrag_options as_suggested(const struct dfg_state *state, bool un
 {
     struct defrag_options options = *state->options;
 
-    if (options.min_available == DFG_UNKNOWN)
-        options.min_available = 0;
-    options.lock = !options.local && !unreached;
-    options.allow_unsafe_version = options.auto_disalarm = true;
-    options.max_pause = DFG_UNKNOWN;
-    options.compaction = false;
+    if (options.sweep.min_available == DFG_UNKNOWN)
+        options.sweep.min_available = 0;
+    options.sweep.lock = !options.sweep.local && !unreached;
+    options.sweep.allow_unsafe_version = options.sweep.auto_disalarm = true;
+    options.sweep.max_pause = DFG_UNKNOWN;
+    options.sweep.compaction = false;
     return options;
 }
 
@@ -151,13 +151,13 @@ static void advise(struct dfg_state *state, const struct dfg_scan *all_keys)
     struct defrag_options strict = *state->options;
     bool nospace = dfg_cluster_nospace(cluster);
 
-    strict.min_available = DFG_UNKNOWN;
+    strict.sweep.min_available = DFG_UNKNOWN;
     state->reason = dfg_check_alarms(cluster, state->why);
     if (!state->reason)
         state->reason = dfg_check_health(cluster, &strict, state->why);
 
     bool unreached =
-        state->reason == DFG_CLUSTER_NOT_HEALTHY && cluster->loopback_only && !strict.local;
+        state->reason == DFG_CLUSTER_NOT_HEALTHY && cluster->loopback_only && !strict.sweep.local;
     if (state->reason && nospace && !unreached) {
         dfg_say_more(state, "; the cluster is also read-only (NOSPACE)");
         state->why->code = DEFRAG_ENOSPACE;
@@ -193,7 +193,7 @@ void dfg_status(struct dfg_state *state)
 {
     struct defrag_error err;
     struct dfg_scan all_keys;
-    bool prefixes = state->options->prefixes;
+    bool prefixes = state->options->command.prefixes;
 
     state->report->attention = dfg_find_quota_pressure(state->cluster).kind != DFG_QUOTA_FINE;
     dfg_survey_history(state);

@@ -17,7 +17,7 @@ void dfg_survey_history(struct dfg_state *state)
 {
     struct defrag_report *report = state->report;
 
-    if (state->options->sizes_only ||
+    if (state->options->command.sizes_only ||
         dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED)
         return;
     dfg_begin(&state->session, NULL, 0, "measuring the history");

@@ -17,7 +17,7 @@ enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason)
 
 int64_t dfg_time_left(const struct dfg_state *state)
 {
-    return state->started_at + state->options->deadline - dfg_uptime(&state->session);
+    return state->started_at + state->options->sweep.deadline - dfg_uptime(&state->session);
 }
 
 bool dfg_look_is_fresh(struct dfg_state *state)
@@ -90,7 +90,8 @@ const struct dfg_history *dfg_find_history(struct dfg_state *state)
 static bool discover(struct dfg_state *state)
 {
     const struct defrag_options *options = state->options;
-    int64_t patience = options->wait < options->deadline ? options->wait : options->deadline;
+    int64_t patience = options->sweep.wait < options->sweep.deadline ? options->sweep.wait
+                                                                     : options->sweep.deadline;
 
     for (bool told = false;; told = true) {
         enum defrag_code code = dfg_members_discover(&state->reason, &state->session, state->why);

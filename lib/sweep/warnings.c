@@ -27,8 +27,8 @@ static void warn_of_rule(struct dfg_state *state)
     struct dfg_expression_facts facts = { 0 };
     struct defrag_error err;
 
-    if (state->options->rule.expression &&
-        dfg_expression_check(&facts, state->options->rule.expression, &err) == DEFRAG_OK &&
+    if (state->options->sweep.rule.expression &&
+        dfg_expression_check(&facts, state->options->sweep.rule.expression, &err) == DEFRAG_OK &&
         facts.warning[0])
         WARN(state, "%s", facts.warning);
 }
@@ -105,7 +105,7 @@ void dfg_warn_of_history(struct dfg_state *state, enum dfg_history_finding findi
     char kept[128];
 
     /* A routine run that compacts is the remedy, but a rescue is not. */
-    if (state->progress.compacted || (state->options->compaction && !nospace))
+    if (state->progress.compacted || (state->options->sweep.compaction && !nospace))
         return;
     dfg_format(kept, sizeof(kept),
                "it keeps %lld revisions for %lld key%s, and no defragmentation frees those",
@@ -139,9 +139,9 @@ static void warn_of_idle_compaction(struct dfg_state *state)
     int64_t revision = state->cluster->revision;
     int64_t target = dfg_compaction_target(state->cluster, state->options);
 
-    if (state->options->compaction && state->options->compact_at_most == 1)
+    if (state->options->sweep.compaction && state->options->sweep.compact_at_most == 1)
         WARN(state, "nothing is compacted, because the saved plan showed no compaction");
-    else if (state->options->compaction && revision > 1 && target <= 1)
+    else if (state->options->sweep.compaction && revision > 1 && target <= 1)
         WARN(state,
              "--compaction discards nothing: the cluster is at revision %lld, and --keep-revisions "
              "is %lld",
@@ -163,8 +163,9 @@ static void warn_of_pauses(struct dfg_state *state)
     int64_t pause = longest->record.forecast.pause_ms;
     dfg_format(start, sizeof(start), "%s may be frozen for about %s, which is longer than",
                longest->name, DFG_TIME(pause));
-    if (pause > state->options->defrag_timeout)
-        WARN(state, "%s --defrag-timeout (%s)", start, DFG_TIME(state->options->defrag_timeout));
+    if (pause > state->options->sweep.defrag_timeout)
+        WARN(state, "%s --defrag-timeout (%s)", start,
+             DFG_TIME(state->options->sweep.defrag_timeout));
     if (pause > LEASE_RENEW_DEADLINE)
         WARN(state, "%s the 10s that Kubernetes controllers have to renew their leases", start);
     if (pause > USUAL_LIVENESS_PROBE)
@@ -176,7 +177,7 @@ void dfg_warn_of_sweep(struct dfg_state *state)
     warn_of_idle_compaction(state);
     warn_of_pauses(state);
     /* Once a rescue has compacted, nothing shows that nobody else does. */
-    if (state->options->compaction && dfg_cluster_nospace(state->cluster) &&
+    if (state->options->sweep.compaction && dfg_cluster_nospace(state->cluster) &&
         dfg_compaction_target(state->cluster, state->options) > 1)
         dfg_survey_history(state);
 }

@@ -16,7 +16,7 @@ static bool is_old_news(int64_t since)
 
 static void check_gate(const struct runner *runner, const struct node *target)
 {
-    int64_t needed = runner->options.min_available;
+    int64_t needed = runner->options.sweep.min_available;
     int others = 0;
 
     EACH_NODE (node) {
@@ -77,7 +77,7 @@ static void check_defragment(struct request *request)
     expect(!runner->must_stop, "a failed or uncertain defragmentation ends the sweep");
     expect(dfg_cancel_level_of(&runner->cancel) == DFG_NOT_CANCELLED,
            "no member starts after a signal");
-    expect(strcmp(model->version, "3.5.2") != 0 || runner->options.allow_unsafe_version,
+    expect(strcmp(model->version, "3.5.2") != 0 || runner->options.sweep.allow_unsafe_version,
            "unsafe releases are left alone");
 
     request->unlocked = model->inflight.writer != runner;
@@ -116,7 +116,7 @@ void check_sending(struct request *request)
     if (rpc == DFG_RPC_MOVE_LEADER)
         check_handover(request);
     if (rpc == DFG_RPC_COMPACT && ((const Pb__CompactRequest *)request->message)->revision > 0)
-        expect(request->runner->options.compaction, "history is discarded only on request");
+        expect(request->runner->options.sweep.compaction, "history is discarded only on request");
     if (rpc == DFG_RPC_ALARM) {
         expect(((const Pb__AlarmRequest *)request->message)->alarm == PB__ALARM_TYPE__NOSPACE,
                "only NOSPACE is disarmed");
@@ -153,9 +153,10 @@ static void check_duration(const struct runner *runner)
     int64_t took = sim.now - runner->started_at - 12 * DFG_SECOND;
 
     if (sim.rewrites_inflight)
-        expect(took <= runner->options.wait, "a key that keeps changing ends the run at --wait");
+        expect(took <= runner->options.sweep.wait,
+               "a key that keeps changing ends the run at --wait");
     if (sim.delays_defragment && !runner->first_sent_at)
-        expect(took <= runner->options.deadline, "no wait outlives --deadline");
+        expect(took <= runner->options.sweep.deadline, "no wait outlives --deadline");
 }
 
 void check_result(const struct runner *runner)

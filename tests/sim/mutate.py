@@ -26,7 +26,7 @@ MUTATIONS = [
     ("3, quorum", HEALTH, "others <= voters / 2", "0"),
     ("3, frozen is no excuse", "lib/etcd/member_status.c", "DFG_FROZEN,", "DFG_UNREACHABLE,"),
     ("4, followers first", "lib/core/cluster.c", "member->id == leader ? 2 : 1", "1"),
-    ("5, the handover", STEP, "|| !now->options->move_leader", "|| 1"),
+    ("5, the handover", STEP, "|| !now->options->sweep.move_leader", "|| 1"),
     ("6, no second call", DEFRAGMENT, "call->fault != DFG_FAULT_UNSENT ||", ""),
     ("7, the rest", STEP, "pause_ms <= REST_ABOVE", "1"),
     ("8, the lock", STEP, "return take(DFG_STEP_LOCK);", "return DFG_UNDECIDED;"),
@@ -43,7 +43,7 @@ MUTATIONS = [
     ("8, no write at the quota", "lib/core/cluster.c", "if (dfg_member_at_quota(member))",
      "if (0)"),
     ("9, room before disarming", STEP, "dfg_first_without_room(cluster, now->options)", "0"),
-    ("10, history", STEP, "options->compaction &&", ""),
+    ("10, history", STEP, "options->sweep.compaction &&", ""),
     ("11, versions", CHECKS, "!release.unsafe", "1"),
     ("stale sizes", STEP, "dfg_sizes_in_doubt(cluster, options)", "0"),
 ]

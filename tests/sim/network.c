@@ -120,8 +120,8 @@ static void runner_main(void)
     struct defrag_error err;
 
     trace("%c starts", runner->name);
-    dfg_endpoint_parse_list(connection->endpoints, &connection->count, runner->options.endpoints,
-                            false, &err);
+    dfg_endpoint_parse_list(connection->endpoints, &connection->count,
+                            runner->options.connection.endpoints, false, &err);
     dfg_sweep_in(&runner->world, runner->report, &runner->options, connection, NULL);
     trace("%c ends with code %d: %s", runner->name, runner->report->result.code,
           runner->report->result.message);

@@ -63,15 +63,15 @@ static void choose_options(struct defrag_options *options)
     int voters = count_voters();
 
     *options = defaults();
-    options->endpoints = one_in(5) ? BALANCER : "m1:2379,m2:2379";
-    options->rule.all = one_in(4);
-    options->compaction = one_in(model->history ? 2 : 10);
-    options->wait = between(0, 3) * 5 * DFG_SECOND;
-    options->defrag_timeout = 100 * DFG_SECOND;
+    options->connection.endpoints = one_in(5) ? BALANCER : "m1:2379,m2:2379";
+    options->sweep.rule.all = one_in(4);
+    options->sweep.compaction = one_in(model->history ? 2 : 10);
+    options->sweep.wait = between(0, 3) * 5 * DFG_SECOND;
+    options->sweep.defrag_timeout = 100 * DFG_SECOND;
     if (voters <= 2 ? !one_in(4) : one_in(5))
-        options->min_available = between(voters / 2, voters) * (voters - 1) / voters;
+        options->sweep.min_available = between(voters / 2, voters) * (voters - 1) / voters;
     if (model->count == 1)
-        options->endpoints = "m1:2379";
+        options->connection.endpoints = "m1:2379";
 }
 
 void strike(const struct fault *fault)
@@ -148,11 +148,11 @@ static void plan_delayed_call(void)
     struct runner *second = &sim.runners[1];
 
     sim.delays_defragment = true;
-    sim.runners[0].options.defrag_timeout = 3 * DFG_SECOND;
+    sim.runners[0].options.sweep.defrag_timeout = 3 * DFG_SECOND;
     choose_options(&second->options);
-    second->options.wait = 100 * DFG_SECOND;
+    second->options.sweep.wait = 100 * DFG_SECOND;
     if (one_in(3))
-        second->options.deadline = 10 * DFG_SECOND;
+        second->options.sweep.deadline = 10 * DFG_SECOND;
     runner_start(second, DEFRAG_RUN, sim.now + between(500, 5000));
 }
 
@@ -173,7 +173,8 @@ static void plan_faults(void)
                                         (int)between(0, 839) };
     if (one_in(2)) {
         choose_options(&sim.runners[1].options);
-        sim.runners[1].options.wait = one_in(4) ? 100 * DFG_SECOND : sim.runners[1].options.wait;
+        sim.runners[1].options.sweep.wait =
+            one_in(4) ? 100 * DFG_SECOND : sim.runners[1].options.sweep.wait;
         runner_start(&sim.runners[1], DEFRAG_RUN, sim.now + between(0, one_in(2) ? 10 : span));
     }
 }
@@ -211,10 +212,10 @@ static void finish_the_job(enum ailment ailment)
     struct runner *last = &sim.runners[RUNNERS - 1];
 
     last->options = defaults();
-    last->options.endpoints = "m1:2379";
-    last->options.allow_unsafe_version = true;
-    last->options.compaction = model->history > 0;
-    last->options.min_available = count_voters() <= 2 ? count_voters() - 1 : DFG_UNKNOWN;
+    last->options.connection.endpoints = "m1:2379";
+    last->options.sweep.allow_unsafe_version = true;
+    last->options.sweep.compaction = model->history > 0;
+    last->options.sweep.min_available = count_voters() <= 2 ? count_voters() - 1 : DFG_UNKNOWN;
     runner_start(last, DEFRAG_RUN, ++sim.now);
     run_until_quiet();
     if (ailment == FULL_OF_DATA) {

@@ -88,7 +88,7 @@ TEST(a_filling_is_named_only_where_the_evidence_shows_it)
 
 TEST(the_member_named_as_full_is_the_one_with_the_alarm)
 {
-    const struct defrag_options options = { .disalarm_threshold = 0.9 };
+    const struct defrag_options options = { .sweep.disalarm_threshold = 0.9 };
 
     add(1, 100, 90, 100);
     assert_null(dfg_fullest_voter(&cluster, &options));

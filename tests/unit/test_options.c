@@ -88,7 +88,8 @@ TEST(a_bad_value_is_named_and_the_old_one_stays)
             assert_says(err.message, (*row)[part]);
         assert_string_equal(defrag_options_get(options, (*row)[0]), (*row)[1]);
     }
-    assert_true(options->wait == 60000 && !options->lock && options->disalarm_threshold == 0.95);
+    assert_true(options->sweep.wait == 60000 && !options->sweep.lock &&
+                options->sweep.disalarm_threshold == 0.95);
     defrag_options_free(options);
 }
 
@@ -106,10 +107,10 @@ TEST(a_flag_beats_our_variable_which_beats_that_of_etcdctl)
     defrag_options_set(options, "endpoints", "b", &err);
     defrag_options_set(options, "all", "true", &err);
     assert_int_equal(defrag_options_read_environment(options, &err), DEFRAG_OK);
-    assert_string_equal(options->cacert, "theirs");
-    assert_string_equal(options->cert, "ours");
-    assert_string_equal(options->endpoints, "a,b");
-    assert_null(options->key);
+    assert_string_equal(options->connection.cacert, "theirs");
+    assert_string_equal(options->connection.cert, "ours");
+    assert_string_equal(options->connection.endpoints, "a,b");
+    assert_null(options->connection.key);
     assert_int_equal(dfg_options_check(options, DEFRAG_RUN, &err), DEFRAG_OK);
     defrag_options_free(options);
 }

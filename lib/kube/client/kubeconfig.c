@@ -51,8 +51,8 @@ static enum defrag_code add_files(cJSON *files, const struct defrag_options *opt
     const char *list = getenv("KUBECONFIG"), *home = getenv("HOME");
     char path[PATH_MAX];
 
-    if (options->kubeconfig)
-        return add_file(files, options->kubeconfig, err);
+    if (options->kube.kubeconfig)
+        return add_file(files, options->kube.kubeconfig, err);
     if (!list || !*list) {
         snprintf(path, sizeof(path), "%s/.kube/config", home ? home : "");
         return home ? add_if_there(files, path, err) : DEFRAG_OK;
@@ -159,21 +159,21 @@ static enum defrag_code use_service_account(struct dfg_kubeconfig *out, const ch
 static enum defrag_code choose(struct dfg_kubeconfig *out, const cJSON *files,
                                const struct defrag_options *options, struct defrag_error *err)
 {
-    const char *context = options->context ? options->context : "";
+    const char *context = options->kube.context ? options->kube.context : "";
     const char *host = getenv("KUBERNETES_SERVICE_HOST");
 
     for (const cJSON *file = files->child; file && !*context; file = file->next)
         context = dfg_get_string(file, "current-context");
     if (*context && files->child)
-        return use_context(out, files, context, options->namespace_name, err);
-    if (!*context && !options->kubeconfig && host && *host)
-        return use_service_account(out, host, options->namespace_name, err);
+        return use_context(out, files, context, options->kube.namespace_name, err);
+    if (!*context && !options->kube.kubeconfig && host && *host)
+        return use_service_account(out, host, options->kube.namespace_name, err);
     if (files->child) {
         dfg_fail(err, DEFRAG_EINVAL, "%s has no current-context", files->child->string);
         return dfg_hint(err, "Pick a context with --context.");
     }
-    if (options->kubeconfig)
-        return dfg_fail(err, DEFRAG_EINVAL, "%s is empty", options->kubeconfig);
+    if (options->kube.kubeconfig)
+        return dfg_fail(err, DEFRAG_EINVAL, "%s is empty", options->kube.kubeconfig);
     dfg_fail(err, DEFRAG_EINVAL, "there is no kubeconfig in KUBECONFIG or ~/.kube/config");
     return dfg_hint(err, "Give one with --kubeconfig, or run in a pod.");
 }

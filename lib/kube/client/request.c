@@ -36,7 +36,7 @@ static struct dfg_transfer *start(struct dfg_api *api, const struct dfg_request 
 {
     const cJSON *extra = dfg_get(api->login->config.impersonation, "headers"), *line = NULL;
     const char *headers[MAX_HEADERS + 1] = { "Accept: application/json" };
-    int64_t dial_timeout = api->options->dial_timeout;
+    int64_t dial_timeout = api->options->connection.dial_timeout;
     char *authorization = NULL;
     size_t count = 1;
 

@@ -21,8 +21,8 @@ const struct defrag_options *dfg_about(struct dfg_controller *controller,
 bool dfg_serves(struct dfg_controller *controller, struct dfg_object *object)
 {
     struct dfg_ref cluster = { &dfg_clusters, object->ref.namespace_name, object->cluster, NULL };
-    bool theirs =
-        !controller->options.cozystack && dfg_cache_find(&controller->clusters.cache, &cluster);
+    bool theirs = !controller->options.controller.cozystack &&
+                  dfg_cache_find(&controller->clusters.cache, &cluster);
 
     if (object->keeper == DFG_OURS && !theirs)
         return true;
@@ -74,7 +74,7 @@ bool dfg_may_write(struct dfg_controller *controller, const struct dfg_object *o
 
 int64_t dfg_later(const struct dfg_controller *controller, int64_t ms)
 {
-    return controller->options.watch ? dfg_clock_ms() + ms : INT64_MAX;
+    return controller->options.controller.watch ? dfg_clock_ms() + ms : INT64_MAX;
 }
 
 void dfg_note_outcome(struct dfg_controller *controller, const char *label,
@@ -86,7 +86,7 @@ void dfg_note_outcome(struct dfg_controller *controller, const char *label,
     /* A bad object is no fault of the command line. */
     enum defrag_code code = result->code == DEFRAG_EINVAL ? DEFRAG_EFAILED : result->code;
 
-    if (controller->options.watch || gravity[code] <= gravity[controller->outcome.code])
+    if (controller->options.controller.watch || gravity[code] <= gravity[controller->outcome.code])
         return;
     dfg_fail(&controller->outcome, code, "%s: %s", label, result->message);
     memcpy(controller->outcome.hint, result->hint, sizeof(result->hint));

@@ -27,10 +27,11 @@ void dfg_lease_init(struct dfg_lease *lease, struct dfg_login *login,
     gethostname(host, sizeof(host) - 1);
     dfg_format(lease->holder, sizeof(lease->holder), "%s", dfg_fresh_name(host).text);
     dfg_format(lease->name, sizeof(lease->name), DFG_MANAGER "%s",
-               options->all_namespaces ? "-all" : "");
-    if (options->selector)
-        dfg_append(lease->name, sizeof(lease->name), "-%08" PRIx32, dfg_hash(options->selector));
-    dfg_format(lease->runner, sizeof(lease->runner), "%s/%s/%s", options->namespace_name,
+               options->kube.all_namespaces ? "-all" : "");
+    if (options->kube.selector)
+        dfg_append(lease->name, sizeof(lease->name), "-%08" PRIx32,
+                   dfg_hash(options->kube.selector));
+    dfg_format(lease->runner, sizeof(lease->runner), "%s/%s/%s", options->kube.namespace_name,
                lease->name, lease->holder);
     dfg_api_init(&lease->api, login, &lease->options);
     lease->api.timeout_ms = REQUEST_TIMEOUT_MS;
@@ -38,7 +39,7 @@ void dfg_lease_init(struct dfg_lease *lease, struct dfg_login *login,
 
 static struct dfg_ref ref_of(const struct dfg_lease *lease)
 {
-    return (struct dfg_ref){ &dfg_leases, lease->options.namespace_name, lease->name, NULL };
+    return (struct dfg_ref){ &dfg_leases, lease->options.kube.namespace_name, lease->name, NULL };
 }
 
 static void settle(struct dfg_lease *lease, enum dfg_standing standing, int64_t since)
@@ -49,9 +50,9 @@ static void settle(struct dfg_lease *lease, enum dfg_standing standing, int64_t 
     lease->standing = standing;
     lease->valid_until = since + VALID_MS;
     pthread_mutex_unlock(&lease->mutex);
-    if (changed && standing == DFG_ELECTED && lease->options.watch)
+    if (changed && standing == DFG_ELECTED && lease->options.controller.watch)
         dfg_emit(&lease->options.caller, DEFRAG_EVENT_STEP, NULL, "elected through the Lease %s/%s",
-                 lease->options.namespace_name, lease->name);
+                 lease->options.kube.namespace_name, lease->name);
     if (changed && standing == DFG_CARETAKER)
         dfg_emit(&lease->options.caller, DEFRAG_EVENT_WARNING, NULL,
                  "the API server's etcd is full, so only clusters under NOSPACE are swept");
@@ -76,7 +77,7 @@ static bool is_taken(struct dfg_lease *lease, const cJSON *stored, int64_t now)
     }
     if (strcmp(holder, lease->seen_holder) != 0)
         dfg_emit(&lease->options.caller, DEFRAG_EVENT_STEP, NULL,
-                 "waiting: %s holds the Lease %s/%s", holder, lease->options.namespace_name,
+                 "waiting: %s holds the Lease %s/%s", holder, lease->options.kube.namespace_name,
                  lease->name);
     dfg_format(lease->seen_holder, sizeof(lease->seen_holder), "%s", holder);
     return (now - lease->seen_at) / DFG_SECOND < (seconds > 0 ? seconds : DURATION_SECONDS);
@@ -105,7 +106,8 @@ static enum dfg_answer claim(struct dfg_lease *lease, const cJSON *stored, struc
 static void complain(struct dfg_lease *lease, enum dfg_answer answer,
                      const struct defrag_error *err)
 {
-    bool final = !lease->options.watch || answer == DFG_API_REFUSED || answer == DFG_API_ABSENT;
+    bool final =
+        !lease->options.controller.watch || answer == DFG_API_REFUSED || answer == DFG_API_ABSENT;
 
     pthread_mutex_lock(&lease->mutex);
     final = final && lease->standing == DFG_UNDECIDED;
@@ -224,7 +226,7 @@ enum dfg_liveness dfg_lease_rival(const struct dfg_lease *lease, struct dfg_api 
     /* We were elected after whoever had our Lease before. */
     if (sscanf(runner, "%63[^/]/%63[^/]/%255s", space, name, holder) != 3 ||
         !dfg_is_object_name(space) || !dfg_is_object_name(name) ||
-        (strcmp(space, lease->options.namespace_name) == 0 && strcmp(name, lease->name) == 0))
+        (strcmp(space, lease->options.kube.namespace_name) == 0 && strcmp(name, lease->name) == 0))
         return DFG_GONE;
 
     enum dfg_answer answer = dfg_api_get(&stored, api, &ref, &unused);

@@ -128,7 +128,7 @@ void dfg_controller_pass(struct dfg_controller *controller)
     /* Another has the later runs, and ours would keep alerts firing that those have cleared. */
     if (controller->shared.metrics && dfg_lease_standing(&controller->shared.lease) == DFG_STANDBY)
         dfg_metrics_forget_runs(controller->shared.metrics);
-    if (controller->options.watch && dfg_await_election(controller) < DFG_ELECTED)
+    if (controller->options.controller.watch && dfg_await_election(controller) < DFG_ELECTED)
         return;
     dfg_start_runs(controller);
     tend_policies(controller);

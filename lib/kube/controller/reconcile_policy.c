@@ -126,7 +126,8 @@ static void rescue(struct dfg_controller *controller, struct dfg_object *policy,
 {
     struct dfg_worker *worker = dfg_task_for(controller, DFG_WORK_RESCUE, policy);
 
-    if (worker && controller->options.watch && !dfg_cluster_is_busy(controller, policy) &&
+    if (worker && controller->options.controller.watch &&
+        !dfg_cluster_is_busy(controller, policy) &&
         dfg_worker_start(worker, DFG_WORK_RESCUE, policy, &controller->shared)) {
         policy->retry.rescuing = true;
         policy->retry.rescue_tick = tick;
@@ -196,7 +197,7 @@ static struct dfg_policy_verdict decide(const struct dfg_controller *controller,
                                         struct dfg_policy_past past, const struct dfg_cluster *seen)
 {
     struct dfg_policy rules = policy->policy->policy;
-    int64_t deadline = controller->options.deadline / DFG_SECOND;
+    int64_t deadline = controller->options.sweep.deadline / DFG_SECOND;
 
     if (policy->policy->problem)
         return (struct dfg_policy_verdict){ DFG_POLICY_NOT_YET, DFG_UNKNOWN, DFG_UNKNOWN };

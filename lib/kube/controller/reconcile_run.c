@@ -252,7 +252,7 @@ static void conclude(struct attempt *attempt)
 static void sweep(struct attempt *attempt)
 {
     struct dfg_worker *worker = attempt->worker;
-    int64_t wait = worker->shared->options.wait;
+    int64_t wait = worker->shared->options.sweep.wait;
     /* A member may need a moment to catch up, and that is no reason to give up the job. */
     struct dfg_sweep_hooks hooks = { attempt, already_done, may_go_on, member_done,
                                      wait < CATCH_UP_MS ? wait : CATCH_UP_MS };
@@ -274,7 +274,7 @@ static bool belongs_to_rival(struct attempt *attempt)
     const char *runner = attempt->run_status.runner;
     enum dfg_liveness rival = dfg_lease_rival(&worker->shared->lease, &worker->api, runner);
     int64_t since = dfg_get_time(worker->object, "metadata.creationTimestamp");
-    bool stale = (dfg_now() - since) * DFG_SECOND >= worker->options.deadline ||
+    bool stale = (dfg_now() - since) * DFG_SECOND >= worker->options.sweep.deadline ||
                  dfg_is_future(since, dfg_now());
 
     /* Between attempts a run is nobody's: its labels may have moved it out of the rival's sight. */
@@ -302,12 +302,13 @@ static void begin(struct attempt *attempt, const cJSON *run)
         return;
     }
     dfg_spec_apply(&worker->options, &spec);
-    attempt->deadline = worker->options.deadline;
+    attempt->deadline = worker->options.sweep.deadline;
     if (waiting && is_overdue(attempt)) {
         give_up(attempt, condition.reason, condition.message);
     } else if (strcmp(spec.cluster, worker->cluster) == 0) {
         if (waiting)
-            worker->options.deadline -= (dfg_now() - attempt->run_status.started_at) * DFG_SECOND;
+            worker->options.sweep.deadline -=
+                (dfg_now() - attempt->run_status.started_at) * DFG_SECOND;
         sweep(attempt);
     }
 }

@@ -118,9 +118,10 @@ enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collec
     *watch = (struct dfg_watch){
         .options = *options,
         .stop = { .parent = options->caller.cancel },
-        .listing = { .ref = { of, options->all_namespaces ? NULL : options->namespace_name, NULL,
-                              NULL },
-                     .selector = of == &dfg_clusters ? NULL : options->selector,
+        .listing = { .ref = { of,
+                              options->kube.all_namespaces ? NULL : options->kube.namespace_name,
+                              NULL, NULL },
+                     .selector = of == &dfg_clusters ? NULL : options->kube.selector,
                      .visit = post_change,
                      .context = watch },
         .bell = bell,
@@ -134,8 +135,9 @@ enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collec
     if (!is_fine(watch, answer))
         return err->code;
     watch->lacked_crd = answer == DFG_API_UNSERVED;
-    watch->watching = options->watch && pthread_create(&watch->thread, NULL, follow, watch) == 0;
-    return watch->watching == options->watch ? DEFRAG_OK : dfg_fail_memory(err);
+    watch->watching =
+        options->controller.watch && pthread_create(&watch->thread, NULL, follow, watch) == 0;
+    return watch->watching == options->controller.watch ? DEFRAG_OK : dfg_fail_memory(err);
 }
 
 void dfg_watch_close(struct dfg_watch *watch)

@@ -20,8 +20,8 @@ static bool uses_flags(const struct dfg_worker *worker)
     const struct defrag_options *options = &worker->shared->options;
 
     /* In any other namespace, a tenant could have our credentials used by naming the cluster. */
-    return options->cluster_name && strcmp(options->cluster_name, worker->cluster) == 0 &&
-           strcmp(options->namespace_name, worker->namespace_name) == 0;
+    return options->kube.cluster_name && strcmp(options->kube.cluster_name, worker->cluster) == 0 &&
+           strcmp(options->kube.namespace_name, worker->namespace_name) == 0;
 }
 
 static void set_as_flag(struct defrag_options *options, const char *name, char *value)
@@ -38,14 +38,14 @@ static void set_options(struct dfg_worker *worker)
 
     *options = worker->shared->options;
     options->caller.object = worker->label;
-    options->namespace_name = worker->namespace_name;
-    options->cluster_name = worker->cluster;
+    options->kube.namespace_name = worker->namespace_name;
+    options->kube.cluster_name = worker->cluster;
     if (worker->kind != DFG_WORK_RESCUE)
-        options->wait = 0;
+        options->sweep.wait = 0;
     /* reconcile refuses these as flags, but a variable could still set them. */
-    options->filename = options->members = NULL;
-    options->local = options->prefixes = options->compaction = false;
-    options->rule = (struct dfg_rule){ 0 };
+    options->command.filename = options->sweep.members = NULL;
+    options->sweep.local = options->command.prefixes = options->sweep.compaction = false;
+    options->sweep.rule = (struct dfg_rule){ 0 };
 
     /* The commands in hints are read by the object's owner, and must lead to that cluster. */
     for (size_t i = 0; i < dfg_option_count && !uses_flags(worker); i++)
@@ -82,7 +82,7 @@ bool dfg_worker_connect(struct dfg_target *out, struct dfg_worker *worker,
         out->reason = DFG_ACCESS_DENIED; /* Its files were good when we started. */
         rc = dfg_connection_from_options(&out->connection, options, &err);
     } else {
-        rc = dfg_target_find(out, &worker->api, options, options->cozystack, &err);
+        rc = dfg_target_find(out, &worker->api, options, options->controller.cozystack, &err);
     }
     if (rc != DEFRAG_OK && out->reason == DFG_NO_REASON)
         return false;
@@ -128,9 +128,9 @@ static void probe(struct dfg_worker *worker)
     if (!worker->options.caller.verbose)
         worker->options.caller.observer = NULL;
     /* With no member too full and nothing to disarm, a plan does not scan a full cluster's keys. */
-    worker->options.disalarm_threshold = DBL_MAX;
-    worker->options.auto_disalarm = false;
-    worker->options.sizes_only = true;
+    worker->options.sweep.disalarm_threshold = DBL_MAX;
+    worker->options.sweep.auto_disalarm = false;
+    worker->options.command.sizes_only = true;
     if (dfg_worker_connect(&target, worker, DEFRAG_PLAN) &&
         dfg_worker_ping(worker, &target.connection))
         dfg_sweep(worker->report, &worker->options, &target.connection, NULL);

@@ -193,8 +193,8 @@ static bool find(struct search *search, struct defrag_options *options, bool ser
     }
 
     int64_t quota = dfg_get_integer(*cluster, "status.observed.options.quotaBackendBytes");
-    if (options->quota == DFG_UNKNOWN)
-        options->quota = quota > 0 ? quota : DEFAULT_QUOTA;
+    if (options->sweep.quota == DFG_UNKNOWN)
+        options->sweep.quota = quota > 0 ? quota : DEFAULT_QUOTA;
     return use_cluster(search);
 }
 
@@ -202,7 +202,8 @@ enum defrag_code dfg_target_find(struct dfg_target *out, struct dfg_api *api,
                                  struct defrag_options *options, bool serve_cozystack,
                                  struct defrag_error *err)
 {
-    struct search search = { out, api, options->namespace_name, options->cluster_name, NULL, err };
+    struct search search = { out,  api, options->kube.namespace_name, options->kube.cluster_name,
+                             NULL, err };
 
     memset(out, 0, sizeof(*out));
 

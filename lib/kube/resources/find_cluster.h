@@ -2,6 +2,7 @@
 #ifndef DFG_FIND_CLUSTER_H
 #define DFG_FIND_CLUSTER_H
 
+#include "core/reason.h"
 #include "etcd/connection.h"
 #include "kube/client/api.h"
 

@@ -38,22 +38,22 @@ static int64_t shorter(int64_t option, int64_t field)
 
 void dfg_limits_apply(struct defrag_options *options, const struct dfg_limits *limits)
 {
-    if (*limits->members && !options->members)
-        options->members = limits->members;
-    if (limits->keep_revisions > options->keep_revisions)
-        options->keep_revisions = limits->keep_revisions;
-    options->max_pause = shorter(options->max_pause, limits->max_pause);
+    if (*limits->members && !options->sweep.members)
+        options->sweep.members = limits->members;
+    if (limits->keep_revisions > options->sweep.keep_revisions)
+        options->sweep.keep_revisions = limits->keep_revisions;
+    options->sweep.max_pause = shorter(options->sweep.max_pause, limits->max_pause);
     if (was_given(options, "deadline"))
-        options->deadline = shorter(options->deadline, limits->deadline);
+        options->sweep.deadline = shorter(options->sweep.deadline, limits->deadline);
     else if (limits->deadline != DFG_UNKNOWN)
-        options->deadline = limits->deadline;
+        options->sweep.deadline = limits->deadline;
 }
 
 enum defrag_code dfg_limits_check_members(const struct dfg_limits *limits,
                                           const struct defrag_options *options,
                                           struct defrag_error *err)
 {
-    const char *word = *limits->members && options->members ? options->members : "";
+    const char *word = *limits->members && options->sweep.members ? options->sweep.members : "";
 
     for (size_t length; (length = next_word(&word)) > 0; word += length) {
         if (has_word(limits->members, word, length))
@@ -95,13 +95,13 @@ static void put_members(cJSON *run, const char *list)
 
 void dfg_limits_put(cJSON *run, const struct defrag_options *options, bool spec_has_deadline)
 {
-    if (options->members)
-        put_members(run, options->members);
-    dfg_put_integer(run, "spec.keepRevisions", options->keep_revisions);
-    if (options->max_pause != DFG_UNKNOWN)
-        put_duration(run, "spec.maxPause", options->max_pause);
+    if (options->sweep.members)
+        put_members(run, options->sweep.members);
+    dfg_put_integer(run, "spec.keepRevisions", options->sweep.keep_revisions);
+    if (options->sweep.max_pause != DFG_UNKNOWN)
+        put_duration(run, "spec.maxPause", options->sweep.max_pause);
     if (was_given(options, "deadline") || spec_has_deadline)
-        put_duration(run, "spec.deadline", options->deadline);
+        put_duration(run, "spec.deadline", options->sweep.deadline);
     dfg_limits_annotate(run);
 }
 

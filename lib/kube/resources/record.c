@@ -69,7 +69,7 @@ static enum defrag_code take_steps(struct record *record, bool disarmed, struct 
     };
     const struct defrag_options *options = record->api->options;
     int64_t deadline =
-        dfg_clock_ms() + (options->wait < MAX_PATIENCE ? options->wait : MAX_PATIENCE);
+        dfg_clock_ms() + (options->sweep.wait < MAX_PATIENCE ? options->sweep.wait : MAX_PATIENCE);
     int64_t failures = 0;
 
     for (size_t step = 0; step < DFG_COUNT(steps);) {
@@ -149,7 +149,8 @@ static bool is_prunable(const struct dfg_object *record, const char *cluster, in
 static bool has_expired(const struct dfg_object *record, const struct defrag_options *options,
                         int64_t now)
 {
-    int64_t ttl = options->ttl == DFG_UNKNOWN ? DFG_UNKNOWN : options->ttl / DFG_SECOND;
+    int64_t ttl =
+        options->command.ttl == DFG_UNKNOWN ? DFG_UNKNOWN : options->command.ttl / DFG_SECOND;
 
     return dfg_run_expired(record, record->run.ttl >= 0 ? record->run.ttl : ttl, now);
 }
@@ -157,9 +158,10 @@ static bool has_expired(const struct dfg_object *record, const struct defrag_opt
 /* As with a policy, a TTL replaces the default limit. The newest record always stays. */
 static size_t history_limit(const struct defrag_options *options)
 {
-    if (options->ttl != DFG_UNKNOWN && dfg_option_source(options, "history-limit") == DFG_DEFAULT)
+    if (options->command.ttl != DFG_UNKNOWN &&
+        dfg_option_source(options, "history-limit") == DFG_DEFAULT)
         return SIZE_MAX;
-    return options->history_limit > 1 ? (size_t)options->history_limit : 1;
+    return options->command.history_limit > 1 ? (size_t)options->command.history_limit : 1;
 }
 
 /* live has room for all the records. */
@@ -180,7 +182,7 @@ static enum dfg_answer prune(struct dfg_object **live, const struct dfg_cache *r
         struct dfg_object *record = records->objects[i];
 
         if (strcmp(record->ref.name, newest) == 0 ||
-            !is_prunable(record, api->options->cluster_name, now))
+            !is_prunable(record, api->options->kube.cluster_name, now))
             continue;
         if (has_expired(record, api->options, now))
             answer = dfg_api_delete(api, &record->ref, err);
@@ -196,7 +198,8 @@ static enum dfg_answer prune(struct dfg_object **live, const struct dfg_cache *r
 
 enum defrag_code dfg_record_prune(struct dfg_api *api, const char *newest, struct defrag_error *err)
 {
-    struct dfg_listing listing = { .ref = { &dfg_runs, api->options->namespace_name, NULL, NULL },
+    struct dfg_listing listing = { .ref = { &dfg_runs, api->options->kube.namespace_name, NULL,
+                                            NULL },
                                    .selector = DFG_RECORD_LABEL "=true" };
     struct dfg_cache records = { 0 };
     struct dfg_object **live = NULL;

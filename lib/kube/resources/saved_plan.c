@@ -40,7 +40,7 @@ static void put_flags(cJSON *run, const struct defrag_options *options)
     for (size_t i = 0; i < DFG_COUNT(repeated_flags); i++) {
         const struct repeated_flag *flag = &repeated_flags[i];
         const struct dfg_option *option = dfg_option_find(flag->name);
-        bool no_rest = option->type == DFG_OPTION_REST && options->wait_between_defrags == 0;
+        bool no_rest = option->type == DFG_OPTION_REST && options->sweep.wait_between_defrags == 0;
 
         if (!no_rest && !has_value(options, flag, option->info.fallback))
             dfg_append(flags, sizeof(flags), "%s--%s=%s", *flags ? " " : "", flag->name,
@@ -54,8 +54,8 @@ static void put_flags(cJSON *run, const struct defrag_options *options)
 static int64_t last_revision_to_compact(const struct defrag_report *report,
                                         const struct defrag_options *options)
 {
-    if (report->command != DEFRAG_PLAN || !options->compaction)
-        return options->compact_at_most;
+    if (report->command != DEFRAG_PLAN || !options->sweep.compaction)
+        return options->sweep.compact_at_most;
 
     int64_t target = dfg_compaction_target(&report->cluster, options);
     return target > 1 ? target : 1;
@@ -76,8 +76,8 @@ void dfg_saved_plan_put(cJSON *run, const struct defrag_report *report,
     struct defrag_options shown = *options;
     int64_t revision = last_revision_to_compact(report, options);
 
-    if (options->local && !options->members)
-        shown.members = local_member(&report->cluster);
+    if (options->sweep.local && !options->sweep.members)
+        shown.sweep.members = local_member(&report->cluster);
     dfg_limits_put(run, &shown, spec_has_deadline);
     put_flags(run, options);
     if (revision) {
@@ -144,7 +144,8 @@ static const char *why_status_forbids(const cJSON *object, const struct dfg_spec
 {
     if (is_plan(object) && dfg_has_string(object, "status.phase", "Failed"))
         return "the manifest is a plan that failed, so it showed nothing to do";
-    if (left_members_out(object) && !*spec->limits.members && !options->members && !options->local)
+    if (left_members_out(object) && !*spec->limits.members && !options->sweep.members &&
+        !options->sweep.local)
         return "the manifest's status shows that members were left out, but spec.members is "
                "missing";
     if (is_plan(object) && spec->compaction && !spec->compact_at_most)
@@ -163,7 +164,7 @@ enum defrag_code dfg_saved_plan_check(const cJSON *object, const struct dfg_spec
         dfg_fail(err, DEFRAG_EINVAL, "%s", problem);
         return dfg_hint(err, "Make a new plan, or remove the status to run the spec as it stands.");
     }
-    if (is_plan(object) && options->compaction && !spec->compaction &&
+    if (is_plan(object) && options->sweep.compaction && !spec->compaction &&
         dfg_option_source(options, "compaction") != DFG_FROM_FLAG) {
         dfg_fail(err, DEFRAG_EINVAL, "ETCD_DEFRAG_COMPACTION is set, but the plan did not compact");
         return dfg_hint(err, "Unset it, or give --compaction if you mean to discard history.");
@@ -191,26 +192,27 @@ void dfg_saved_plan_warn(struct defrag_report *report, const struct dfg_spec *sp
 {
     const struct dfg_limits *limits = &spec->limits;
 
-    if (limits->keep_revisions > given->keep_revisions)
+    if (limits->keep_revisions > given->sweep.keep_revisions)
         warn_of_stricter(report, given, "keepRevisions", "keep-revisions");
-    if (is_shorter(limits->max_pause, given->max_pause))
+    if (is_shorter(limits->max_pause, given->sweep.max_pause))
         warn_of_stricter(report, given, "maxPause", "max-pause");
-    if (is_shorter(limits->deadline, given->deadline))
+    if (is_shorter(limits->deadline, given->sweep.deadline))
         warn_of_stricter(report, given, "deadline", "deadline");
     if (spec->compact_at_most && dfg_option_source(given, "keep-revisions") == DFG_FROM_FLAG)
         dfg_report_warn(report, given,
                         "the saved plan compacts no further than revision %" PRId64
                         ", whatever --keep-revisions says",
                         spec->compact_at_most);
-    if (given->compaction && !spec->compaction)
+    if (given->sweep.compaction && !spec->compaction)
         dfg_report_warn(report, given,
                         "--compaction goes beyond the manifest, which asks for none");
-    if (given->min_available != DFG_UNKNOWN && given->min_available != spec->min_available &&
-        (spec->min_available == DFG_UNKNOWN || given->min_available < spec->min_available))
+    if (given->sweep.min_available != DFG_UNKNOWN &&
+        given->sweep.min_available != spec->min_available &&
+        (spec->min_available == DFG_UNKNOWN || given->sweep.min_available < spec->min_available))
         dfg_report_warn(report, given,
                         "--min-available=%" PRId64
                         " replaces the manifest's need for healthy members",
-                        given->min_available);
+                        given->sweep.min_available);
 }
 
 void dfg_saved_plan_advise(struct defrag_report *report, const struct dfg_spec *spec)

@@ -202,17 +202,17 @@ enum defrag_code dfg_spec_read(struct dfg_spec *out, const cJSON *object, bool i
 void dfg_spec_apply(struct defrag_options *options, const struct dfg_spec *spec)
 {
     /* reconcile has no such options, so a stray variable must not reach every cluster. */
-    bool flags_count = options->filename != NULL;
+    bool flags_count = options->command.filename != NULL;
 
-    options->cluster_name = spec->cluster;
-    options->rule = spec->rule;
+    options->kube.cluster_name = spec->cluster;
+    options->sweep.rule = spec->rule;
     if (!flags_count || dfg_option_source(options, "min-available") == DFG_DEFAULT)
-        options->min_available = spec->min_available;
+        options->sweep.min_available = spec->min_available;
     if (!flags_count || dfg_option_source(options, "compaction") == DFG_DEFAULT)
-        options->compaction = spec->compaction;
-    if (options->ttl == DFG_UNKNOWN && spec->ttl_seconds != DFG_UNKNOWN)
-        options->ttl = spec->ttl_seconds * DFG_SECOND;
-    options->compact_at_most = spec->compact_at_most;
+        options->sweep.compaction = spec->compaction;
+    if (options->command.ttl == DFG_UNKNOWN && spec->ttl_seconds != DFG_UNKNOWN)
+        options->command.ttl = spec->ttl_seconds * DFG_SECOND;
+    options->sweep.compact_at_most = spec->compact_at_most;
     dfg_limits_apply(options, &spec->limits);
 }
 

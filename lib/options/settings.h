@@ -1,0 +1,71 @@
+/* The typed values of the options, in groups. Code takes only the group that it needs.
+ *
+ * A string is NULL, and a number DFG_UNKNOWN, if it was not given and has no default. Lists are
+ * joined by commas. Durations are in milliseconds. A group borrows its strings, so it can be copied
+ * by assignment and is never freed. */
+#ifndef DFG_SETTINGS_H
+#define DFG_SETTINGS_H
+
+#include "util/units.h"
+
+#define DFG_DEFAULT_FREE_SPACE (200 * DFG_MIB)
+#define DFG_DEFAULT_MIN_RECLAIM (32 * DFG_MIB)
+
+/* How to reach one etcd cluster, and who we are to it. */
+struct dfg_connection_settings {
+    const char *endpoints, *cacert, *cert, *key;
+    const char *user; /* "name" or "name:password" */
+    const char *password, *password_file;
+    const char *tls_server_name, *transport, *preset, *host_root;
+    bool insecure_skip_tls_verify;
+    int64_t dial_timeout, command_timeout;
+};
+
+/* Which members are worth a defragmentation. Here a field is zero if it was not given, so a zeroed
+ * rule is the default rule. */
+struct dfg_rule {
+    bool all;
+    int64_t free_space_above;
+    int64_t quota_usage_above; /* Per cent. */
+    int64_t min_reclaim;
+    const char *expression; /* Replaces all of the above. */
+};
+
+/* What a sweep may do, and at what pace. */
+struct dfg_sweep_settings {
+    struct dfg_rule rule;
+    const char *members;
+    bool local;
+    int64_t quota;
+
+    int64_t wait, defrag_timeout, deadline, max_pause;
+    int64_t wait_between_defrags; /* DFG_UNKNOWN is "auto". */
+
+    int64_t min_available, keep_revisions;
+    int64_t compact_at_most; /* The revision that a saved plan showed, or 0. It has no flag. */
+    bool move_leader, lock, auto_disalarm, compaction, allow_unsafe_version;
+    double disalarm_threshold;
+};
+
+/* What status, plan and run read before a sweep, and where they put its result. */
+struct dfg_command_settings {
+    const char *filename, *output, *metrics_file;
+    bool quiet, detailed_exitcode, prefixes, record;
+    bool sizes_only; /* For the reconciler: read nothing about the history. */
+    int64_t ttl, history_limit;
+};
+
+/* Which API server to ask, and about which objects. */
+struct dfg_kube_settings {
+    const char *kubeconfig, *context, *namespace_name, *cluster_name, *selector;
+    bool all_namespaces;
+};
+
+/* What only reconcile needs. */
+struct dfg_controller_settings {
+    bool watch, cozystack;
+    int64_t jobs;
+    const char *metrics_listen;
+};
+
+#endif
