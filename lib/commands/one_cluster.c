@@ -186,7 +186,7 @@ static void sweep(struct command *command, struct defrag_report *report)
 
     /* They may have been left in the shell from work on another cluster. */
     if (options->kube.cluster_name && dfg_options_cluster_source(options) == DFG_FROM_ETCDCTL)
-        dfg_report_warn(report, options,
+        dfg_report_warn(report, &options->caller,
                         "taking %s to be the cluster that the ETCDCTL_ variables lead to; unset "
                         "them to look that name up in Kubernetes",
                         options->kube.cluster_name);
@@ -211,7 +211,7 @@ static enum defrag_code record(struct command *command, struct defrag_report *re
     if (dfg_record_write(&command->api, run, "true", report, err) != DEFRAG_OK)
         return err->code;
     if (dfg_record_prune(&command->api, command->record_name.text, err))
-        dfg_report_warn(report, &command->options, "old records were not deleted: %s%s%s",
+        dfg_report_warn(report, &command->options.caller, "old records were not deleted: %s%s%s",
                         err->message, *err->hint ? ". " : "", err->hint);
     return DEFRAG_OK;
 }
@@ -222,7 +222,7 @@ static void note_loss(struct defrag_error *outcome, struct defrag_report *report
                       const struct defrag_error *cause)
 {
     if (outcome->code != DEFRAG_OK) {
-        dfg_report_warn(report, options, "%s: %s%s%.*s", what, cause->message,
+        dfg_report_warn(report, &options->caller, "%s: %s%s%.*s", what, cause->message,
                         *cause->hint ? ". " : "", (int)strcspn(cause->hint, "\n"), cause->hint);
         return;
     }
@@ -242,7 +242,8 @@ static void go_through(struct command *command, struct defrag_report *report,
     if (command->manifest.spec.is_policy)
         dfg_preview_policy(report, &command->manifest);
     else if (!keep_identity(report, command)) /* The sweep has shown the member and the revision. */
-        dfg_report_warn(report, options, "out of memory: the printed spec lacks some limits");
+        dfg_report_warn(report, &options->caller,
+                        "out of memory: the printed spec lacks some limits");
     *outcome = report->result;
     if (command->kind == DEFRAG_RUN && options->command.metrics_file &&
         dfg_metrics_write_file(options->command.metrics_file, options->kube.cluster_name, report,

@@ -12,7 +12,7 @@
 /* Over TLS, gRPC works wherever the gateway does. In cleartext it costs a connection per call. */
 static enum dfg_transport first_choice(const struct client *client, bool tls)
 {
-    const char *wanted = client->options->connection.transport;
+    const char *wanted = client->settings->transport;
 
     return strcmp(wanted, "grpc") == 0 || (tls && strcmp(wanted, "auto") == 0) ? DFG_GRPC
                                                                                : DFG_GATEWAY;
@@ -115,7 +115,8 @@ static uint64_t client_random(struct dfg_world *world)
 }
 
 struct dfg_world *dfg_client_new(const struct dfg_connection *connection,
-                                 const struct defrag_options *options)
+                                 const struct dfg_connection_settings *settings,
+                                 const struct dfg_caller *caller)
 {
     struct client *client = calloc(1, sizeof(*client));
 
@@ -126,7 +127,8 @@ struct dfg_world *dfg_client_new(const struct dfg_connection *connection,
     client->world = (struct dfg_world){ client_start, client_abandon, client_wait,
                                         client_now,   client_date,    client_random };
     client->connection = connection;
-    client->options = options;
+    client->settings = settings;
+    client->caller = caller;
     return &client->world;
 }
 

@@ -7,7 +7,8 @@
 
 /* Borrows its arguments. Returns NULL when out of memory. */
 struct dfg_world *dfg_client_new(const struct dfg_connection *connection,
-                                 const struct defrag_options *options);
+                                 const struct dfg_connection_settings *settings,
+                                 const struct dfg_caller *caller);
 /* Every call must be done or abandoned. */
 void dfg_client_free(struct dfg_world *world);
 

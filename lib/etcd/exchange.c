@@ -11,15 +11,15 @@
 
 static bool may_switch(const struct client *client, const struct link *link)
 {
-    return !link->answered && strcmp(client->options->connection.transport, "auto") == 0;
+    return !link->answered && strcmp(client->settings->transport, "auto") == 0;
 }
 
 static void end_call(struct client *client, struct dfg_call *call)
 {
     call->done = true;
     call->ended_at = dfg_clock_ms();
-    dfg_emit(&client->options->caller, DEFRAG_EVENT_DETAIL, NULL, "%s %s: %s (%s)",
-             dfg_rpc_name(call->rpc), call->url, call->fault ? call->cause : "ok",
+    dfg_emit(client->caller, DEFRAG_EVENT_DETAIL, NULL, "%s %s: %s (%s)", dfg_rpc_name(call->rpc),
+             call->url, call->fault ? call->cause : "ok",
              DFG_TIME(call->ended_at - call->started_at));
 }
 
@@ -42,8 +42,8 @@ static void send_stage(struct client *client, struct exchange *exchange, enum st
         .server = stage == TRYING_TLS ? &via->over_tls : &via->server,
         .own_connection = stage == TRYING_TLS || (stage == CALLING && call->own_connection),
         .max_reply = stage == CALLING ? call->max_reply : 0,
-        .dial_timeout_ms = client->options->connection.dial_timeout,
-        .timeout_ms = stage != CALLING ? client->options->connection.command_timeout
+        .dial_timeout_ms = client->settings->dial_timeout,
+        .timeout_ms = stage != CALLING ? client->settings->command_timeout
                       : left > 0       ? left
                                        : 1,
     };
@@ -278,7 +278,7 @@ void dfg_exchange_advance(struct client *client, struct exchange *exchange)
     if (from_etcd && !exchange->via->answered && call->rpc != DFG_RPC_METRICS) {
         exchange->via->answered = true;
         exchange->via->transport = exchange->transport;
-        dfg_emit(&client->options->caller, DEFRAG_EVENT_DETAIL, NULL, "%s speaks %s", call->url,
+        dfg_emit(client->caller, DEFRAG_EVENT_DETAIL, NULL, "%s speaks %s", call->url,
                  exchange->transport == DFG_GRPC ? "gRPC" : "through the JSON gateway");
     }
     if (strange && exchange->via->answered && exchange->transport != exchange->via->transport)

@@ -38,7 +38,8 @@ struct exchange {
 struct client {
     struct dfg_world world;
     const struct dfg_connection *connection;
-    const struct defrag_options *options;
+    const struct dfg_connection_settings *settings;
+    const struct dfg_caller *caller;
     struct dfg_http *http;
     struct link *links;
     struct exchange *exchanges;

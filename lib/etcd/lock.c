@@ -129,8 +129,8 @@ static ProtobufCBinaryData sign(char *text, size_t size, const struct dfg_sessio
 
     gethostname(host, sizeof(host) - 1);
     dfg_append(text, size, "%s (pid %d%s%s) since %s", host, (int)getpid(),
-               session->options->caller.object ? ", for " : "",
-               session->options->caller.object ? session->options->caller.object : "",
+               session->caller->object ? ", for " : "",
+               session->caller->object ? session->caller->object : "",
                dfg_date_words(session->world->date(session->world)).text);
     return (ProtobufCBinaryData){ strlen(text), (uint8_t *)text };
 }

@@ -76,7 +76,7 @@ static void replace_members(struct dfg_session *session, const Pb__MemberList *l
 
         dfg_member_init(member, list->members[i]->id);
         member->learner = list->members[i]->islearner;
-        member->remote = session->options->sweep.local && member->id != list->header->member_id;
+        member->remote = session->settings->local && member->id != list->header->member_id;
         session->metrics_read[i] = false;
     }
 }
@@ -146,7 +146,7 @@ static enum defrag_code check_agreement(const struct dfg_session *session,
                  first->url, one->cluster_id, call->url, other->cluster_id);
         return dfg_hint(err, "Give the endpoints of one cluster at a time.");
     }
-    if (session->options->sweep.local && one->member_id != other->member_id) {
+    if (session->settings->local && one->member_id != other->member_id) {
         dfg_fail(err, DEFRAG_EFAILED, "--local takes one member, but %s and %s lead to two",
                  first->url, call->url);
         return dfg_hint(err, "Give only this node's client URL in --endpoints.");
@@ -197,8 +197,8 @@ static enum defrag_code read_answers(enum dfg_reason *reason, struct dfg_session
         if (call->reply)
             dfg_routes_witness(session, call->url, dfg_reply_header(call), 0);
         else if (!session->connection->alternatives)
-            dfg_emit(&session->options->caller, DEFRAG_EVENT_STEP, NULL, "going on without %s: %s",
-                     call->url, call->cause);
+            dfg_emit(session->caller, DEFRAG_EVENT_STEP, NULL, "going on without %s: %s", call->url,
+                     call->cause);
     }
     dfg_members_update(session, first->reply);
     return DEFRAG_OK;

@@ -56,7 +56,7 @@ static void read_metrics(struct dfg_session *session, struct dfg_member *member,
 
     if (metrics && !metrics->quota)
         metrics = NULL; /* Some other server's page. */
-    if (session->options->sweep.local)
+    if (session->settings->local)
         read_peers(session->cluster, metrics);
     if (member->seen.answered) {
         member->late_metrics = late ? member->late_metrics + 1 : 0;
@@ -74,7 +74,7 @@ static void read_metrics(struct dfg_session *session, struct dfg_member *member,
 /* A page costs the member some milliseconds, so we spare those that this run is done with. */
 static bool is_wanted(const struct dfg_session *session, const struct dfg_member *member)
 {
-    if (session->options->sweep.local || member->quota == DFG_UNKNOWN)
+    if (session->settings->local || member->quota == DFG_UNKNOWN)
         return true;
     return !member->learner &&
            (member->record.order == 0 || session->cluster->inflight.member == member->id);
@@ -93,12 +93,11 @@ void dfg_metrics_ask(struct dfg_session *session, struct dfg_call *call,
 /* Where a decision may hang on the page, it gets the whole timeout once. */
 static int64_t allowed_wait(const struct dfg_session *session, const struct dfg_member *member)
 {
-    const struct defrag_options *options = session->options;
-    bool decisive = member->quota == DFG_UNKNOWN || options->sweep.max_pause != DFG_UNKNOWN;
+    bool decisive = member->quota == DFG_UNKNOWN || session->settings->max_pause != DFG_UNKNOWN;
 
     if (decisive && !session->metrics_read[member - session->cluster->members])
-        return options->connection.command_timeout;
-    if (options->sweep.local)
+        return session->command_timeout;
+    if (session->settings->local)
         return LOCAL_WAIT;
     return member->late_metrics < LATE_TOO_OFTEN ? USUAL_WAIT : SHORT_WAIT;
 }
@@ -134,7 +133,7 @@ void dfg_metrics_collect(struct dfg_session *session, struct dfg_call *calls)
         if (calls[i].url && member->url[0])
             read_metrics(session, member, &calls[i]);
         if (member->seen.answered && member->quota == DFG_UNKNOWN)
-            member->quota = session->options->sweep.quota;
+            member->quota = session->settings->quota;
         dfg_call_drop(session, &calls[i]);
     }
 }

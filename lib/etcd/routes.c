@@ -78,7 +78,7 @@ static void mark_sole_route(struct dfg_routes *routes, uint64_t member)
 /* The member that this URL may be used for, or 0. */
 static uint64_t owner(const struct dfg_session *session, const struct dfg_route *route)
 {
-    if (route->shifting || route->foreign || (session->options->sweep.local && !route->given))
+    if (route->shifting || route->foreign || (session->settings->local && !route->given))
         return 0;
     if (route->sole && (!route->answerer || route->answerer == route->advertiser))
         return route->advertiser;
@@ -180,7 +180,7 @@ static struct dfg_member *wanted(const struct dfg_session *session, uint64_t id)
 static bool is_worth_trying(const struct dfg_session *session, const struct dfg_route *route)
 {
     if (route->shifting || route->foreign || (!route->given && !route->advertisers) ||
-        (session->options->sweep.local && !route->given))
+        (session->settings->local && !route->given))
         return false;
     DFG_EACH_MEMBER (member, session->cluster)
         if (strcmp(member->url, route->url) == 0)

@@ -11,7 +11,7 @@ int64_t dfg_uptime(const struct dfg_session *session)
 
 enum dfg_cancel_level dfg_session_cancel_level(const struct dfg_session *session)
 {
-    return dfg_cancel_level_of(session->options->caller.cancel);
+    return dfg_cancel_level_of(session->caller->cancel);
 }
 
 enum dfg_cancel_level dfg_probe_cancel_level(const struct dfg_session *session)
@@ -40,7 +40,7 @@ struct dfg_call dfg_call_to(const struct dfg_session *session, const char *url, 
         .rpc = rpc,
         .url = url,
         .request = request,
-        .timeout_ms = session->options->connection.command_timeout,
+        .timeout_ms = session->command_timeout,
     };
 }
 
@@ -94,12 +94,12 @@ void dfg_call_drop(struct dfg_session *session, struct dfg_call *call)
 
 static void show_progress(struct dfg_session *session, int64_t now)
 {
-    const struct defrag_options *options = session->options;
+    const struct dfg_caller *caller = session->caller;
     struct dfg_activity *activity = &session->activity;
 
     if (activity->shown_at == 0)
         activity->shown_at = now;
-    if (!options->caller.observer || now - activity->shown_at < DFG_TICK_MS)
+    if (!caller->observer || now - activity->shown_at < DFG_TICK_MS)
         return;
     activity->shown_at = now;
 
@@ -107,11 +107,11 @@ static void show_progress(struct dfg_session *session, int64_t now)
         .kind = DEFRAG_EVENT_TICK,
         .text = activity->text,
         .member = activity->member,
-        .object = options->caller.object,
+        .object = caller->object,
         .elapsed_ms = now - activity->since,
         .expected_ms = activity->expected_ms,
     };
-    options->caller.observer(options->caller.observer_context, &event);
+    caller->observer(caller->observer_context, &event);
 }
 
 static void wait_once(struct dfg_session *session, int64_t deadline)

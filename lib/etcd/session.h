@@ -19,7 +19,9 @@ struct dfg_activity {
 
 struct dfg_session {
     struct dfg_world *world;
-    const struct defrag_options *options;
+    const struct dfg_caller *caller;
+    const struct dfg_sweep_settings *settings;
+    int64_t command_timeout;
     const struct dfg_connection *connection;
     struct defrag_report *report;
     struct dfg_cluster *cluster; /* The report's. */

@@ -37,7 +37,7 @@ void dfg_warn_of_ignored_variables(struct defrag_report *report,
         if ((options->ignored_variables & 1U << i) &&
             dfg_option_source(options, ignored[i].option) == DFG_DEFAULT)
             dfg_report_warn(
-                report, options,
+                report, &options->caller,
                 "%s is ignored, as it belongs to etcdctl's v2 API; set %s or --%s instead",
                 ignored[i].name, ignored[i].replacement, ignored[i].option);
 }

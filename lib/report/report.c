@@ -52,7 +52,7 @@ enum defrag_code dfg_report_end(struct defrag_report *report, enum dfg_reason re
     return err->code;
 }
 
-void dfg_report_warn(struct defrag_report *report, const struct defrag_options *options,
+void dfg_report_warn(struct defrag_report *report, const struct dfg_caller *caller,
                      const char *format, ...)
 {
     va_list args;
@@ -68,7 +68,7 @@ void dfg_report_warn(struct defrag_report *report, const struct defrag_options *
         if (strcmp(report->warnings[i], text) == 0)
             return;
     report->warning_count++;
-    dfg_emit(&options->caller, DEFRAG_EVENT_WARNING, NULL, "%s", text);
+    dfg_emit(caller, DEFRAG_EVENT_WARNING, NULL, "%s", text);
 }
 
 const struct dfg_member *dfg_report_member(const struct defrag_report *report, size_t position)

@@ -49,7 +49,7 @@ enum defrag_code dfg_report_end(struct defrag_report *report, enum dfg_reason re
                                 const struct defrag_error *err, int64_t now);
 
 /* Keeps the warning and sends it to the observer, unless it was given before. */
-void dfg_report_warn(struct defrag_report *report, const struct defrag_options *options,
+void dfg_report_warn(struct defrag_report *report, const struct dfg_caller *caller,
                      const char *format, ...) DFG_PRINTF(3, 4);
 
 /* Members in the order of the sweep. position is below report->cluster.count. */

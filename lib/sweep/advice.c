@@ -213,7 +213,7 @@ static void warn_of_leftovers(struct dfg_state *state)
 {
     DFG_EACH_MEMBER (member, state->cluster)
         if (member->record.reason == DFG_UNHEALTHY)
-            dfg_report_warn(state->report, state->options, "%s was left out, as it is %s: %s",
+            dfg_report_warn(state->report, &state->caller, "%s was left out, as it is %s: %s",
                             member->name, dfg_health_name(member->seen.health),
                             member->seen.problem);
 }

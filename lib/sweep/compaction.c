@@ -79,7 +79,7 @@ enum dfg_verdict dfg_compact(struct dfg_state *state)
     if (!state->compacting_to)
         state->compacting_to = dfg_compaction_target(state->cluster, state->options);
     request.revision = state->compacting_to;
-    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL, "compacting to revision %lld",
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "compacting to revision %lld",
              (long long)request.revision);
     dfg_begin(session, NULL, 0, "compacting");
     if (!dfg_perform(session, &call))
@@ -111,7 +111,7 @@ void dfg_confirm_compaction(struct dfg_state *state)
         dfg_keyspace_history(&history, &state->session) && history.floor == state->compacting_to)
         state->report->compacted_to = state->compacting_to;
     else
-        dfg_report_warn(state->report, state->options,
+        dfg_report_warn(state->report, &state->caller,
                         "the compaction to revision %lld got no answer, and may have been applied",
                         (long long)state->compacting_to);
 }

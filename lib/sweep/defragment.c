@@ -87,7 +87,7 @@ static void await_pause(struct dfg_state *state, struct dfg_call *call,
     while (!dfg_await_until(session, call, 1, dfg_uptime(session) + CHECK_LEADER_EVERY) &&
            dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE) {
         if (dfg_session_cancel_level(session) == DFG_CANCEL_GRACEFUL && !told) {
-            dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, member->name,
+            dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name,
                      "stopping once it has finished; a second signal leaves at once");
             told = true;
         }
@@ -106,12 +106,12 @@ static void send_and_await(struct dfg_state *state, struct dfg_call *call,
     dfg_call_start(&state->session, call);
     /* The observer may block on a full pipe. By then the call must be on its way, or time out. */
     dfg_await_until(&state->session, call, 1, call->started_at + 1);
-    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, member->name,
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name,
              "defragmenting %s (%s); expect a pause of %s to %s", DFG_SIZE(record->size_before),
              dfg_reason_phrase(record->reason), DFG_TIME(record->forecast.low_ms),
              DFG_TIME(record->forecast.high_ms));
     if (member->late_metrics > 0)
-        dfg_report_warn(state->report, state->options,
+        dfg_report_warn(state->report, &state->caller,
                         "the metrics of %s came too late to show whether a backup was running",
                         member->name);
     dfg_begin(&state->session, member, record->forecast.pause_ms, "defragmenting");

@@ -76,8 +76,8 @@ enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leade
 
     state->progress.handovers++;
     leader->record.was_leader = true;
-    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, leader->name,
-             "handing the leadership over to %s", successor->name);
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, leader->name, "handing the leadership over to %s",
+             successor->name);
     dfg_begin(session, leader, 0, "handing over");
     start_transfer(session, &call, &request, leader, successor);
 
@@ -112,7 +112,7 @@ void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *fro
     state->witness += leader == 0;
     if (leader != frozen->id)
         return;
-    dfg_report_warn(state->report, state->options,
+    dfg_report_warn(state->report, &state->caller,
                     "%s was elected while frozen; moving the leadership off it", frozen->name);
     start_transfer(session, &call, &request, frozen, witness);
     dfg_await_until(session, &call, 1, call.started_at + ASIDE_TIMEOUT);

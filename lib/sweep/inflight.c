@@ -41,7 +41,7 @@ static enum dfg_verdict meet_key(struct dfg_state *state)
         return DFG_RETRY;
     }
     if (expecting)
-        dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, expecting->name,
+        dfg_emit(&state->caller, DEFRAG_EVENT_STEP, expecting->name,
                  "waiting up to %s for a call that may still be on its way, from %s",
                  DFG_TIME(DELAYED_GRACE), key->holder);
     return DFG_NEXT;
@@ -65,7 +65,7 @@ enum dfg_verdict dfg_clear_inflight(struct dfg_state *state)
     }
     if (!dfg_inflight_clear(&state->session, key->mod_revision, state->why))
         return DFG_RETRY;
-    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL,
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL,
              "the defragmentation left in flight by %s is over", key->holder);
     return DFG_NEXT;
 }

@@ -59,20 +59,20 @@ static enum dfg_verdict take_lock(struct dfg_state *state)
         return DFG_RETRY;
     state->progress.lease = state->session.lock.lease;
     state->progress.watching_sizes = false;
-    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL, "took the lock");
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "took the lock");
     return DFG_NEXT;
 }
 
 static enum dfg_verdict probe_twice(struct dfg_state *state)
 {
     dfg_report_warn(
-        state->report, state->options,
+        state->report, &state->caller,
         "no lock can be taken while the cluster is full, so keeping other runners out is "
         "best effort: start no second one");
     state->progress.probed_twice = state->progress.watching_sizes = true;
 
     int64_t ms = SHORTEST_SECOND_PROBE + random_below(state, SECOND_PROBE_SPREAD);
-    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL,
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL,
              "watching for another runner: looking again in %s", DFG_TIME(ms));
     dfg_begin(&state->session, NULL, 0, "watching for another runner");
     dfg_sleep(&state->session, ms);
@@ -93,7 +93,7 @@ static enum dfg_verdict rest(struct dfg_state *state)
     int64_t left = state->options->sweep.deadline - state->progress.elapsed_ms;
 
     state->progress.rest_ms = 0;
-    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL, "resting for %s", DFG_TIME(ms));
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "resting for %s", DFG_TIME(ms));
     dfg_begin(&state->session, NULL, ms, "resting");
     dfg_sleep(&state->session, ms < left ? ms : left);
     return DFG_NEXT;
@@ -158,8 +158,8 @@ static void say_why(struct dfg_state *state, struct waiting *waiting, int64_t le
     if (left <= 0 || strncmp(message, waiting->said, sizeof(waiting->said) - 1) == 0)
         return;
     memcpy(waiting->said, message, sizeof(waiting->said) - 1);
-    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL, "waiting up to %s: %s",
-             DFG_TIME(left), message);
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "waiting up to %s: %s", DFG_TIME(left),
+             message);
 }
 
 static int64_t allowed_wait(const struct dfg_state *state)
@@ -207,12 +207,12 @@ static void report_member(struct dfg_state *state, const struct dfg_member *memb
     const struct dfg_record *record = &member->record;
 
     if (record->size_after == DFG_UNKNOWN)
-        dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, member->name,
+        dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name,
                  "defragmented in %s; its new size cannot be read", DFG_TIME(record->pause_ms));
     else
-        dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, member->name,
-                 "defragmented in %s: %s to %s%s", DFG_TIME(record->pause_ms),
-                 DFG_SIZE(record->size_before), DFG_SIZE(record->size_after),
+        dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name, "defragmented in %s: %s to %s%s",
+                 DFG_TIME(record->pause_ms), DFG_SIZE(record->size_before),
+                 DFG_SIZE(record->size_after),
                  record->size_after > record->size_before ? " (it grew)" : "");
     if (state->hooks.member_done)
         state->hooks.member_done(state->hooks.context, state->report);
@@ -272,7 +272,7 @@ void dfg_run(struct dfg_state *state)
     loop(state);
     dfg_begin(&state->session, NULL, 0, "freeing the lock");
     if (!dfg_lock_release(&state->session))
-        dfg_report_warn(state->report, state->options,
+        dfg_report_warn(state->report, &state->caller,
                         "the lock could not be freed; it lapses within 60s");
     dfg_confirm_compaction(state);
     if (state->progress.lease && !state->session.lock.lease)

@@ -46,7 +46,7 @@ enum dfg_verdict dfg_refresh(struct dfg_state *state)
 {
     struct defrag_error why = { 0 };
 
-    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL, "refreshing the sizes");
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "refreshing the sizes");
     dfg_begin(&state->session, NULL, 0, "refreshing the sizes");
     /* Sizes that are measured during a compaction are stale a moment later. */
     if (!state->progress.compacted &&
@@ -60,7 +60,7 @@ enum dfg_verdict dfg_refresh(struct dfg_state *state)
                                                                   : refresh_by_commits(state, &why);
     if (!state->progress.sizes_fresh &&
         dfg_session_cancel_level(&state->session) == DFG_NOT_CANCELLED)
-        dfg_report_warn(state->report, state->options,
+        dfg_report_warn(state->report, &state->caller,
                         "the in-use sizes may be stale, and cannot be refreshed: %s", why.message);
     return DFG_NEXT;
 }
@@ -86,7 +86,7 @@ static bool disarm_entries(struct dfg_state *state, size_t *left)
             state->reason = DFG_STILL_NOSPACE;
             return false;
         } else {
-            dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL, "disarmed NOSPACE for %s",
+            dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "disarmed NOSPACE for %s",
                      alarm->name);
         }
     }
@@ -107,7 +107,7 @@ enum dfg_verdict dfg_disarm(struct dfg_state *state)
         left ? DFG_FAULT_NOSPACE
              : dfg_write_nothing(&state->session, COMMIT_INTERVAL / 2, state->why);
     if (fault && fault != DFG_FAULT_NOSPACE)
-        dfg_report_warn(state->report, state->options,
+        dfg_report_warn(state->report, &state->caller,
                         "no write confirmed that NOSPACE stays off: %s", state->why->message);
     /* Status is not linearizable. The reads of one look make those of the next one current. */
     if (!dfg_observe(state))

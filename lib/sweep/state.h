@@ -13,6 +13,7 @@ struct dfg_state {
     struct defrag_report *report;
     struct dfg_cluster *cluster;
     const struct defrag_options *options;
+    struct dfg_caller caller; /* A copy of the options', which names the step in progress. */
     struct dfg_sweep_hooks hooks;
     int64_t started_at;
 

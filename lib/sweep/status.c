@@ -18,8 +18,7 @@ static enum defrag_code list_prefixes(struct dfg_scan *scan, struct dfg_state *s
                                .tally = &tally };
     if (dfg_cluster_full(state->cluster))
         scan->history = dfg_find_history(state);
-    dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL,
-             "reading every key, to sum up the prefixes");
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "reading every key, to sum up the prefixes");
 
     enum defrag_code code = dfg_keyspace_scan(scan, &state->session, err);
     scan->tally = NULL;
@@ -204,7 +203,7 @@ void dfg_status(struct dfg_state *state)
     if (!failed)
         return;
     if (state->why->code != DEFRAG_OK) {
-        dfg_report_warn(state->report, state->options, "%s", err.message);
+        dfg_report_warn(state->report, &state->caller, "%s", err.message);
         return;
     }
     *state->why = err;

@@ -55,7 +55,7 @@ enum dfg_filling dfg_survey_filling(struct dfg_state *state, const struct dfg_sc
     if (all_keys)
         scan = *all_keys;
     else if (history && dfg_keyspace_scan(&scan, &state->session, &failure) != DEFRAG_OK)
-        dfg_report_warn(state->report, state->options, "%s", failure.message);
+        dfg_report_warn(state->report, &state->caller, "%s", failure.message);
     if (scan.complete) {
         state->report->live_bytes = scan.bytes;
         state->report->live_keys = scan.keys;

@@ -44,8 +44,7 @@ static void check_lock_is_ours(struct dfg_state *state)
         progress->lock_lost =
             !state->may_retake_lock || key->present || state->session.was_suspended;
         if (!progress->lock_lost)
-            dfg_emit(&state->options->caller, DEFRAG_EVENT_STEP, NULL,
-                     "the lock lapsed during the pause");
+            dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "the lock lapsed during the pause");
     }
     state->may_retake_lock = false;
 }
@@ -140,7 +139,11 @@ enum defrag_code dfg_sweep_in(struct dfg_world *world, struct defrag_report *rep
     }
     state->session.world = world;
     state->session.connection = connection;
-    state->session.options = state->options = options;
+    state->options = options;
+    state->caller = options->caller;
+    state->session.caller = &state->caller;
+    state->session.settings = &options->sweep;
+    state->session.command_timeout = options->connection.command_timeout;
     state->session.report = state->report = report;
     state->session.cluster = state->cluster = &report->cluster;
     state->hooks = hooks ? *hooks : state->hooks;
@@ -163,7 +166,7 @@ enum defrag_code dfg_sweep(struct defrag_report *report, const struct defrag_opt
                            const struct dfg_connection *connection,
                            const struct dfg_sweep_hooks *hooks)
 {
-    struct dfg_world *world = dfg_client_new(connection, options);
+    struct dfg_world *world = dfg_client_new(connection, &options->connection, &options->caller);
 
     if (!world) {
         dfg_fail_memory(&report->result);

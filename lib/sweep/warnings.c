@@ -12,7 +12,7 @@
 /* Three failures, ten seconds apart: Kubernetes' default. */
 #define USUAL_LIVENESS_PROBE (30 * DFG_SECOND)
 
-#define WARN(state, ...) dfg_report_warn((state)->report, (state)->options, __VA_ARGS__)
+#define WARN(state, ...) dfg_report_warn((state)->report, &(state)->caller, __VA_ARGS__)
 
 static void warn_of_version(struct dfg_state *state, const char *version)
 {

@@ -96,7 +96,8 @@ bool dfg_worker_connect(struct dfg_target *out, struct dfg_worker *worker,
 
 bool dfg_worker_ping(struct dfg_worker *worker, const struct dfg_connection *connection)
 {
-    struct dfg_world *world = dfg_client_new(connection, &worker->options);
+    struct dfg_world *world =
+        dfg_client_new(connection, &worker->options.connection, &worker->options.caller);
     struct defrag_error err;
     /* Without memory for a client, it is the sweep that reports the failure. */
     bool answered = !world || dfg_ping(world, connection, &worker->options, worker->patient, &err);

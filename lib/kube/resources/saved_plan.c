@@ -183,8 +183,9 @@ static void warn_of_stricter(struct defrag_report *report, const struct defrag_o
                              const char *field, const char *flag)
 {
     if (dfg_option_source(given, flag) != DFG_DEFAULT)
-        dfg_report_warn(report, given, "the manifest's %s is stricter than --%s=%s, so it counts",
-                        field, flag, defrag_options_get(given, flag));
+        dfg_report_warn(report, &given->caller,
+                        "the manifest's %s is stricter than --%s=%s, so it counts", field, flag,
+                        defrag_options_get(given, flag));
 }
 
 void dfg_saved_plan_warn(struct defrag_report *report, const struct dfg_spec *spec,
@@ -199,17 +200,17 @@ void dfg_saved_plan_warn(struct defrag_report *report, const struct dfg_spec *sp
     if (is_shorter(limits->deadline, given->sweep.deadline))
         warn_of_stricter(report, given, "deadline", "deadline");
     if (spec->compact_at_most && dfg_option_source(given, "keep-revisions") == DFG_FROM_FLAG)
-        dfg_report_warn(report, given,
+        dfg_report_warn(report, &given->caller,
                         "the saved plan compacts no further than revision %" PRId64
                         ", whatever --keep-revisions says",
                         spec->compact_at_most);
     if (given->sweep.compaction && !spec->compaction)
-        dfg_report_warn(report, given,
+        dfg_report_warn(report, &given->caller,
                         "--compaction goes beyond the manifest, which asks for none");
     if (given->sweep.min_available != DFG_UNKNOWN &&
         given->sweep.min_available != spec->min_available &&
         (spec->min_available == DFG_UNKNOWN || given->sweep.min_available < spec->min_available))
-        dfg_report_warn(report, given,
+        dfg_report_warn(report, &given->caller,
                         "--min-available=%" PRId64
                         " replaces the manifest's need for healthy members",
                         given->sweep.min_available);
