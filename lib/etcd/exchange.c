@@ -37,7 +37,7 @@ static void send_stage(struct client *client, struct exchange *exchange, enum st
 {
     const struct dfg_call *call = exchange->call;
     int64_t left = call->started_at + call->timeout_ms - dfg_clock_ms();
-    Pb__LoginRequest login = PB__LOGIN_REQUEST__INIT;
+    Dfg__LoginRequest login = DFG__LOGIN_REQUEST__INIT;
     struct dfg_http_request request = {
         .server = stage == TRYING_TLS ? &via->over_tls : &via->server,
         .own_connection = stage == TRYING_TLS || (stage == CALLING && call->own_connection),
@@ -205,7 +205,7 @@ static void after_identifying(struct client *client, struct exchange *exchange)
 static void after_login(struct client *client, struct exchange *exchange)
 {
     struct dfg_call *call = exchange->call;
-    Pb__Login *login = call->reply;
+    Dfg__Login *login = call->reply;
 
     if (login || call->fault == DFG_FAULT_AUTH_OFF) {
         dfg_free_secret(client->token);
@@ -236,7 +236,7 @@ static void after_call(struct client *client, struct exchange *exchange)
         return;
     }
 
-    const Pb__Header *header = dfg_reply_header(call);
+    const Dfg__Header *header = dfg_reply_header(call);
     if (header && !client->cluster_id && exchange->link->identity == DFG_IDENTITY_GIVEN)
         client->cluster_id = header->cluster_id;
     if (call->fault == DFG_FAULT_OTHER_PROTOCOL)

@@ -7,7 +7,7 @@
 bool dfg_identity_read(enum dfg_identity *identity, enum dfg_rpc *question,
                        const struct dfg_call *answer, uint64_t cluster_id)
 {
-    const Pb__Header *header = dfg_reply_header(answer);
+    const Dfg__Header *header = dfg_reply_header(answer);
     bool wants_user = answer->fault == DFG_FAULT_BAD_LOGIN || answer->fault == DFG_FAULT_FORBIDDEN;
 
     *identity = DFG_IDENTITY_UNCHECKED;

@@ -33,9 +33,9 @@ static const struct dfg_member *choose_reader(const struct dfg_cluster *cluster)
 }
 
 /* An empty end means the end of the keyspace. */
-static Pb__RangeRequest range_of(ProtobufCBinaryData from, ProtobufCBinaryData end)
+static Dfg__RangeRequest range_of(ProtobufCBinaryData from, ProtobufCBinaryData end)
 {
-    Pb__RangeRequest request = PB__RANGE_REQUEST__INIT;
+    Dfg__RangeRequest request = DFG__RANGE_REQUEST__INIT;
 
     request.key = from;
     request.range_end = end.len ? end : DFG_BYTES("\0");
@@ -44,8 +44,9 @@ static Pb__RangeRequest range_of(ProtobufCBinaryData from, ProtobufCBinaryData e
 }
 
 /* The caller drops the call. */
-static const Pb__Range *read_range(struct dfg_call *call, struct dfg_session *session,
-                                   const struct dfg_member *reader, const Pb__RangeRequest *request)
+static const Dfg__Range *read_range(struct dfg_call *call, struct dfg_session *session,
+                                    const struct dfg_member *reader,
+                                    const Dfg__RangeRequest *request)
 {
     *call = dfg_call_to(session, reader->url, DFG_RPC_RANGE, request);
     if (!request->count_only)
@@ -58,7 +59,7 @@ static const Pb__Range *read_range(struct dfg_call *call, struct dfg_session *se
 static enum dfg_fault read_at(struct dfg_session *session, const struct dfg_member *reader,
                               int64_t revision)
 {
-    Pb__RangeRequest request = PB__RANGE_REQUEST__INIT;
+    Dfg__RangeRequest request = DFG__RANGE_REQUEST__INIT;
     struct dfg_call call;
 
     request.key = DFG_BYTES(DFG_LOCK_KEY);
@@ -92,7 +93,7 @@ static bool find_floor(int64_t *floor, struct dfg_session *session, const struct
 bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session)
 {
     const struct dfg_member *reader = choose_reader(session->cluster);
-    Pb__RangeRequest request = range_of(DFG_BYTES("\0"), DFG_BYTES(""));
+    Dfg__RangeRequest request = range_of(DFG_BYTES("\0"), DFG_BYTES(""));
     struct dfg_call call;
 
     if (!reader || !find_floor(&out->floor, session, reader))
@@ -100,7 +101,7 @@ bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session)
     out->kept = reader->seen.revision > out->floor ? reader->seen.revision - out->floor : 0;
     request.count_only = true; /* One pass over etcd's index, which loads no value. */
 
-    const Pb__Range *range = read_range(&call, session, reader, &request);
+    const Dfg__Range *range = read_range(&call, session, reader, &request);
     out->keys = range && range->count > 0 ? range->count : 0;
     dfg_call_drop(session, &call);
     return !call.fault;
@@ -114,7 +115,7 @@ struct origins {
 };
 
 static void note_origin(struct origins *origins, const struct dfg_history *history,
-                        const Pb__KeyValue *pair)
+                        const Dfg__KeyValue *pair)
 {
     if (!origins->seen || pair->mod_revision <= history->floor ||
         pair->mod_revision - history->floor > history->kept)
@@ -151,14 +152,14 @@ static void adjust_limit(struct reading *reading, int64_t page_keys, int64_t pag
         reading->limit = 1;
 }
 
-static enum defrag_code add_page(struct reading *reading, const Pb__Range *page,
+static enum defrag_code add_page(struct reading *reading, const Dfg__Range *page,
                                  struct defrag_error *err)
 {
     struct dfg_scan *scan = reading->scan;
     int64_t bytes_before = scan->bytes;
 
     for (size_t i = 0; i < page->n_kvs; i++) {
-        const Pb__KeyValue *pair = page->kvs[i];
+        const Dfg__KeyValue *pair = page->kvs[i];
         int64_t bytes = (int64_t)(pair->key.len + pair->value.len);
 
         if (!dfg_pager_expects(&reading->pager, pair->key.data, pair->key.len))
@@ -184,7 +185,7 @@ static enum defrag_code read_page(struct reading *reading, struct dfg_session *s
                                   struct defrag_error *err)
 {
     const struct dfg_pager *pager = &reading->pager;
-    Pb__RangeRequest request =
+    Dfg__RangeRequest request =
         range_of((ProtobufCBinaryData){ pager->from.length, pager->from.data },
                  (ProtobufCBinaryData){ pager->end.length, pager->end.data });
     enum defrag_code code = DEFRAG_OK;
@@ -192,7 +193,7 @@ static enum defrag_code read_page(struct reading *reading, struct dfg_session *s
 
     request.limit = reading->limit;
 
-    const Pb__Range *page = read_range(&call, session, reading->reader, &request);
+    const Dfg__Range *page = read_range(&call, session, reading->reader, &request);
     bool too_much = call.fault == DFG_FAULT_TOO_BIG || call.fault == DFG_FAULT_TIMEOUT;
     if (page)
         code = add_page(reading, page, err);

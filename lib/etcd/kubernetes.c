@@ -5,7 +5,7 @@
 static bool has_keys(struct dfg_session *session, ProtobufCBinaryData from, ProtobufCBinaryData end)
 {
     const struct dfg_member *member = dfg_healthy_voter(session, 0);
-    Pb__RangeRequest request = PB__RANGE_REQUEST__INIT;
+    Dfg__RangeRequest request = DFG__RANGE_REQUEST__INIT;
 
     if (!member)
         return false;
@@ -17,7 +17,7 @@ static bool has_keys(struct dfg_session *session, ProtobufCBinaryData from, Prot
     dfg_call_start(session, &call);
     dfg_await(session, &call, 1, DFG_CANCEL_GRACEFUL);
 
-    const Pb__Range *range = call.reply;
+    const Dfg__Range *range = call.reply;
     bool found = range && range->count > 0;
     dfg_call_drop(session, &call);
     return found;

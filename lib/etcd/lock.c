@@ -46,7 +46,7 @@ static int64_t new_lease_id(const struct dfg_session *session)
 static enum dfg_fault grant(struct dfg_session *session, int64_t id, int64_t ttl,
                             const char *purpose, struct defrag_error *why)
 {
-    Pb__LeaseGrantRequest request = PB__LEASE_GRANT_REQUEST__INIT;
+    Dfg__LeaseGrantRequest request = DFG__LEASE_GRANT_REQUEST__INIT;
     struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_LEASE_GRANT, &request);
 
     request.id = id;
@@ -58,7 +58,7 @@ static enum dfg_fault grant(struct dfg_session *session, int64_t id, int64_t ttl
 
 static bool revoke_lease(struct dfg_session *session, int64_t id)
 {
-    Pb__LeaseRequest request = PB__LEASE_REQUEST__INIT;
+    Dfg__LeaseRequest request = DFG__LEASE_REQUEST__INIT;
     struct defrag_error why;
 
     request.id = id;
@@ -77,33 +77,33 @@ static bool revoke_lease(struct dfg_session *session, int64_t id)
     return false;
 }
 
-static Pb__Compare compare(ProtobufCBinaryData key, Pb__CompareTarget target, int64_t value)
+static Dfg__Compare compare(ProtobufCBinaryData key, Dfg__CompareTarget target, int64_t value)
 {
-    Pb__Compare condition = PB__COMPARE__INIT;
+    Dfg__Compare condition = DFG__COMPARE__INIT;
 
     condition.key = key;
     condition.target = target;
-    condition.lease = target == PB__COMPARE_TARGET__LEASE ? value : 0;
-    condition.mod_revision = target == PB__COMPARE_TARGET__MOD ? value : 0;
+    condition.lease = target == DFG__COMPARE_TARGET__LEASE ? value : 0;
+    condition.mod_revision = target == DFG__COMPARE_TARGET__MOD ? value : 0;
     return condition;
 }
 
 struct change {
     const char *purpose;
-    Pb__Compare conditions[2];
+    Dfg__Compare conditions[2];
     size_t condition_count;
-    Pb__PutRequest *put;
-    Pb__DeleteRequest *remove;
+    Dfg__PutRequest *put;
+    Dfg__DeleteRequest *remove;
 };
 
 /* Returns the revision of the change, or 0 if it was not made or we cannot tell. */
 static int64_t change_if(struct dfg_session *session, struct change *change,
                          struct defrag_error *why)
 {
-    Pb__Compare *conditions[] = { &change->conditions[0], &change->conditions[1] };
-    Pb__Operation operation = PB__OPERATION__INIT;
-    Pb__Operation *operations[] = { &operation };
-    Pb__TxnRequest request = PB__TXN_REQUEST__INIT;
+    Dfg__Compare *conditions[] = { &change->conditions[0], &change->conditions[1] };
+    Dfg__Operation operation = DFG__OPERATION__INIT;
+    Dfg__Operation *operations[] = { &operation };
+    Dfg__TxnRequest request = DFG__TXN_REQUEST__INIT;
     struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_TXN, &request);
     int64_t revision = 0;
 
@@ -114,7 +114,7 @@ static int64_t change_if(struct dfg_session *session, struct change *change,
     request.success = operations;
     request.n_success = 1;
     if (send_through(session, &call, 0, change->purpose, why)) {
-        const Pb__Txn *reply = call.reply;
+        const Dfg__Txn *reply = call.reply;
 
         revision = reply->succeeded && reply->header ? reply->header->revision : 0;
         dfg_fail(why, DEFRAG_EDEFERRED, "cannot %s: another runner came first", change->purpose);
@@ -138,7 +138,7 @@ static ProtobufCBinaryData sign(char *text, size_t size, const struct dfg_sessio
 bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why)
 {
     struct dfg_lock *lock = &session->lock;
-    Pb__PutRequest put = PB__PUT_REQUEST__INIT;
+    Dfg__PutRequest put = DFG__PUT_REQUEST__INIT;
     char holder[512] = "";
 
     dfg_lock_release(session);
@@ -152,7 +152,7 @@ bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why)
     struct change change = { .purpose = "take the lock",
                              .put = &put,
                              .condition_count = 1,
-                             .conditions = { compare(put.key, PB__COMPARE_TARGET__VERSION, 0) } };
+                             .conditions = { compare(put.key, DFG__COMPARE_TARGET__VERSION, 0) } };
     lock->held = !grant(session, lock->lease, LOCK_TTL_SECONDS, change.purpose, why) &&
                  change_if(session, &change, why) > 0;
     if (!lock->held)
@@ -179,7 +179,7 @@ static void start_renewal(struct dfg_session *session)
 
     if (!member)
         return;
-    pb__lease_request__init(&lock->request);
+    dfg__lease_request__init(&lock->request);
     lock->request.id = lock->lease;
     memcpy(lock->renewal_url, member->url, sizeof(lock->renewal_url));
     lock->renewal = dfg_call_to(session, lock->renewal_url, DFG_RPC_LEASE_RENEW, &lock->request);
@@ -191,7 +191,7 @@ void dfg_lock_renew(struct dfg_session *session)
     struct dfg_lock *lock = &session->lock;
 
     if (lock->renewal.url && lock->renewal.done) {
-        const Pb__Lease *lease = lock->renewal.reply;
+        const Dfg__Lease *lease = lock->renewal.reply;
         bool renewed = lease && lease->ttl > 0; /* A lapsed lease is a success without a term. */
 
         if (renewed)
@@ -220,7 +220,7 @@ static bool is_well_renewed(struct dfg_session *session)
 bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
                         const struct dfg_member *member, struct defrag_error *why)
 {
-    Pb__PutRequest put = PB__PUT_REQUEST__INIT;
+    Dfg__PutRequest put = DFG__PUT_REQUEST__INIT;
     char value[VALUE_SIZE];
 
     if (!is_well_renewed(session)) {
@@ -238,9 +238,9 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
         .purpose = "write " DFG_INFLIGHT_KEY,
         .put = &put,
         .condition_count = 2,
-        .conditions = { compare(DFG_BYTES(DFG_LOCK_KEY), PB__COMPARE_TARGET__LEASE,
+        .conditions = { compare(DFG_BYTES(DFG_LOCK_KEY), DFG__COMPARE_TARGET__LEASE,
                                 session->lock.lease),
-                        compare(put.key, PB__COMPARE_TARGET__VERSION, 0) },
+                        compare(put.key, DFG__COMPARE_TARGET__VERSION, 0) },
     };
     *revision = change_if(session, &change, why);
     return *revision > 0;
@@ -248,7 +248,7 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
 
 bool dfg_inflight_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why)
 {
-    Pb__DeleteRequest remove = PB__DELETE_REQUEST__INIT;
+    Dfg__DeleteRequest remove = DFG__DELETE_REQUEST__INIT;
 
     remove.key = DFG_BYTES(DFG_INFLIGHT_KEY);
 
@@ -256,20 +256,20 @@ bool dfg_inflight_clear(struct dfg_session *session, int64_t revision, struct de
                              .remove = &remove,
                              .condition_count = 1,
                              .conditions = {
-                                 compare(remove.key, PB__COMPARE_TARGET__MOD, revision) } };
+                                 compare(remove.key, DFG__COMPARE_TARGET__MOD, revision) } };
     return change_if(session, &change, why) > 0;
 }
 
-Pb__RangeRequest dfg_markers_request(void)
+Dfg__RangeRequest dfg_markers_request(void)
 {
-    Pb__RangeRequest request = PB__RANGE_REQUEST__INIT;
+    Dfg__RangeRequest request = DFG__RANGE_REQUEST__INIT;
 
     request.key = DFG_BYTES(DFG_INFLIGHT_KEY);
     request.range_end = DFG_BYTES(DFG_LOCK_KEY "\0");
     return request;
 }
 
-static bool is_key(const Pb__KeyValue *pair, const char *key)
+static bool is_key(const Dfg__KeyValue *pair, const char *key)
 {
     return pair->key.len == strlen(key) && memcmp(pair->key.data, key, pair->key.len) == 0;
 }
@@ -288,7 +288,7 @@ static void read_count(struct dfg_marker *out, char *value)
     *label = '\0';
 }
 
-static void read_marker(struct dfg_marker *out, const Pb__KeyValue *pair, bool names_member)
+static void read_marker(struct dfg_marker *out, const Dfg__KeyValue *pair, bool names_member)
 {
     char value[VALUE_SIZE];
     const char *holder = value;
@@ -308,7 +308,7 @@ static void read_marker(struct dfg_marker *out, const Pb__KeyValue *pair, bool n
     dfg_format(out->holder, sizeof(out->holder), "%s", *holder ? holder : "an unnamed runner");
 }
 
-void dfg_markers_read(struct dfg_cluster *cluster, const Pb__Range *range)
+void dfg_markers_read(struct dfg_cluster *cluster, const Dfg__Range *range)
 {
     cluster->lock = cluster->inflight = (struct dfg_marker){ 0 };
     cluster->markers_known = range != NULL;

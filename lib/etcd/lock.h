@@ -19,7 +19,7 @@ struct dfg_lock {
     int64_t renewed_at; /* The lease lasts its full term from here at least. */
     int64_t next_renewal;
     unsigned failures;
-    Pb__LeaseRequest request;
+    Dfg__LeaseRequest request;
     struct dfg_call renewal;
     char renewal_url[DFG_URL_SIZE];
 };
@@ -39,8 +39,8 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
 bool dfg_inflight_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why);
 
 /* A read of both keys, and what its reply says. */
-Pb__RangeRequest dfg_markers_request(void);
-void dfg_markers_read(struct dfg_cluster *cluster, const Pb__Range *range);
+Dfg__RangeRequest dfg_markers_request(void);
+void dfg_markers_read(struct dfg_cluster *cluster, const Dfg__Range *range);
 
 /* Grants a short lease and revokes it: a write that every member commits and checks against its
  * quota, and that leaves no revision behind. It rests this long after each half. */

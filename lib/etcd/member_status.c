@@ -48,7 +48,7 @@ static bool is_fault(const char *error)
            !strstr(error, "no leader");
 }
 
-static void read_status(struct dfg_member *member, const Pb__Status *status)
+static void read_status(struct dfg_member *member, const Dfg__Status *status)
 {
     struct dfg_member_status *seen = &member->seen;
 
@@ -70,7 +70,7 @@ static void read_status(struct dfg_member *member, const Pb__Status *status)
 static void read_answers(struct dfg_session *session, struct dfg_member *member,
                          struct dfg_call calls[QUESTIONS])
 {
-    const Pb__Status *status = calls[STATUS].reply;
+    const Dfg__Status *status = calls[STATUS].reply;
     const struct dfg_call *read = &calls[READ];
 
     if (!status) {

@@ -38,10 +38,10 @@ bool dfg_answers_strangers(struct dfg_session *session, const char *url)
            (!dfg_perform(session, &call) || call.fault >= DFG_FAULT_REFUSED);
 }
 
-static bool has_same_members(const struct dfg_cluster *cluster, const Pb__MemberList *list)
+static bool has_same_members(const struct dfg_cluster *cluster, const Dfg__MemberList *list)
 {
     DFG_EACH_MEMBER (member, cluster) {
-        const Pb__Member *listed = dfg_find_listed(list, member->id);
+        const Dfg__Member *listed = dfg_find_listed(list, member->id);
 
         if (!listed || !listed->islearner != !member->learner)
             return false;
@@ -49,7 +49,7 @@ static bool has_same_members(const struct dfg_cluster *cluster, const Pb__Member
     return cluster->count == list->n_members;
 }
 
-static void name_members(struct dfg_cluster *cluster, const Pb__MemberList *list)
+static void name_members(struct dfg_cluster *cluster, const Dfg__MemberList *list)
 {
     bool clashes[DFG_MAX_MEMBERS] = { false };
 
@@ -66,7 +66,7 @@ static void name_members(struct dfg_cluster *cluster, const Pb__MemberList *list
             dfg_format(member->name, sizeof(member->name), "%s", member->id_text);
 }
 
-static void replace_members(struct dfg_session *session, const Pb__MemberList *list)
+static void replace_members(struct dfg_session *session, const Dfg__MemberList *list)
 {
     struct dfg_cluster *cluster = session->cluster;
 
@@ -81,7 +81,7 @@ static void replace_members(struct dfg_session *session, const Pb__MemberList *l
     }
 }
 
-bool dfg_members_update(struct dfg_session *session, const Pb__MemberList *list)
+bool dfg_members_update(struct dfg_session *session, const Dfg__MemberList *list)
 {
     struct dfg_cluster *cluster = session->cluster;
     bool news = !has_same_members(cluster, list);
@@ -137,8 +137,8 @@ static enum defrag_code check_agreement(const struct dfg_session *session,
                                         const struct dfg_call *first, const struct dfg_call *call,
                                         struct defrag_error *err)
 {
-    const Pb__Header *one = dfg_reply_header(first);
-    const Pb__Header *other = dfg_reply_header(call);
+    const Dfg__Header *one = dfg_reply_header(first);
+    const Dfg__Header *other = dfg_reply_header(call);
 
     if (one->cluster_id != other->cluster_id) {
         dfg_fail(err, DEFRAG_EFAILED,

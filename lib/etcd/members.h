@@ -10,7 +10,7 @@ enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_sessio
                                       struct defrag_error *err);
 
 /* Takes in a newer list. Returns whether there is now somebody or somewhere new to ask. */
-bool dfg_members_update(struct dfg_session *session, const Pb__MemberList *list);
+bool dfg_members_update(struct dfg_session *session, const Dfg__MemberList *list);
 
 /* Where we log in, a frozen member answers nothing that needs a new token, but it still answers
  * those who have none. False where we do not log in. */

@@ -34,7 +34,7 @@ static int64_t count_of(const char *line)
 }
 
 /* A call is in flight from when it is counted as started until it is counted as handled. */
-static void read_calls(Pb__Metrics *metrics, const char *line)
+static void read_calls(Dfg__Metrics *metrics, const char *line)
 {
     bool started = dfg_starts_with(line, "grpc_server_started_total{");
 
@@ -46,7 +46,7 @@ static void read_calls(Pb__Metrics *metrics, const char *line)
         *(started ? &metrics->defrags_received : &metrics->defrags_answered) += count_of(line);
 }
 
-static void read_line(Pb__Metrics *metrics, const char *line)
+static void read_line(Dfg__Metrics *metrics, const char *line)
 {
     static const char remote_label[] = "Remote=\"";
     const char *remote = strstr(line, remote_label);
@@ -71,9 +71,9 @@ static void read_line(Pb__Metrics *metrics, const char *line)
             strtoull(remote + strlen(remote_label), NULL, 16);
 }
 
-Pb__Metrics *dfg_metrics_page_read(const char *page)
+Dfg__Metrics *dfg_metrics_page_read(const char *page)
 {
-    Pb__Metrics *metrics = malloc(sizeof(*metrics));
+    Dfg__Metrics *metrics = malloc(sizeof(*metrics));
     uint64_t *peers = calloc(DFG_MAX_MEMBERS, sizeof(*peers));
 
     if (!metrics || !peers) {
@@ -81,7 +81,7 @@ Pb__Metrics *dfg_metrics_page_read(const char *page)
         free(peers);
         return NULL;
     }
-    pb__metrics__init(metrics);
+    dfg__metrics__init(metrics);
     metrics->active_peers = peers;
     for (size_t length; *page; page += length + (page[length] != '\0')) {
         char line[256] = "";

@@ -5,6 +5,6 @@
 #include "etcd.pb-c.h"
 
 /* Returns NULL when out of memory. Free the result as any reply. */
-Pb__Metrics *dfg_metrics_page_read(const char *page);
+Dfg__Metrics *dfg_metrics_page_read(const char *page);
 
 #endif

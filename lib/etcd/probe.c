@@ -13,7 +13,7 @@
 
 struct probe {
     struct dfg_session *session;
-    Pb__RangeRequest read;
+    Dfg__RangeRequest read;
     struct dfg_call (*calls)[QUESTIONS];
     struct dfg_call *pages;         /* Each member's metrics. */
     bool given_up[DFG_MAX_MEMBERS]; /* It has had its timeout in an earlier round. */
@@ -76,7 +76,7 @@ static enum defrag_code check_access(const struct probe *probe, struct defrag_er
 }
 
 /* Status carries the alarms. Asking for them would go through raft, and hang without a leader. */
-static void read_alarms(struct dfg_cluster *cluster, const Pb__Status *status)
+static void read_alarms(struct dfg_cluster *cluster, const Dfg__Status *status)
 {
     static const char label[] = "memberID:";
 
@@ -110,11 +110,11 @@ static void gather_alarms(const struct probe *probe)
 }
 
 /* Gathers what is true of the whole cluster, and returns the member list most worth believing. */
-static const Pb__MemberList *read_cluster(const struct probe *probe)
+static const Dfg__MemberList *read_cluster(const struct probe *probe)
 {
     struct dfg_cluster *cluster = probe->session->cluster;
-    const Pb__MemberList *list = NULL;
-    const Pb__Range *newest = NULL;
+    const Dfg__MemberList *list = NULL;
+    const Dfg__Range *newest = NULL;
     int best = -1;
 
     gather_alarms(probe);
@@ -122,7 +122,7 @@ static const Pb__MemberList *read_cluster(const struct probe *probe)
     for (size_t i = 0; i < cluster->count; i++) {
         const struct dfg_member *member = &cluster->members[i];
         const struct dfg_call *calls = probe->calls[i];
-        const Pb__Range *range = calls[READ].reply;
+        const Dfg__Range *range = calls[READ].reply;
         int trust = (member->seen.health == DFG_HEALTHY) * 2 + (member->id == cluster->leader);
 
         if (range && (!newest || range->header->revision > newest->header->revision))
@@ -180,7 +180,7 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
 
     bool slow = dfg_uptime(session) - started_at > SLOW;
     enum defrag_code code = check_access(probe, err);
-    const Pb__MemberList *list = read_cluster(probe);
+    const Dfg__MemberList *list = read_cluster(probe);
     dfg_metrics_collect(session, probe->pages);
     free(probe->pages);
     *again = list && dfg_members_update(session, list);

@@ -9,7 +9,7 @@
 /* Under --local nothing else shows the peers. This leaves time to act on the look. */
 #define LOCAL_WAIT (2 * DFG_SECOND)
 
-static bool is_active(const Pb__Metrics *metrics, uint64_t peer)
+static bool is_active(const Dfg__Metrics *metrics, uint64_t peer)
 {
     for (size_t i = 0; i < metrics->n_active_peers; i++)
         if (metrics->active_peers[i] == peer)
@@ -17,7 +17,7 @@ static bool is_active(const Pb__Metrics *metrics, uint64_t peer)
     return false;
 }
 
-static void read_peers(struct dfg_cluster *cluster, const Pb__Metrics *metrics)
+static void read_peers(struct dfg_cluster *cluster, const Dfg__Metrics *metrics)
 {
     cluster->peers_unknown = !metrics && dfg_cluster_voters(cluster) > 1;
     DFG_EACH_MEMBER (peer, cluster) {
@@ -33,7 +33,7 @@ static void read_peers(struct dfg_cluster *cluster, const Pb__Metrics *metrics)
     }
 }
 
-static void read_work_in_flight(struct dfg_member_status *seen, const Pb__Metrics *metrics)
+static void read_work_in_flight(struct dfg_member_status *seen, const Dfg__Metrics *metrics)
 {
     seen->defrags = (struct dfg_call_count){ metrics->started_at, metrics->defrags_received };
     seen->sending_snapshot = metrics->snapshots_in_flight > 0;
@@ -51,7 +51,7 @@ static void read_work_in_flight(struct dfg_member_status *seen, const Pb__Metric
 static void read_metrics(struct dfg_session *session, struct dfg_member *member,
                          const struct dfg_call *call)
 {
-    const Pb__Metrics *metrics = call->reply;
+    const Dfg__Metrics *metrics = call->reply;
     bool late = !call->done || call->fault == DFG_FAULT_TIMEOUT;
 
     if (metrics && !metrics->quota)

@@ -8,16 +8,16 @@
 /* A million writes a second for 35 years. Sums and small multiples of it cannot overflow. */
 #define MAX_COUNT (INT64_C(1) << 50)
 
-const Pb__Header *dfg_reply_header(const struct dfg_call *call)
+const Dfg__Header *dfg_reply_header(const struct dfg_call *call)
 {
     const ProtobufCMessage *reply = call->reply;
     const ProtobufCFieldDescriptor *field =
         reply ? protobuf_c_message_descriptor_get_field_by_name(reply->descriptor, "header") : NULL;
 
-    return field ? *(Pb__Header *const *)((const char *)reply + field->offset) : NULL;
+    return field ? *(Dfg__Header *const *)((const char *)reply + field->offset) : NULL;
 }
 
-const Pb__Member *dfg_find_listed(const Pb__MemberList *list, uint64_t id)
+const Dfg__Member *dfg_find_listed(const Dfg__MemberList *list, uint64_t id)
 {
     for (size_t i = 0; i < list->n_members; i++)
         if (list->members[i]->id == id)
@@ -32,14 +32,14 @@ static bool is_count(int64_t number)
 
 /* Each of these returns what is wrong, or NULL. */
 
-static const char *header_flaw(const Pb__Header *header)
+static const char *header_flaw(const Dfg__Header *header)
 {
     if (!header || !header->member_id)
         return "its reply names no member";
     return is_count(header->revision) ? NULL : "it reports a revision that cannot be";
 }
 
-static const char *member_list_flaw(const Pb__MemberList *list)
+static const char *member_list_flaw(const Dfg__MemberList *list)
 {
     bool any_voter = false;
 
@@ -67,7 +67,7 @@ static int compare_keys(ProtobufCBinaryData one, ProtobufCBinaryData other)
 }
 
 /* An empty end asks for one key, and an end of one zero byte for all that follow. */
-static bool was_asked_for(ProtobufCBinaryData key, const Pb__RangeRequest *request)
+static bool was_asked_for(ProtobufCBinaryData key, const Dfg__RangeRequest *request)
 {
     ProtobufCBinaryData end = request->range_end;
 
@@ -77,14 +77,14 @@ static bool was_asked_for(ProtobufCBinaryData key, const Pb__RangeRequest *reque
            ((end.len == 1 && end.data[0] == 0) || compare_keys(key, end) < 0);
 }
 
-static const char *range_flaw(const Pb__Range *range, const Pb__RangeRequest *request)
+static const char *range_flaw(const Dfg__Range *range, const Dfg__RangeRequest *request)
 {
     if (!is_count(range->count))
         return "it reports a number of keys that cannot be";
     if (request->limit > 0 && range->n_kvs > (uint64_t)request->limit)
         return "it sent more keys than we asked for";
     for (size_t i = 0; i < range->n_kvs; i++) {
-        const Pb__KeyValue *pair = range->kvs[i];
+        const Dfg__KeyValue *pair = range->kvs[i];
 
         if (pair->key.len == 0 || !was_asked_for(pair->key, request))
             return "it sent a key that we did not ask for";

@@ -16,9 +16,9 @@
 void dfg_reply_validate(struct dfg_call *call);
 
 /* Returns NULL without a reply, or if the reply has no header. */
-const Pb__Header *dfg_reply_header(const struct dfg_call *call);
+const Dfg__Header *dfg_reply_header(const struct dfg_call *call);
 
 /* Returns NULL if no member has that ID. */
-const Pb__Member *dfg_find_listed(const Pb__MemberList *list, uint64_t id);
+const Dfg__Member *dfg_find_listed(const Dfg__MemberList *list, uint64_t id);
 
 #endif

@@ -41,7 +41,7 @@ static bool may_follow(const struct dfg_connection *connection, const struct dfg
     return !(connection->network_only && endpoint->socket[0]);
 }
 
-static void learn_member(struct dfg_session *session, const Pb__Member *member)
+static void learn_member(struct dfg_session *session, const Dfg__Member *member)
 {
     for (size_t i = 0; i < member->n_clienturls; i++) {
         struct dfg_endpoint endpoint;
@@ -85,7 +85,7 @@ static uint64_t owner(const struct dfg_session *session, const struct dfg_route 
     return route->proven ? route->answerer : 0;
 }
 
-void dfg_routes_learn(struct dfg_session *session, const Pb__MemberList *list)
+void dfg_routes_learn(struct dfg_session *session, const Dfg__MemberList *list)
 {
     struct dfg_routes *routes = &session->routes;
     struct dfg_cluster *cluster = session->cluster;
@@ -113,7 +113,7 @@ void dfg_routes_learn(struct dfg_session *session, const Pb__MemberList *list)
     cluster->loopback_only = shared_loopback && !any_own;
 }
 
-bool dfg_routes_witness(struct dfg_session *session, const char *url, const Pb__Header *header,
+bool dfg_routes_witness(struct dfg_session *session, const char *url, const Dfg__Header *header,
                         uint64_t member)
 {
     struct dfg_route *route = find_route(&session->routes, url);
@@ -145,7 +145,7 @@ static void start_probe(struct dfg_session *session, struct dfg_call *call,
 
 static bool end_probe(struct dfg_session *session, struct dfg_call *call, struct dfg_route *route)
 {
-    const Pb__Header *header = dfg_reply_header(call);
+    const Dfg__Header *header = dfg_reply_header(call);
     bool same = header && dfg_routes_witness(session, route->url, header, header->member_id);
 
     route->learner |= call->fault == DFG_FAULT_LEARNER;

@@ -34,10 +34,10 @@ struct dfg_routes {
 struct dfg_route *dfg_routes_add(struct dfg_routes *routes, const struct dfg_endpoint *endpoint);
 
 /* Takes in the URLs of a member list, and gives each member without a URL its likeliest. */
-void dfg_routes_learn(struct dfg_session *session, const Pb__MemberList *list);
+void dfg_routes_learn(struct dfg_session *session, const Dfg__MemberList *list);
 
 /* Notes who answered at a URL. Returns whether the reply can be taken as from this member. */
-bool dfg_routes_witness(struct dfg_session *session, const char *url, const Pb__Header *header,
+bool dfg_routes_witness(struct dfg_session *session, const char *url, const Dfg__Header *header,
                         uint64_t member);
 
 /* Whether the member has ever answered at its URL. */

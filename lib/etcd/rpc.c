@@ -20,7 +20,7 @@
 enum { CANCELLED = 1, DEADLINE = 4, UNIMPLEMENTED = 12, INTERNAL = 13, UNAVAILABLE = 14 };
 
 #define GRPC(path) "/etcdserverpb." path
-#define REPLY(type) &pb__##type##__descriptor
+#define REPLY(type) &dfg__##type##__descriptor
 
 static const struct {
     const char *grpc, *gateway;
@@ -87,7 +87,7 @@ struct dfg_transfer *dfg_rpc_send(struct dfg_http *http, struct dfg_http_request
                                   enum dfg_transport transport, enum dfg_rpc rpc,
                                   const ProtobufCMessage *message, const char *token)
 {
-    static const Pb__Empty empty = PB__EMPTY__INIT;
+    static const Dfg__Empty empty = DFG__EMPTY__INIT;
     bool grpc = transport == DFG_GRPC;
     char *credential = NULL;
 

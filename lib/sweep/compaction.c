@@ -7,8 +7,8 @@
 void dfg_barrier_start(struct dfg_state *state, struct dfg_call *call,
                        const struct dfg_member *member, int64_t timeout_ms)
 {
-    static const Pb__CompactRequest request = {
-        .base = PROTOBUF_C_MESSAGE_INIT(&pb__compact_request__descriptor),
+    static const Dfg__CompactRequest request = {
+        .base = PROTOBUF_C_MESSAGE_INIT(&dfg__compact_request__descriptor),
         .revision = -1,
         .physical = true,
     };
@@ -72,7 +72,7 @@ enum dfg_verdict dfg_compact(struct dfg_state *state)
 {
     struct dfg_session *session = &state->session;
     const struct dfg_member *member = dfg_healthy_voter(session, 0);
-    Pb__CompactRequest request = PB__COMPACT_REQUEST__INIT;
+    Dfg__CompactRequest request = DFG__COMPACT_REQUEST__INIT;
     struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_COMPACT, &request);
 
     /* A second attempt must not discard more than the first was asked to. */

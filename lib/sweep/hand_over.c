@@ -6,10 +6,10 @@
 #define ASIDE_TIMEOUT DFG_SECOND
 
 static void start_transfer(struct dfg_session *session, struct dfg_call *call,
-                           Pb__MoveLeaderRequest *request, const struct dfg_member *leader,
+                           Dfg__MoveLeaderRequest *request, const struct dfg_member *leader,
                            const struct dfg_member *successor)
 {
-    pb__move_leader_request__init(request);
+    dfg__move_leader_request__init(request);
     request->targetid = successor->id;
     *call = dfg_call_to(session, leader->url, DFG_RPC_MOVE_LEADER, request);
     dfg_call_start(session, call);
@@ -25,7 +25,7 @@ static uint64_t leader_named_by(struct dfg_session *session, const struct dfg_me
     dfg_call_start(session, &call);
     dfg_await(session, &call, 1, DFG_CANCEL_IMMEDIATE);
 
-    uint64_t leader = call.reply ? ((const Pb__Status *)call.reply)->leader : 0;
+    uint64_t leader = call.reply ? ((const Dfg__Status *)call.reply)->leader : 0;
     dfg_call_drop(session, &call);
     return leader;
 }
@@ -71,7 +71,7 @@ enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leade
                                const struct dfg_member *successor)
 {
     struct dfg_session *session = &state->session;
-    Pb__MoveLeaderRequest request;
+    Dfg__MoveLeaderRequest request;
     struct dfg_call call;
 
     state->progress.handovers++;
@@ -102,7 +102,7 @@ void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *fro
 {
     struct dfg_session *session = &state->session;
     const struct dfg_member *witness = dfg_healthy_voter(session, state->witness);
-    Pb__MoveLeaderRequest request;
+    Dfg__MoveLeaderRequest request;
     struct dfg_call call;
 
     if (!state->options->sweep.move_leader || !witness || witness == frozen)

@@ -72,11 +72,11 @@ static bool disarm_entries(struct dfg_state *state, size_t *left)
 
     for (size_t i = 0; i < state->cluster->alarm_count; i++) {
         const struct dfg_alarm *alarm = &state->cluster->alarms[i];
-        Pb__AlarmRequest request = PB__ALARM_REQUEST__INIT;
+        Dfg__AlarmRequest request = DFG__ALARM_REQUEST__INIT;
         struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_ALARM, &request);
 
-        request.action = PB__ALARM_ACTION__DEACTIVATE;
-        request.alarm = PB__ALARM_TYPE__NOSPACE;
+        request.action = DFG__ALARM_ACTION__DEACTIVATE;
+        request.alarm = DFG__ALARM_TYPE__NOSPACE;
         request.memberid = alarm->member;
         if (!dfg_may_disarm(state->cluster, alarm)) {
             ++*left;

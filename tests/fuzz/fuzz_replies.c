@@ -9,7 +9,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void read_keys(const Pb__Range *range)
+static void read_keys(const Dfg__Range *range)
 {
     static struct dfg_cluster cluster;
     struct dfg_prefix_tally tally = { 0 };

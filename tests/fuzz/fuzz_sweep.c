@@ -92,7 +92,7 @@ static bool is_key(ProtobufCBinaryData key, const char *name)
     return key.len == strlen(name) && memcmp(key.data, name, key.len) == 0;
 }
 
-static void read_range(struct text *out, const Pb__RangeRequest *request)
+static void read_range(struct text *out, const Dfg__RangeRequest *request)
 {
     bool from_start = request->key.len == 1 && request->key.data[0] == 0;
 
@@ -106,10 +106,10 @@ static void read_range(struct text *out, const Pb__RangeRequest *request)
     ADD(out, "]");
 }
 
-static void apply_txn(const Pb__TxnRequest *request)
+static void apply_txn(const Dfg__TxnRequest *request)
 {
     for (size_t i = 0; i < request->n_success; i++) {
-        const Pb__PutRequest *put = request->success[i]->request_put;
+        const Dfg__PutRequest *put = request->success[i]->request_put;
 
         model.revision++;
         if (!put)
@@ -132,9 +132,9 @@ static void apply(const struct dfg_call *call, unsigned id)
     else if (call->rpc == DFG_RPC_COMPACT)
         model.in_use = DFG_MIB;
     else if (call->rpc == DFG_RPC_MOVE_LEADER)
-        model.leader = (unsigned)((const Pb__MoveLeaderRequest *)call->request)->targetid;
+        model.leader = (unsigned)((const Dfg__MoveLeaderRequest *)call->request)->targetid;
     else if (call->rpc == DFG_RPC_LEASE_REVOKE &&
-             ((const Pb__LeaseRequest *)call->request)->id == model.lock.lease)
+             ((const Dfg__LeaseRequest *)call->request)->id == model.lock.lease)
         model.lock = (struct marker){ 0 };
 }
 
@@ -147,27 +147,27 @@ static const ProtobufCMessageDescriptor *describe(struct text *out, const struct
     switch (call->rpc) {
     case DFG_RPC_MEMBER_LIST:
         list_members(out);
-        return &pb__member_list__descriptor;
+        return &dfg__member_list__descriptor;
     case DFG_RPC_STATUS:
         tell_status(out, id);
-        return &pb__status__descriptor;
+        return &dfg__status__descriptor;
     case DFG_RPC_RANGE:
         read_range(out, call->request);
-        return &pb__range__descriptor;
+        return &dfg__range__descriptor;
     case DFG_RPC_TXN:
         ADD(out, ",\"succeeded\":true");
-        return &pb__txn__descriptor;
+        return &dfg__txn__descriptor;
     case DFG_RPC_LEASE_GRANT:
     case DFG_RPC_LEASE_RENEW:
         ADD_NUMBER(out, "TTL", 60);
-        return &pb__lease__descriptor;
+        return &dfg__lease__descriptor;
     case DFG_RPC_METRICS:
         ADD_NUMBER(out, "quota", QUOTA);
         ADD(out,
             ",\"defrag_count\":\"1\",\"defrag_total_ms\":\"900\",\"active_peers\":[\"2\",\"3\"]");
-        return &pb__metrics__descriptor;
+        return &dfg__metrics__descriptor;
     default:
-        return &pb__done__descriptor;
+        return &dfg__done__descriptor;
     }
 }
 

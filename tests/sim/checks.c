@@ -115,10 +115,10 @@ void check_sending(struct request *request)
         check_defragment(request);
     if (rpc == DFG_RPC_MOVE_LEADER)
         check_handover(request);
-    if (rpc == DFG_RPC_COMPACT && ((const Pb__CompactRequest *)request->message)->revision > 0)
+    if (rpc == DFG_RPC_COMPACT && ((const Dfg__CompactRequest *)request->message)->revision > 0)
         expect(request->runner->options.sweep.compaction, "history is discarded only on request");
     if (rpc == DFG_RPC_ALARM) {
-        expect(((const Pb__AlarmRequest *)request->message)->alarm == PB__ALARM_TYPE__NOSPACE,
+        expect(((const Dfg__AlarmRequest *)request->message)->alarm == DFG__ALARM_TYPE__NOSPACE,
                "only NOSPACE is disarmed");
         EACH_NODE (node)
             expect(node->size <= QUOTA / 10 * 9 + 10,

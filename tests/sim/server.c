@@ -8,9 +8,9 @@
 
 static struct model *const model = &sim.model;
 
-static Pb__Header header_of(const struct node *node)
+static Dfg__Header header_of(const struct node *node)
 {
-    Pb__Header header = PB__HEADER__INIT;
+    Dfg__Header header = DFG__HEADER__INIT;
 
     header.cluster_id = 7;
     header.member_id = node->id;
@@ -28,29 +28,29 @@ ProtobufCMessage *copy_message(const ProtobufCMessage *message)
 
 #define REPLY(request, message)                                                                    \
     do {                                                                                           \
-        Pb__Header header = header_of((request)->node);                                            \
+        Dfg__Header header = header_of((request)->node);                                           \
         (message).header = &header;                                                                \
         (request)->reply = copy_message(&(message).base);                                          \
     } while (0)
 
 static void reply_done(struct request *request)
 {
-    Pb__Done done = PB__DONE__INIT;
+    Dfg__Done done = DFG__DONE__INIT;
 
     REPLY(request, done);
 }
 
 static void list_members(struct request *request)
 {
-    Pb__Member members[MAX_NODES];
-    Pb__Member *listed[MAX_NODES];
+    Dfg__Member members[MAX_NODES];
+    Dfg__Member *listed[MAX_NODES];
     char *urls[MAX_NODES][2];
-    Pb__MemberList list = PB__MEMBER_LIST__INIT;
+    Dfg__MemberList list = DFG__MEMBER_LIST__INIT;
 
     EACH_NODE (node) {
         size_t at = list.n_members++;
 
-        pb__member__init(listed[at] = &members[at]);
+        dfg__member__init(listed[at] = &members[at]);
         urls[at][0] = BALANCER;
         urls[at][1] = node->url;
         members[at].id = node->id;
@@ -65,7 +65,7 @@ static void list_members(struct request *request)
 
 static void tell_status(struct request *request)
 {
-    Pb__Status status = PB__STATUS__INIT;
+    Dfg__Status status = DFG__STATUS__INIT;
     char texts[MAX_NODES][64];
     char *errors[MAX_NODES + 1];
 
@@ -90,7 +90,7 @@ static void tell_status(struct request *request)
 static void tell_metrics(struct request *request)
 {
     const struct node *node = request->node;
-    Pb__Metrics metrics = PB__METRICS__INIT;
+    Dfg__Metrics metrics = DFG__METRICS__INIT;
 
     if (model->metrics == NO_METRICS) {
         request->fault = DFG_FAULT_REFUSED;
@@ -110,11 +110,11 @@ static void read_keys(struct request *request)
 {
     const struct key *keys[] = { &model->inflight, &model->lock };
     const char *names[] = { DFG_INFLIGHT_KEY, DFG_LOCK_KEY };
-    Pb__KeyValue pairs[2];
-    Pb__KeyValue *listed[2];
-    Pb__Range range = PB__RANGE__INIT;
+    Dfg__KeyValue pairs[2];
+    Dfg__KeyValue *listed[2];
+    Dfg__Range range = DFG__RANGE__INIT;
 
-    if (((const Pb__RangeRequest *)request->message)->serializable) {
+    if (((const Dfg__RangeRequest *)request->message)->serializable) {
         request->fault = DFG_FAULT_REFUSED;
         return;
     }
@@ -123,7 +123,7 @@ static void read_keys(struct request *request)
     for (int i = 0; i < 2; i++) {
         if (!keys[i]->revision)
             continue;
-        pb__key_value__init(listed[range.n_kvs++] = &pairs[i]);
+        dfg__key_value__init(listed[range.n_kvs++] = &pairs[i]);
         pairs[i].key = (ProtobufCBinaryData){ strlen(names[i]), (uint8_t *)names[i] };
         pairs[i].value = (ProtobufCBinaryData){ strlen(keys[i]->value), (uint8_t *)keys[i]->value };
         pairs[i].lease = keys[i]->lease;
@@ -158,20 +158,20 @@ static struct key *key_named(ProtobufCBinaryData name)
     return name.len == strlen(DFG_LOCK_KEY) ? &model->lock : &model->inflight;
 }
 
-static bool holds(const Pb__Compare *condition)
+static bool holds(const Dfg__Compare *condition)
 {
     const struct key *key = key_named(condition->key);
 
-    if (condition->target == PB__COMPARE_TARGET__LEASE)
+    if (condition->target == DFG__COMPARE_TARGET__LEASE)
         return key->lease == condition->lease;
     return key->revision == condition->mod_revision;
 }
 
 static void transact(struct request *request)
 {
-    const Pb__TxnRequest *txn = (const Pb__TxnRequest *)request->message;
-    const Pb__PutRequest *put = txn->success[0]->request_put;
-    Pb__Txn reply = PB__TXN__INIT;
+    const Dfg__TxnRequest *txn = (const Dfg__TxnRequest *)request->message;
+    const Dfg__PutRequest *put = txn->success[0]->request_put;
+    Dfg__Txn reply = DFG__TXN__INIT;
 
     if (put && refuses_writes(request))
         return;
@@ -200,10 +200,10 @@ static void transact(struct request *request)
 
 static void handle_lease(struct request *request)
 {
-    const Pb__LeaseGrantRequest *grant = (const Pb__LeaseGrantRequest *)request->message;
+    const Dfg__LeaseGrantRequest *grant = (const Dfg__LeaseGrantRequest *)request->message;
     bool granting = request->rpc == DFG_RPC_LEASE_GRANT;
-    int slot = find_lease(granting ? 0 : ((const Pb__LeaseRequest *)request->message)->id);
-    Pb__Lease lease = PB__LEASE__INIT;
+    int slot = find_lease(granting ? 0 : ((const Dfg__LeaseRequest *)request->message)->id);
+    Dfg__Lease lease = DFG__LEASE__INIT;
 
     if (granting && refuses_writes(request))
         return;
@@ -228,7 +228,7 @@ static void handle_lease(struct request *request)
 
 static void compact(struct request *request)
 {
-    if (((const Pb__CompactRequest *)request->message)->revision < 0) {
+    if (((const Dfg__CompactRequest *)request->message)->revision < 0) {
         request->fault = DFG_FAULT_COMPACTED;
         if (strcmp(model->version, "3.5") > 0)
             commit();
@@ -244,7 +244,7 @@ static void compact(struct request *request)
 static void disarm(struct request *request)
 {
     for (int i = 0; i < model->count; i++)
-        if (model->nodes[i].id == ((const Pb__AlarmRequest *)request->message)->memberid)
+        if (model->nodes[i].id == ((const Dfg__AlarmRequest *)request->message)->memberid)
             model->nodes[i].alarmed = false;
     reply_done(request);
 }
@@ -255,7 +255,7 @@ static void move_leader(struct request *request)
     request->fault = request->node == model->leader ? DFG_FAULT_TIMEOUT : DFG_FAULT_NOT_LEADER;
     EACH_NODE (node) {
         if (request->fault == DFG_FAULT_TIMEOUT && !is_down(node) &&
-            node->id == ((const Pb__MoveLeaderRequest *)request->message)->targetid) {
+            node->id == ((const Dfg__MoveLeaderRequest *)request->message)->targetid) {
             request->fault = DFG_FAULT_NONE;
             elect(node);
             reply_done(request);
@@ -336,7 +336,7 @@ bool serve(struct request *request)
         return answer_if(model->metrics != HANGING_METRICS, tell_metrics, request);
     case DFG_RPC_COMPACT:
         return write_through_raft(request) &&
-               !(((const Pb__CompactRequest *)request->message)->physical &&
+               !(((const Dfg__CompactRequest *)request->message)->physical &&
                  is_on(node->compaction));
     default:
         return write_through_raft(request);

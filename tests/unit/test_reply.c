@@ -31,7 +31,7 @@ TEST(a_reply_that_cannot_be_true_becomes_a_fault)
         { DFG_RPC_MEMBER_LIST, "{" HEADER ",\"members\":[{\"ID\":\"1\",\"isLearner\":true}]}", "no voting" },
     };
     /* clang-format on */
-    Pb__RangeRequest request = PB__RANGE_REQUEST__INIT;
+    Dfg__RangeRequest request = DFG__RANGE_REQUEST__INIT;
 
     request.key = DFG_BYTES("b");
     request.range_end = DFG_BYTES("d");

@@ -18,8 +18,8 @@ TEST(ids_keep_all_their_bits_both_ways)
     struct dfg_call call =
         from_gateway(DFG_RPC_STATUS, 200,
                      "{\"leader\":\"18446744073709551615\",\"dbSizeQuota\":\"-1\",\"new\":[1]}");
-    const Pb__Status *status = call.reply;
-    Pb__MoveLeaderRequest request = PB__MOVE_LEADER_REQUEST__INIT;
+    const Dfg__Status *status = call.reply;
+    Dfg__MoveLeaderRequest request = DFG__MOVE_LEADER_REQUEST__INIT;
 
     assert_true(status->leader == UINT64_MAX && status->dbsizequota == -1);
     request.targetid = status->leader - 1;
@@ -87,7 +87,7 @@ TEST(a_grpc_frame_must_be_whole_and_plain)
         dfg_rpc_read_grpc(&call, DFG_RPC_LEASE_RENEW, row->status, "etcdserver: not%20leader",
                           row->frame, row->size);
         assert_int_equal(call.fault, row->fault);
-        assert_true(call.fault || ((Pb__Lease *)call.reply)->ttl == 60);
+        assert_true(call.fault || ((Dfg__Lease *)call.reply)->ttl == 60);
         protobuf_c_message_free_unpacked(call.reply, NULL);
     }
 }
@@ -107,7 +107,7 @@ TEST(json_may_nest_only_so_deep)
 
 TEST(metrics_are_read_exactly)
 {
-    Pb__Metrics *metrics = dfg_metrics_page_read(
+    Dfg__Metrics *metrics = dfg_metrics_page_read(
         "# HELP etcd_server_quota_backend_bytes 1\n"
         "etcd_server_quota_backend_bytes 2.147483648e+09\r\n"
         "etcd_network_active_peers{Local=\"1\",Remote=\"ffffffffffffffff\"} 1\n"
