@@ -16,7 +16,7 @@ SUITES := $(wildcard tests/e2e tests/ops tests/kube tests/compat)
 WITH_TOOL = DEFRAG_BIN=$(abspath $(BUILD)/etcd-defrag) PYTHONDONTWRITEBYTECODE=1
 PYTEST = $(WITH_TOOL) $(PYTHON) -m pytest -n $(TEST_JOBS) --dist loadgroup $(PYTEST_FLAGS)
 
-.PHONY: setup demo test test-servers test-versions lint lint-format lint-scripts lint-man
+.PHONY: setup demo test test-servers test-versions lint lint-format lint-scripts lint-man lint-shape
 
 # Nothing may be built before its compiler has been installed.
 ifneq ($(filter setup,$(MAKECMDGOALS)),)
@@ -54,7 +54,7 @@ C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
 SHELL_SCRIPTS = $(shell grep -rlE '^.!/(usr/)?bin/(env )?(ba)?sh$$' $(SOURCE_FOLDERS))
 TIDY_TARGETS := $(addprefix tidy/,$(LIB_SOURCES) $(CLI_SOURCES) $(wildcard examples/*/*.c))
 
-lint: lint-format lint-scripts lint-man $(TIDY_TARGETS)
+lint: lint-format lint-scripts lint-man lint-shape $(TIDY_TARGETS)
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -65,6 +65,9 @@ lint-scripts:
 
 lint-man:
 	mandoc -Tlint -Wwarning man/*.[1-9]
+
+lint-shape: all
+	$(PYTHON) tests/shape.py $(BUILD)
 
 # One target for each file, so that `make -j lint` uses every core.
 .PHONY: $(TIDY_TARGETS)
