@@ -27,10 +27,16 @@ CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 .PHONY: all clean
 .DELETE_ON_ERROR:
 
+# `make V = 1` shows each command.
+ifneq ($(V),1)
+.SILENT:
+endif
+
 all: $(BUILD)/etcd-defrag $(BUILD)/libdefrag.a $(BUILD)/libdefrag.so
 
 $(BUILD)/etcd-defrag: $(CLI_OBJECTS) $(BUILD)/libdefrag.a
 	$(CC) -pie $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+	@echo "built $@" >&2
 
 $(BUILD)/libdefrag.a: $(LIB_OBJECTS)
 	$(RM) $@
