@@ -43,8 +43,9 @@ $(BUILD)/libdefrag.a: $(LIB_OBJECTS)
 	$(AR) qcs $@ $^
 
 #Never unloaded, since a thread that waits for DNS may outlive the last call.
-$(BUILD)/$(SONAME): $(LIB_OBJECTS)
-	$(CC) -shared -Wl,-soname,$(SONAME),-z,nodelete $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+$(BUILD)/$(SONAME): lib/libdefrag.map $(LIB_OBJECTS)
+	$(CC) -shared -Wl,-soname,$(SONAME),-z,nodelete,--version-script,$<,--no-undefined-version \
+		$(ALL_LDFLAGS) -o $@ $(LIB_OBJECTS) $(LIBS)
 
 $(BUILD)/libdefrag.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
