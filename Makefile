@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := $(shell sed -En 's/^.define DEFRAG_VERSION_[A-Z]+ //p' lib/include/defrag.h | paste -sd.)
 SONAME := libdefrag.so.0
 
 BUILD ?= build

@@ -43,7 +43,7 @@ enum defrag_code dfg_check_selection(const struct dfg_cluster *cluster,
 
 bool dfg_member_is_due(const struct dfg_member *member)
 {
-    return member->record.outcome == DFG_PENDING && dfg_reason_is_due(member->record.reason);
+    return member->record.outcome == DEFRAG_PENDING && dfg_reason_is_due(member->record.reason);
 }
 
 int64_t dfg_room_limit(const struct dfg_member *member, const struct defrag_options *options)
@@ -83,7 +83,7 @@ static bool would_stay_full(const struct dfg_cluster *cluster, const struct dfg_
     if (dfg_member_in_use(member) <= limit)
         return false;
     DFG_EACH_MEMBER (peer, cluster)
-        if (peer->record.outcome == DFG_DEFRAGMENTED)
+        if (peer->record.outcome == DEFRAG_DEFRAGMENTED)
             return peer->record.size_after == DFG_UNKNOWN || peer->record.size_after > limit;
     return progress->sizes_fresh;
 }
@@ -122,8 +122,8 @@ static enum dfg_reason judge(const struct dfg_cluster *cluster, const struct dfg
         return DFG_UNHEALTHY;
 
     enum dfg_reason verdict = judge_sizes(cluster, progress, member, options);
-    return dfg_reason_is_due(verdict) && member->seen.health != DFG_HEALTHY ? DFG_UNHEALTHY
-                                                                            : verdict;
+    return dfg_reason_is_due(verdict) && member->seen.health != DEFRAG_HEALTHY ? DFG_UNHEALTHY
+                                                                               : verdict;
 }
 
 /* --min-available lets us pass an unhealthy member by, but not the one that we were sent for. */
@@ -132,7 +132,7 @@ static bool stays_pending(const struct dfg_member *member, const struct defrag_o
     if (member->record.reason != DFG_UNHEALTHY)
         return dfg_reason_is_due(member->record.reason);
     return options->sweep.min_available == DFG_UNKNOWN || options->sweep.members ||
-           options->sweep.local || member->seen.health == DFG_FROZEN;
+           options->sweep.local || member->seen.health == DEFRAG_FROZEN;
 }
 
 static void note_sizes(struct dfg_member *member, struct dfg_progress *progress)
@@ -151,7 +151,8 @@ void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,
                 const struct defrag_options *options)
 {
     DFG_EACH_MEMBER (member, cluster)
-        if (member->record.outcome == DFG_DEFRAGMENTED && member->record.size_after == DFG_UNKNOWN)
+        if (member->record.outcome == DEFRAG_DEFRAGMENTED &&
+            member->record.size_after == DFG_UNKNOWN)
             member->record.size_after = member->seen.db_size;
 
     DFG_EACH_MEMBER (member, cluster) {
@@ -164,7 +165,7 @@ void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,
         note_sizes(member, progress);
         if (record->reason != DFG_ALREADY_DONE)
             record->reason = judge(cluster, progress, member, options);
-        record->outcome = stays_pending(member, options) ? DFG_PENDING : DFG_SKIPPED;
+        record->outcome = stays_pending(member, options) ? DEFRAG_PENDING : DEFRAG_SKIPPED;
         record->forecast = dfg_member_is_due(member) ? dfg_forecast_for(cluster, member)
                                                      : (struct dfg_forecast){ 0 };
     }
@@ -181,7 +182,8 @@ static bool is_in_doubt(const struct dfg_member *member, const struct defrag_opt
     if (record->reason == DFG_DUE_NOSPACE &&
         dfg_member_in_use(member) > dfg_room_limit(member, options))
         return true;
-    return options->sweep.max_pause != DFG_UNKNOWN && record->forecast.basis == DFG_DEFAULT_RATE &&
+    return options->sweep.max_pause != DFG_UNKNOWN &&
+           record->forecast.basis == DEFRAG_BASIS_DEFAULT_RATE &&
            record->forecast.pause_ms > options->sweep.max_pause;
 }
 

@@ -192,7 +192,7 @@ struct dfg_step dfg_check_gate(const struct dfg_situation *now)
 struct dfg_step dfg_check_target_health(const struct dfg_situation *now)
 {
     DFG_EACH_MEMBER (member, now->cluster) {
-        if (member->record.outcome == DFG_PENDING && member->record.reason == DFG_UNHEALTHY) {
+        if (member->record.outcome == DEFRAG_PENDING && member->record.reason == DFG_UNHEALTHY) {
             dfg_fail(now->why, DEFRAG_EDEFERRED, "%s is %s: %s", member->name,
                      dfg_health_name(member->seen.health), member->seen.problem);
             dfg_hint(now->why, "Try again once it is healthy.");

@@ -104,35 +104,6 @@ bool dfg_cluster_full(const struct dfg_cluster *cluster)
     return dfg_cluster_nospace(cluster);
 }
 
-static int rank(const struct dfg_member *member, uint64_t leader)
-{
-    if (member->record.order > 0)
-        return member->record.order;
-    return DFG_MAX_MEMBERS + (member->learner ? 3 : member->id == leader ? 2 : 1);
-}
-
-static bool goes_before(const struct dfg_member *one, const struct dfg_member *other,
-                        uint64_t leader)
-{
-    if (rank(one, leader) != rank(other, leader))
-        return rank(one, leader) < rank(other, leader);
-    return strcmp(one->name, other->name) < 0;
-}
-
-void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
-                       const struct dfg_cluster *cluster)
-{
-    size_t sorted = 0;
-
-    DFG_EACH_MEMBER (member, cluster) {
-        size_t at = sorted++;
-
-        for (; at > 0 && goes_before(member, order[at - 1], cluster->leader); at--)
-            order[at] = order[at - 1];
-        order[at] = member;
-    }
-}
-
 const char *dfg_member_role(const struct dfg_member *member)
 {
     return member->learner ? "learner" : member->record.was_leader ? "leader" : "follower";
@@ -194,35 +165,38 @@ bool dfg_member_is_called(const struct dfg_member *member, const char *word, siz
     return strlen(member->id_text) == length && strncasecmp(member->id_text, word, length) == 0;
 }
 
-const char *dfg_health_name(enum dfg_health health)
+const char *dfg_health_name(enum defrag_health health)
 {
     static const char *const names[] = {
-        [DFG_UNREACHABLE] = "unreachable", [DFG_UNSTARTED] = "unstarted", [DFG_FROZEN] = "frozen",
-        [DFG_LEADERLESS] = "leaderless",   [DFG_LAGGING] = "lagging",     [DFG_FAULTY] = "faulty",
-        [DFG_CONNECTED] = "connected",     [DFG_HEALTHY] = "healthy",
+        [DEFRAG_UNREACHABLE] = "unreachable", [DEFRAG_UNSTARTED] = "unstarted",
+        [DEFRAG_FROZEN] = "frozen",           [DEFRAG_LEADERLESS] = "leaderless",
+        [DEFRAG_LAGGING] = "lagging",         [DEFRAG_FAULTY] = "faulty",
+        [DEFRAG_CONNECTED] = "connected",     [DEFRAG_HEALTHY] = "healthy",
     };
 
     return names[health];
 }
 
-const char *dfg_outcome_name(enum dfg_outcome outcome)
+const char *dfg_outcome_name(enum defrag_outcome outcome)
 {
     static const char *const names[] = {
-        [DFG_PENDING] = "Pending",
-        [DFG_SKIPPED] = "Skipped",
-        [DFG_DEFRAGMENTED] = "Defragmented",
-        [DFG_FAILED] = "Failed",
+        [DEFRAG_PENDING] = "Pending",
+        [DEFRAG_SKIPPED] = "Skipped",
+        [DEFRAG_DEFRAGMENTED] = "Defragmented",
+        [DEFRAG_FAILED] = "Failed",
     };
 
     return names[outcome];
 }
 
-const char *dfg_basis_name(enum dfg_basis basis)
+const char *dfg_basis_name(enum defrag_basis basis)
 {
     static const char *const names[] = {
-        [DFG_NO_FORECAST] = "",          [DFG_DEFAULT_RATE] = "DefaultRate",
-        [DFG_OWN_PAST] = "OwnHistory",   [DFG_PEER_PAST] = "PeerHistory",
-        [DFG_PEER_NOW] = "PeerMeasured",
+        [DEFRAG_BASIS_NONE] = "",
+        [DEFRAG_BASIS_DEFAULT_RATE] = "DefaultRate",
+        [DEFRAG_BASIS_OWN_HISTORY] = "OwnHistory",
+        [DEFRAG_BASIS_PEER_HISTORY] = "PeerHistory",
+        [DEFRAG_BASIS_PEER_MEASURED] = "PeerMeasured",
     };
 
     return names[basis];

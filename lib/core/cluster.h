@@ -12,17 +12,6 @@
 #define DFG_LOCK_KEY "/etcd-defrag/lock"
 #define DFG_INFLIGHT_KEY "/etcd-defrag/inflight"
 
-enum dfg_health {
-    DFG_UNREACHABLE,
-    DFG_UNSTARTED,
-    DFG_FROZEN, /* MemberList answers and Status does not. */
-    DFG_LEADERLESS,
-    DFG_LAGGING,
-    DFG_FAULTY,    /* It reports an error. */
-    DFG_CONNECTED, /* Under --local, all that we can know of a peer that is up. */
-    DFG_HEALTHY,
-};
-
 /* How many Defragment calls a member has received since it started. From its metrics. */
 struct dfg_call_count {
     int64_t started_at; /* Unix seconds, or 0 if the count is unknown. */
@@ -31,7 +20,7 @@ struct dfg_call_count {
 
 /* One look at a member. */
 struct dfg_member_status {
-    enum dfg_health health;
+    enum defrag_health health;
     bool answered; /* Status did, so the rest is known. */
     uint64_t leader;
     int64_t db_size, in_use, revision;
@@ -41,23 +30,19 @@ struct dfg_member_status {
 
     /* From its metrics, so false or zero without them. */
     bool sending_snapshot; /* As for a backup. A defragmentation would not end before that does. */
-    bool defragmenting;    /* Its health is then DFG_FROZEN. */
+    bool defragmenting;    /* Its health is then DEFRAG_FROZEN. */
     struct dfg_call_count defrags;
 };
 
-enum dfg_basis { DFG_NO_FORECAST, DFG_DEFAULT_RATE, DFG_OWN_PAST, DFG_PEER_PAST, DFG_PEER_NOW };
-
 struct dfg_forecast {
-    enum dfg_basis basis;
+    enum defrag_basis basis;
     int64_t pause_ms, low_ms, high_ms;
     int64_t disk_needed;
 };
 
-enum dfg_outcome { DFG_PENDING, DFG_SKIPPED, DFG_DEFRAGMENTED, DFG_FAILED };
-
 /* Numbers are DFG_UNKNOWN until measured. */
 struct dfg_record {
-    enum dfg_outcome outcome;
+    enum defrag_outcome outcome;
     enum dfg_reason reason;
     int order;       /* 1 for the first member touched. 0 if it was not. */
     bool was_leader; /* Before any handover of ours. */
@@ -132,11 +117,6 @@ const struct dfg_alarm *dfg_cluster_corrupt(const struct dfg_cluster *cluster);
 /* Whether NOSPACE is raised, or a write of ours could raise it. */
 bool dfg_cluster_full(const struct dfg_cluster *cluster);
 
-/* Fills order[] with the members as every runner would take them: those already touched, then
- * followers by name, the leader, and learners. */
-void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
-                       const struct dfg_cluster *cluster);
-
 /* "leader", "follower" or "learner". */
 const char *dfg_member_role(const struct dfg_member *member);
 /* False unless both sizes were measured. Negative for a file that grew. */
@@ -151,9 +131,9 @@ bool dfg_member_at_quota(const struct dfg_member *member);
 /* Whether a --member word is this member's name or ID. */
 bool dfg_member_is_called(const struct dfg_member *member, const char *word, size_t length);
 
-const char *dfg_health_name(enum dfg_health health);
-const char *dfg_outcome_name(enum dfg_outcome outcome);
+const char *dfg_health_name(enum defrag_health health);
+const char *dfg_outcome_name(enum defrag_outcome outcome);
 /* Such as "DefaultRate". */
-const char *dfg_basis_name(enum dfg_basis basis);
+const char *dfg_basis_name(enum defrag_basis basis);
 
 #endif

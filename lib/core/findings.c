@@ -60,8 +60,8 @@ const struct dfg_member *dfg_find_fragmentation_alert(const struct dfg_cluster *
 
 bool dfg_is_failing_learner(const struct dfg_member *member)
 {
-    return member->learner && !member->gone && member->seen.health != DFG_HEALTHY &&
-           member->seen.health != DFG_CONNECTED;
+    return member->learner && !member->gone && member->seen.health != DEFRAG_HEALTHY &&
+           member->seen.health != DEFRAG_CONNECTED;
 }
 
 enum dfg_runner_finding dfg_find_other_runner(const struct dfg_cluster *cluster)
@@ -73,7 +73,8 @@ enum dfg_runner_finding dfg_find_other_runner(const struct dfg_cluster *cluster)
     if (!cluster->inflight.present)
         return DFG_NO_RUNNER;
     DFG_EACH_MEMBER (member, cluster)
-        if ((named ? member->id == named : !member->learner) && member->seen.health != DFG_HEALTHY)
+        if ((named ? member->id == named : !member->learner) &&
+            member->seen.health != DEFRAG_HEALTHY)
             return DFG_INFLIGHT_UNSETTLED;
     return DFG_INFLIGHT_LEFT_OVER;
 }

@@ -31,7 +31,7 @@ static int64_t mean_pause(const struct dfg_cluster *cluster, bool this_run, int6
     DFG_EACH_MEMBER (peer, cluster) {
         int64_t pause = this_run ? peer->record.pause_ms : peer->past_pause_ms;
 
-        if (this_run ? peer->record.outcome == DFG_DEFRAGMENTED && pause != DFG_UNKNOWN
+        if (this_run ? peer->record.outcome == DEFRAG_DEFRAGMENTED && pause != DFG_UNKNOWN
                      : is_plausible(pause, live)) {
             sum += (double)pause;
             count++;
@@ -40,7 +40,7 @@ static int64_t mean_pause(const struct dfg_cluster *cluster, bool this_run, int6
     return count > 0 ? (int64_t)(sum / count) : DFG_UNKNOWN;
 }
 
-static struct dfg_forecast around(enum dfg_basis basis, int64_t pause, int low_percent,
+static struct dfg_forecast around(enum defrag_basis basis, int64_t pause, int low_percent,
                                   int high_percent)
 {
     return (struct dfg_forecast){ basis, pause, pause > 1 ? pause * low_percent / 100 : pause,
@@ -54,13 +54,14 @@ static struct dfg_forecast forecast_pause(const struct dfg_cluster *cluster,
     int64_t remembered = mean_pause(cluster, false, live);
 
     if (measured != DFG_UNKNOWN)
-        return around(DFG_PEER_NOW, measured, 75, 125);
+        return around(DEFRAG_BASIS_PEER_MEASURED, measured, 75, 125);
     /* etcd keeps the times of earlier defragmentations, but not how much data they copied. */
     if (is_plausible(member->past_pause_ms, live))
-        return around(DFG_OWN_PAST, member->past_pause_ms, 50, 200);
+        return around(DEFRAG_BASIS_OWN_HISTORY, member->past_pause_ms, 50, 200);
     if (remembered != DFG_UNKNOWN)
-        return around(DFG_PEER_PAST, remembered, 50, 200);
-    return (struct dfg_forecast){ DFG_DEFAULT_RATE, FIXED_COST_MS + ms_at(live, DFG_USUAL_RATE),
+        return around(DEFRAG_BASIS_PEER_HISTORY, remembered, 50, 200);
+    return (struct dfg_forecast){ DEFRAG_BASIS_DEFAULT_RATE,
+                                  FIXED_COST_MS + ms_at(live, DFG_USUAL_RATE),
                                   1 + ms_at(live, FAST_RATE),
                                   5 * FIXED_COST_MS + ms_at(live, SLOW_RATE), 0 };
 }
@@ -76,14 +77,14 @@ struct dfg_forecast dfg_forecast_for(const struct dfg_cluster *cluster,
     return forecast;
 }
 
-const char *dfg_basis_words(enum dfg_basis basis)
+const char *dfg_basis_words(enum defrag_basis basis)
 {
     static const char *const words[] = {
-        [DFG_NO_FORECAST] = "nothing",
-        [DFG_DEFAULT_RATE] = "a default rate of 100 MiB/s",
-        [DFG_OWN_PAST] = "its earlier defragmentations",
-        [DFG_PEER_PAST] = "its peers' earlier defragmentations",
-        [DFG_PEER_NOW] = "the pauses of this run",
+        [DEFRAG_BASIS_NONE] = "nothing",
+        [DEFRAG_BASIS_DEFAULT_RATE] = "a default rate of 100 MiB/s",
+        [DEFRAG_BASIS_OWN_HISTORY] = "its earlier defragmentations",
+        [DEFRAG_BASIS_PEER_HISTORY] = "its peers' earlier defragmentations",
+        [DEFRAG_BASIS_PEER_MEASURED] = "the pauses of this run",
     };
 
     return words[basis];

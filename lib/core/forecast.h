@@ -12,6 +12,6 @@ struct dfg_forecast dfg_forecast_for(const struct dfg_cluster *cluster,
                                      const struct dfg_member *member);
 
 /* Such as "the default rate of 100 MiB/s". */
-const char *dfg_basis_words(enum dfg_basis basis);
+const char *dfg_basis_words(enum defrag_basis basis);
 
 #endif

@@ -13,11 +13,11 @@ static void check_allegiance(const struct dfg_cluster *cluster, struct dfg_membe
 {
     const struct dfg_member *named = dfg_cluster_find(cluster, seen->leader);
 
-    if (!seen->answered || seen->health == DFG_FAULTY || seen->health == DFG_FROZEN)
+    if (!seen->answered || seen->health == DEFRAG_FAULTY || seen->health == DEFRAG_FROZEN)
         return;
     if (named && named->id == cluster->leader)
         return;
-    seen->health = DFG_LEADERLESS;
+    seen->health = DEFRAG_LEADERLESS;
     if (named)
         dfg_format(seen->problem, sizeof(seen->problem),
                    "it takes %s for the leader, unlike others", named->name);
@@ -30,7 +30,7 @@ static void check_corruption(const struct dfg_cluster *cluster, struct dfg_membe
     for (size_t i = 0; i < cluster->alarm_count; i++) {
         if (cluster->alarms[i].corrupt && cluster->alarms[i].member == member->id &&
             member->seen.answered) {
-            member->seen.health = DFG_FAULTY;
+            member->seen.health = DEFRAG_FAULTY;
             dfg_format(member->seen.problem, sizeof(member->seen.problem),
                        "its data differs from its peers'");
         }
@@ -73,7 +73,7 @@ enum dfg_reason dfg_check_alarms(const struct dfg_cluster *cluster, struct defra
 
 static bool is_available(const struct dfg_member *member)
 {
-    return member->seen.health >= DFG_CONNECTED;
+    return member->seen.health >= DEFRAG_CONNECTED;
 }
 
 size_t dfg_count_available(const struct dfg_cluster *cluster)
@@ -93,7 +93,7 @@ static const struct dfg_member *worst_voter(const struct dfg_cluster *cluster)
     DFG_EACH_MEMBER (member, cluster) {
         if (member->learner || is_available(member) || (member->remote && cluster->peers_unknown))
             continue;
-        if (member->seen.health == DFG_FROZEN)
+        if (member->seen.health == DEFRAG_FROZEN)
             return member;
         if (!worst || (worst->remote && !member->remote) ||
             (worst->remote == member->remote && member->seen.health < worst->seen.health))
@@ -129,22 +129,22 @@ static void explain(const struct dfg_cluster *cluster, const struct defrag_optio
     size_t answering = 0;
 
     DFG_EACH_MEMBER (voter, cluster)
-        answering += !voter->learner && voter->seen.health >= DFG_FROZEN;
+        answering += !voter->learner && voter->seen.health >= DEFRAG_FROZEN;
     dfg_fail(why, DEFRAG_EDEFERRED, "%s is %s: %s", member->name, dfg_health_name(seen->health),
              seen->problem);
     if (available == 0 && answering <= voters / 2 && voters > 1)
         dfg_fail(why, DEFRAG_EDEFERRED, "only %zu of %zu voters answer, which is no quorum; %s",
                  answering, voters, why->message);
-    if (seen->health == DFG_FROZEN) {
+    if (seen->health == DEFRAG_FROZEN) {
         dfg_hint(why,
                  "Let that end, then try again. A running backup can hold a defragmentation open.");
         return;
     }
     if (seen->remedy)
         dfg_hint(why, "%s", seen->remedy);
-    else if (seen->health == DFG_UNREACHABLE)
+    else if (seen->health == DEFRAG_UNREACHABLE)
         advise_on_reach(cluster, options, member, why);
-    else if (seen->health == DFG_UNSTARTED)
+    else if (seen->health == DEFRAG_UNSTARTED)
         dfg_hint(why, "Start it, or take it out with: etcdctl member remove %s", member->id_text);
     else
         dfg_hint(why, "Look into the log of %s, and try again once it has caught up.",
@@ -166,10 +166,10 @@ enum dfg_reason dfg_check_health(const struct dfg_cluster *cluster,
     if (!worst)
         return DFG_NO_REASON;
     DFG_EACH_MEMBER (member, cluster)
-        anyone_healthy |= !member->learner && member->seen.health == DFG_HEALTHY;
+        anyone_healthy |= !member->learner && member->seen.health == DEFRAG_HEALTHY;
 
     bool excusable =
-        options->sweep.min_available != DFG_UNKNOWN && worst->seen.health != DFG_FROZEN;
+        options->sweep.min_available != DFG_UNKNOWN && worst->seen.health != DEFRAG_FROZEN;
     if (excusable && anyone_healthy && (int64_t)available > options->sweep.min_available)
         return DFG_NO_REASON;
     explain(cluster, options, worst, why);

@@ -2,6 +2,7 @@
 
 #include "core/checks.h"
 #include "core/health.h"
+#include "core/order.h"
 
 #define DEFAULT_KEPT_REVISIONS 1000
 #define MAX_HANDOVERS 3
@@ -71,7 +72,7 @@ static bool inflight_is_over(const struct dfg_cluster *cluster)
         bool named =
             cluster->inflight.member ? member->id == cluster->inflight.member : !member->learner;
 
-        if (named && member->seen.health != DFG_HEALTHY)
+        if (named && member->seen.health != DEFRAG_HEALTHY)
             return false;
     }
     return true;
@@ -110,7 +111,7 @@ static struct dfg_step compact(const struct dfg_situation *now)
 
     if (!now->to_compact)
         return step;
-    if (now->next && now->next->record.forecast.basis != DFG_DEFAULT_RATE)
+    if (now->next && now->next->record.forecast.basis != DEFRAG_BASIS_DEFAULT_RATE)
         step = dfg_check_max_pause(now);
     if (step.kind == DFG_STEP_DONE)
         step = exclude_others(now);
@@ -144,9 +145,9 @@ static int merit(const struct dfg_cluster *cluster, const struct dfg_member *mem
 {
     if (member->learner || member->id == cluster->leader || !member->started)
         return 0;
-    if (member->seen.health < DFG_CONNECTED)
+    if (member->seen.health < DEFRAG_CONNECTED)
         return member->remote && cluster->peers_unknown;
-    return member->record.outcome == DFG_DEFRAGMENTED ? 3 : 2;
+    return member->record.outcome == DEFRAG_DEFRAGMENTED ? 3 : 2;
 }
 
 static struct dfg_step hand_over(const struct dfg_situation *now)

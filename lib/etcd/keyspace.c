@@ -1,5 +1,6 @@
 #include "etcd/keyspace.h"
 
+#include "core/order.h"
 #include "core/pager.h"
 #include "etcd/members.h"
 
@@ -27,7 +28,7 @@ static const struct dfg_member *choose_reader(const struct dfg_cluster *cluster)
 
     dfg_cluster_order(order, cluster);
     for (size_t i = 0; i < cluster->count; i++)
-        if (order[i]->seen.health == DFG_HEALTHY && !order[i]->learner)
+        if (order[i]->seen.health == DEFRAG_HEALTHY && !order[i]->learner)
             return order[i];
     return NULL;
 }

@@ -33,10 +33,10 @@ static void read_silence(struct dfg_session *session, struct dfg_member *member,
     /* --min-available excuses only a member that shows no sign of life, as a stopped process. */
     if (calls[LIST].reply || (hangs && (calls[LIST].fault != DFG_FAULT_TIMEOUT ||
                                         dfg_answers_strangers(session, member->url)))) {
-        BLAME(&member->seen, DFG_FROZEN,
+        BLAME(&member->seen, DEFRAG_FROZEN,
               "it lists the members but gives no status, as while it is being defragmented");
     } else {
-        BLAME(&member->seen, DFG_UNREACHABLE, "%s: %s", member->url, status->cause);
+        BLAME(&member->seen, DEFRAG_UNREACHABLE, "%s: %s", member->url, status->cause);
         member->seen.remedy = status->remedy;
     }
 }
@@ -52,7 +52,7 @@ static void read_status(struct dfg_member *member, const Dfg__Status *status)
 {
     struct dfg_member_status *seen = &member->seen;
 
-    seen->health = DFG_HEALTHY;
+    seen->health = DEFRAG_HEALTHY;
     seen->answered = true;
     seen->leader = status->leader;
     seen->revision = status->header->revision > 0 ? status->header->revision : 0;
@@ -64,7 +64,7 @@ static void read_status(struct dfg_member *member, const Dfg__Status *status)
         member->quota = status->dbsizequota < 0 ? DFG_NO_QUOTA : status->dbsizequota;
     for (size_t i = 0; i < status->n_errors; i++)
         if (is_fault(status->errors[i]))
-            BLAME(seen, DFG_FAULTY, "it reports: %s", status->errors[i]);
+            BLAME(seen, DEFRAG_FAULTY, "it reports: %s", status->errors[i]);
 }
 
 static void read_answers(struct dfg_session *session, struct dfg_member *member,
@@ -78,20 +78,21 @@ static void read_answers(struct dfg_session *session, struct dfg_member *member,
         return;
     }
     if (status->dbsize <= 0 || status->dbsize > MAX_DB_SIZE) {
-        BLAME(&member->seen, DFG_FAULTY, "it reports a size that cannot be");
+        BLAME(&member->seen, DEFRAG_FAULTY, "it reports a size that cannot be");
         return;
     }
     read_status(member, status);
-    if (member->learner || member->seen.health != DFG_HEALTHY)
+    if (member->learner || member->seen.health != DEFRAG_HEALTHY)
         return;
     if (calls[LIST].reply && calls[STATUS].ended_at - calls[LIST].ended_at > SLOW)
-        BLAME(&member->seen, DFG_FROZEN, "its status came %s late, as after a defragmentation",
+        BLAME(&member->seen, DEFRAG_FROZEN, "its status came %s late, as after a defragmentation",
               DFG_TIME(calls[STATUS].ended_at - calls[LIST].ended_at));
     else if (!read->url || read->fault == DFG_FAULT_TIMEOUT)
-        BLAME(&member->seen, DFG_LAGGING, "a linearizable read through it times out");
+        BLAME(&member->seen, DEFRAG_LAGGING, "a linearizable read through it times out");
     /* etcd checks permission after it has caught up, so a refusal proves as much as a reply. */
     else if (read->fault && read->fault != DFG_FAULT_FORBIDDEN)
-        BLAME(&member->seen, DFG_LAGGING, "a linearizable read through it fails: %s", read->cause);
+        BLAME(&member->seen, DEFRAG_LAGGING, "a linearizable read through it fails: %s",
+              read->cause);
 }
 
 void dfg_member_status_read(struct dfg_session *session, struct dfg_member *member,
@@ -99,9 +100,9 @@ void dfg_member_status_read(struct dfg_session *session, struct dfg_member *memb
 {
     dfg_member_status_clear(&member->seen);
     if (!member->started)
-        BLAME(&member->seen, DFG_UNSTARTED, "it was added, and has never started");
+        BLAME(&member->seen, DEFRAG_UNSTARTED, "it was added, and has never started");
     else if (member->remote)
-        BLAME(&member->seen, DFG_UNREACHABLE, "the local member cannot tell us of it");
+        BLAME(&member->seen, DEFRAG_UNREACHABLE, "the local member cannot tell us of it");
     else if (calls[STATUS].url && came_from(session, member, calls))
         read_answers(session, member, calls);
     else

@@ -46,12 +46,12 @@ static void judge(struct probe *probe, size_t index)
     dfg_member_status_read(session, member, calls);
     if (!member->seen.answered) {
         /* It may come back with another quota. */
-        member->quota = member->seen.health == DFG_FROZEN ? member->quota : DFG_UNKNOWN;
+        member->quota = member->seen.health == DEFRAG_FROZEN ? member->quota : DFG_UNKNOWN;
         session->metrics_read[index] = false;
     }
     probe->given_up[index] = !member->seen.answered;
     probe->behind[index] |=
-        member->seen.health != DFG_FROZEN && calls[READ].fault == DFG_FAULT_TIMEOUT;
+        member->seen.health != DEFRAG_FROZEN && calls[READ].fault == DFG_FAULT_TIMEOUT;
 }
 
 static enum defrag_code check_access(const struct probe *probe, struct defrag_error *err)
@@ -123,7 +123,7 @@ static const Dfg__MemberList *read_cluster(const struct probe *probe)
         const struct dfg_member *member = &cluster->members[i];
         const struct dfg_call *calls = probe->calls[i];
         const Dfg__Range *range = calls[READ].reply;
-        int trust = (member->seen.health == DFG_HEALTHY) * 2 + (member->id == cluster->leader);
+        int trust = (member->seen.health == DEFRAG_HEALTHY) * 2 + (member->id == cluster->leader);
 
         if (range && (!newest || range->header->revision > newest->header->revision))
             newest = range;
@@ -143,14 +143,14 @@ static bool reroute(struct probe *probe)
     bool missing = false;
 
     DFG_EACH_MEMBER (member, session->cluster)
-        missing |= member->seen.health == DFG_UNREACHABLE && !member->remote;
+        missing |= member->seen.health == DEFRAG_UNREACHABLE && !member->remote;
     if (!missing || probe->searched)
         return false;
     probe->searched = true;
 
     bool found = dfg_routes_search(session);
     for (size_t i = 0; i < session->cluster->count; i++)
-        if (session->cluster->members[i].seen.health == DFG_LAGGING &&
+        if (session->cluster->members[i].seen.health == DEFRAG_LAGGING &&
             !session->cluster->members[i].seen.answered)
             probe->given_up[i] = false;
     return found;

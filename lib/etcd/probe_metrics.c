@@ -25,7 +25,7 @@ static void read_peers(struct dfg_cluster *cluster, const Dfg__Metrics *metrics)
             continue;
         dfg_member_status_clear(&peer->seen);
         if (metrics && is_active(metrics, peer->id))
-            peer->seen.health = DFG_CONNECTED;
+            peer->seen.health = DEFRAG_CONNECTED;
         else
             dfg_format(peer->seen.problem, sizeof(peer->seen.problem), "%s",
                        metrics ? "the local member has no connection to it"
@@ -42,7 +42,7 @@ static void read_work_in_flight(struct dfg_member_status *seen, const Dfg__Metri
         metrics->defrag_running || metrics->defrags_received > metrics->defrags_answered;
     if (!seen->defragmenting)
         return;
-    seen->health = DFG_FROZEN;
+    seen->health = DEFRAG_FROZEN;
     seen->remedy = NULL;
     dfg_format(seen->problem, sizeof(seen->problem), "its metrics show a defragmentation %s",
                seen->sending_snapshot ? "that waits for a backup to end" : "in flight");

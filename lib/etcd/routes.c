@@ -174,7 +174,7 @@ static struct dfg_member *wanted(const struct dfg_session *session, uint64_t id)
 {
     struct dfg_member *member = dfg_cluster_find(session->cluster, id);
 
-    return member && member->seen.health == DFG_UNREACHABLE && !member->remote ? member : NULL;
+    return member && member->seen.health == DEFRAG_UNREACHABLE && !member->remote ? member : NULL;
 }
 
 static bool is_worth_trying(const struct dfg_session *session, const struct dfg_route *route)
@@ -195,7 +195,7 @@ static bool adopt(struct dfg_session *session, struct dfg_route *route)
     if (!member || (owner(session, route) != member->id && !prove(session, route)))
         return false;
     memcpy(member->url, route->url, sizeof(member->url));
-    member->seen.health = DFG_LAGGING; /* No longer wanted. The next look says what it is. */
+    member->seen.health = DEFRAG_LAGGING; /* No longer wanted. The next look says what it is. */
     return true;
 }
 

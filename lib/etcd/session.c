@@ -108,6 +108,7 @@ static void show_progress(struct dfg_session *session, int64_t now)
         .text = activity->text,
         .member = activity->member,
         .object = caller->object,
+        .step = caller->step,
         .elapsed_ms = now - activity->since,
         .expected_ms = activity->expected_ms,
     };
@@ -178,7 +179,8 @@ const struct dfg_member *dfg_healthy_voter(const struct dfg_session *session, un
     size_t count = 0;
 
     DFG_EACH_MEMBER (member, session->cluster)
-        if (!member->learner && member->seen.health == DFG_HEALTHY && member->id != session->busy)
+        if (!member->learner && member->seen.health == DEFRAG_HEALTHY &&
+            member->id != session->busy)
             usable[count++] = member;
     if (count > 0)
         return usable[attempt % count];

@@ -16,7 +16,15 @@ extern "C" {
 
 #define DEFRAG_API __attribute__((visibility("default")))
 
-/* Such as "0.1.0", and the version of the libcurl in use. */
+/* The version of this header. */
+#define DEFRAG_VERSION_MAJOR 0
+#define DEFRAG_VERSION_MINOR 2
+#define DEFRAG_VERSION_PATCH 0
+#define DEFRAG_VERSION_AT_LEAST(major, minor, patch)                                               \
+    (DEFRAG_VERSION_MAJOR * 1000000 + DEFRAG_VERSION_MINOR * 1000 + DEFRAG_VERSION_PATCH >=        \
+     (major)*1000000 + (minor)*1000 + (patch))
+
+/* The versions of the libdefrag and the libcurl in use, such as "1.2.3". */
 DEFRAG_API const char *defrag_version(void);
 DEFRAG_API const char *defrag_curl_version(void);
 
@@ -64,10 +72,15 @@ struct defrag_options;
 DEFRAG_API const struct defrag_option_info *defrag_option_at(size_t index);
 /* Returns the defaults, or NULL when out of memory. */
 DEFRAG_API struct defrag_options *defrag_options_new(void);
+/* Copies the values and the callbacks. Returns NULL when out of memory. */
+DEFRAG_API struct defrag_options *defrag_options_copy(const struct defrag_options *options);
 DEFRAG_API void defrag_options_free(struct defrag_options *options);
 /* Checks and copies the value. "endpoints" and "member" add up. On failure the old value stays. */
 DEFRAG_API enum defrag_code defrag_options_set(struct defrag_options *options, const char *name,
                                                const char *value, struct defrag_error *err);
+/* Gives the option its default again. Fails only for an unknown name. */
+DEFRAG_API enum defrag_code defrag_options_unset(struct defrag_options *options, const char *name,
+                                                 struct defrag_error *err);
 /* Fills the options that have not been set from ETCD_DEFRAG_*, then ETCDCTL_*. */
 DEFRAG_API enum defrag_code defrag_options_read_environment(struct defrag_options *options,
                                                             struct defrag_error *err);
@@ -75,6 +88,85 @@ DEFRAG_API enum defrag_code defrag_options_read_environment(struct defrag_option
 DEFRAG_API const char *defrag_options_get(const struct defrag_options *options, const char *name);
 /* Whether a user is named without a password, so that the caller can ask for one. */
 DEFRAG_API bool defrag_options_need_password(const struct defrag_options *options);
+
+/* Members */
+
+/* A size or time that was not measured. */
+#define DEFRAG_UNKNOWN INT64_C(-1)
+/* The quota of a member that runs without one. */
+#define DEFRAG_NO_QUOTA INT64_MAX
+
+enum defrag_role { DEFRAG_ROLE_FOLLOWER = 0, DEFRAG_ROLE_LEADER = 1, DEFRAG_ROLE_LEARNER = 2 };
+
+enum defrag_health {
+    DEFRAG_UNREACHABLE = 0,
+    DEFRAG_UNSTARTED = 1, /* It was added to the cluster, and has never run. */
+    DEFRAG_FROZEN = 2,    /* It lists the members but gives no status, as while defragmenting. */
+    DEFRAG_LEADERLESS = 3,
+    DEFRAG_LAGGING = 4,   /* A linearizable read through it fails. */
+    DEFRAG_FAULTY = 5,    /* It reports an error. */
+    DEFRAG_CONNECTED = 6, /* With "local": a peer that the local member is connected to. */
+    DEFRAG_HEALTHY = 7,
+};
+
+enum defrag_outcome {
+    DEFRAG_PENDING = 0,
+    DEFRAG_SKIPPED = 1,
+    DEFRAG_DEFRAGMENTED = 2,
+    DEFRAG_FAILED = 3,
+};
+
+/* What the forecast of a pause rests on. */
+enum defrag_basis {
+    DEFRAG_BASIS_NONE = 0,
+    DEFRAG_BASIS_DEFAULT_RATE = 1,
+    DEFRAG_BASIS_OWN_HISTORY = 2,
+    DEFRAG_BASIS_PEER_HISTORY = 3,
+    DEFRAG_BASIS_PEER_MEASURED = 4,
+};
+
+/* The library owns these, and later releases may add fields at the end. A string is empty, and a
+ * number DEFRAG_UNKNOWN, where nothing is known. Sizes are in bytes. */
+struct defrag_member {
+    uint64_t id;
+    const char *name, *url, *version;
+    const char *problem;   /* Why it is not healthy. */
+    enum defrag_role role; /* Before any handover by this run. */
+    enum defrag_health health;
+    enum defrag_outcome outcome;
+    bool due;                    /* It is pending, and worth defragmenting. */
+    int64_t size, in_use, quota; /* As last seen. */
+    int64_t size_before, in_use_before, size_after, pause_ms;
+    enum defrag_basis forecast_basis;
+    int64_t forecast_ms, forecast_low_ms, forecast_high_ms, disk_needed;
+};
+
+/* Decisions. These calls do no I/O. */
+
+enum defrag_due {
+    DEFRAG_NOT_DUE = 0,
+    DEFRAG_DUE_ALL = 1,
+    DEFRAG_DUE_FREE_SPACE = 2,
+    DEFRAG_DUE_QUOTA_USAGE = 3,
+    DEFRAG_DUE_EXPRESSION = 4,
+};
+
+/* Says whether the rule in the options makes a member of these sizes due, and why. Fails with
+ * DEFRAG_EDEFERRED if the answer depends on a quota that is unknown. */
+DEFRAG_API enum defrag_code defrag_rule_evaluate(enum defrag_due *due,
+                                                 const struct defrag_options *options, int64_t size,
+                                                 int64_t in_use, int64_t quota,
+                                                 struct defrag_error *err);
+
+/* A member as the caller describes it. This struct will not grow. */
+struct defrag_candidate {
+    const char *name; /* Not NULL. */
+    enum defrag_role role;
+    const void *data; /* For the caller's own use. */
+};
+
+/* Sorts into sweep order: followers by name, the leader, then learners, which a sweep skips. */
+DEFRAG_API void defrag_order_members(struct defrag_candidate *members, size_t count);
 
 /* Progress */
 
@@ -85,6 +177,21 @@ enum defrag_event_kind {
     DEFRAG_EVENT_TICK = 3,   /* The step goes on. Sent about ten times a second. */
 };
 
+/* The part of a command that an event belongs to. */
+enum defrag_step {
+    DEFRAG_STEP_OTHER = 0, /* Outside a sweep, such as a call to Kubernetes. */
+    DEFRAG_STEP_CONNECT = 1,
+    DEFRAG_STEP_PROBE = 2, /* Reading the state of the members, or their keys. */
+    DEFRAG_STEP_WAIT = 3,  /* For the cluster's health, or for another runner. */
+    DEFRAG_STEP_LOCK = 4,  /* Taking or freeing the lock. */
+    DEFRAG_STEP_COMPACT = 5,
+    DEFRAG_STEP_REFRESH = 6, /* Making etcd measure its sizes again. */
+    DEFRAG_STEP_REST = 7,
+    DEFRAG_STEP_HAND_OVER = 8,
+    DEFRAG_STEP_DEFRAGMENT = 9,
+    DEFRAG_STEP_DISARM = 10,
+};
+
 /* Valid during the callback. Later releases may add fields at the end. */
 struct defrag_event {
     enum defrag_event_kind kind;
@@ -93,6 +200,7 @@ struct defrag_event {
     const char *object;  /* "namespace/name" under defrag_reconcile(), or NULL. */
     int64_t elapsed_ms;  /* For a tick: the time in this step so far, */
     int64_t expected_ms; /* and how long the step should take, or 0 when that is unknown. */
+    enum defrag_step step;
 };
 
 typedef void defrag_observer(void *context, const struct defrag_event *event);
@@ -140,7 +248,11 @@ enum defrag_table {
     DEFRAG_PREFIXES = 4, /* With the option "prefixes", largest first. */
 };
 
-/* A report is a few tables whose cells are read by column name. libdefrag(3) lists the columns. */
+/* Members come in the order of the sweep, and live as long as the report. NULL past the last. */
+DEFRAG_API const struct defrag_member *defrag_report_member(const struct defrag_report *report,
+                                                            size_t index);
+
+/* A report is also a few tables. libdefrag(3) lists the names of their columns. */
 DEFRAG_API size_t defrag_report_rows(const struct defrag_report *report, enum defrag_table table);
 /* Returns text that lives as long as the report, or NULL where there is none. */
 DEFRAG_API const char *defrag_report_text(const struct defrag_report *report,

@@ -15,20 +15,45 @@ static size_t index_of(const struct dfg_option *option)
     return (size_t)(option - dfg_option_table);
 }
 
+static void set_default(struct defrag_options *options, const struct dfg_option *option)
+{
+    struct defrag_error err;
+
+    if (option->info.fallback && !(option->traits & DFG_TRAIT_LATE_DEFAULT))
+        dfg_option_parse(options, option, option->info.fallback, option->info.name, &err);
+    else
+        dfg_option_clear(options, option);
+}
+
 struct defrag_options *defrag_options_new(void)
 {
     struct defrag_options *options = calloc(1, sizeof(*options));
+
+    for (size_t i = 0; options && i < dfg_option_count; i++)
+        set_default(options, &dfg_option_table[i]);
+    return options;
+}
+
+struct defrag_options *defrag_options_copy(const struct defrag_options *options)
+{
+    struct defrag_options *copy = malloc(sizeof(*copy));
     struct defrag_error err;
 
-    for (size_t i = 0; options && i < dfg_option_count; i++) {
-        const struct dfg_option *option = &dfg_option_table[i];
-
-        if (option->info.fallback && !(option->traits & DFG_TRAIT_LATE_DEFAULT))
-            dfg_option_parse(options, option, option->info.fallback, option->info.name, &err);
-        else
-            dfg_option_clear(options, option);
+    if (!copy)
+        return NULL;
+    *copy = *options;
+    memset(copy->given, 0, sizeof(copy->given));
+    for (size_t i = 0; i < dfg_option_count; i++) {
+        if (!options->given[i])
+            continue;
+        if (!(copy->given[i] = strdup(options->given[i]))) {
+            defrag_options_free(copy);
+            return NULL;
+        }
+        /* Parsing again makes the field borrow from the copy. */
+        dfg_option_parse(copy, &dfg_option_table[i], copy->given[i], "", &err);
     }
-    return options;
+    return copy;
 }
 
 void defrag_options_free(struct defrag_options *options)
@@ -91,6 +116,20 @@ enum defrag_code defrag_options_set(struct defrag_options *options, const char *
         return dfg_fail(err, DEFRAG_EINVAL, "unknown option \"%s\"", name);
     dfg_format(label, sizeof(label), "--%s", name);
     return store(options, option, value ? value : "", DFG_FROM_FLAG, label, err);
+}
+
+enum defrag_code defrag_options_unset(struct defrag_options *options, const char *name,
+                                      struct defrag_error *err)
+{
+    const struct dfg_option *option = dfg_option_find(name);
+
+    if (!option)
+        return dfg_fail(err, DEFRAG_EINVAL, "unknown option \"%s\"", name);
+    set_default(options, option);
+    dfg_free_secret(options->given[index_of(option)]);
+    options->given[index_of(option)] = NULL;
+    options->source[index_of(option)] = DFG_DEFAULT;
+    return DEFRAG_OK;
 }
 
 static enum defrag_code read_variable(struct defrag_options *options,

@@ -14,7 +14,7 @@ enum dfg_option_type {
     DFG_OPTION_HOST,
     DFG_OPTION_EXPRESSION,
     DFG_OPTION_SHARE,
-    DFG_OPTION_SIZE, /* From here on, the field is an int64_t. */
+    DFG_OPTION_SIZE,
     DFG_OPTION_PERCENT,
     DFG_OPTION_COUNT,
     DFG_OPTION_JOBS,

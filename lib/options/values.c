@@ -132,7 +132,9 @@ static enum defrag_code check_syntax(enum dfg_option_type type, const char *text
 
 static bool holds_number(enum dfg_option_type type)
 {
-    return type >= DFG_OPTION_SIZE;
+    return type == DFG_OPTION_SIZE || type == DFG_OPTION_PERCENT || type == DFG_OPTION_COUNT ||
+           type == DFG_OPTION_JOBS || type == DFG_OPTION_DURATION || type == DFG_OPTION_TIMEOUT ||
+           type == DFG_OPTION_REST;
 }
 
 enum defrag_code dfg_option_parse(struct defrag_options *options, const struct dfg_option *option,
@@ -159,7 +161,11 @@ enum defrag_code dfg_option_parse(struct defrag_options *options, const struct d
 
 void dfg_option_clear(struct defrag_options *options, const struct dfg_option *option)
 {
-    /* A rule's fields are zero when not given, and so is all else but a number. */
-    if (holds_number(option->type) && !(option->traits & DFG_TRAIT_RULE))
-        *(int64_t *)((char *)options + option->offset) = DFG_UNKNOWN;
+    void *field = (char *)options + option->offset;
+
+    /* Booleans and shares always have a default, so they do not get here. */
+    if (holds_number(option->type))
+        *(int64_t *)field = option->traits & DFG_TRAIT_RULE ? 0 : DFG_UNKNOWN;
+    else
+        *(const char **)field = NULL;
 }

@@ -45,7 +45,7 @@ static struct cell summary_cell(const struct defrag_report *report, const char *
         NUMBER("kept_revisions", report->kept_revisions),
         NUMBER("live_keys", report->live_keys),
         NUMBER("live_bytes", report->live_bytes),
-        NUMBER("defragmented", dfg_report_count(report, DFG_DEFRAGMENTED)),
+        NUMBER("defragmented", dfg_report_count(report, DEFRAG_DEFRAGMENTED)),
         NUMBER_IF("reclaimed", measured, reclaimed),
         NUMBER("compacted_to", report->compacted_to),
         NUMBER("disarmed", report->disarmed),
@@ -60,7 +60,7 @@ static struct cell member_cell(const struct dfg_member *member, const char *colu
     const struct dfg_forecast *forecast = &record->forecast;
     int64_t reclaimed = 0;
     bool measured = dfg_member_reclaimed(&reclaimed, member);
-    bool foreseen = forecast->basis != DFG_NO_FORECAST;
+    bool foreseen = forecast->basis != DEFRAG_BASIS_NONE;
     const struct cell cells[] = {
         TEXT("name", member->name),
         TEXT("id", member->id_text),

@@ -110,7 +110,7 @@ static int64_t if_measured(int64_t number)
 static void measure(struct dfg_member_metrics *out, const struct dfg_member *member)
 {
     /* What was seen before a defragmentation says nothing of the file after it. */
-    bool touched = member->record.outcome == DFG_DEFRAGMENTED;
+    bool touched = member->record.outcome == DEFRAG_DEFRAGMENTED;
     bool current = member->seen.answered && (!touched || member->record.size_after >= 0);
 
     dfg_format(out->name, sizeof(out->name), "%s", member->name);
@@ -134,7 +134,7 @@ void dfg_cluster_metrics_update(struct dfg_cluster_metrics *cluster,
     cluster->reason = report->reason;
     cluster->last_run = report->completed_at;
     cluster->duration = if_measured(report->completed_at - report->started_at);
-    cluster->defragmented = (int64_t)dfg_report_count(report, DFG_DEFRAGMENTED);
+    cluster->defragmented = (int64_t)dfg_report_count(report, DEFRAG_DEFRAGMENTED);
     cluster->deferrals = cluster->code == DEFRAG_EDEFERRED ? earlier_deferrals + 1 : 0;
     if (cluster->code == DEFRAG_OK)
         cluster->last_success = report->completed_at;

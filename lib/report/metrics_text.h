@@ -6,7 +6,7 @@
 
 struct dfg_member_metrics {
     char name[DFG_NAME_SIZE];
-    enum dfg_outcome outcome;
+    enum defrag_outcome outcome;
     enum dfg_reason reason;
     int64_t db_size, in_use, quota, pause_ms, reclaimed;
 };

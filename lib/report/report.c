@@ -1,5 +1,7 @@
 #include "report/report.h"
 
+#include "core/order.h"
+#include "report/member_view.h"
 #include "util/event.h"
 
 #include <stdlib.h>
@@ -49,6 +51,8 @@ enum defrag_code dfg_report_end(struct defrag_report *report, enum dfg_reason re
     report->reason = reason;
     /* The wall clock can step back, and time() can lag behind a finer reading of it. */
     report->completed_at = now > report->started_at ? now : report->started_at;
+    for (size_t i = 0; i < report->cluster.count; i++)
+        report->views[i] = dfg_member_view(dfg_report_member(report, i));
     return err->code;
 }
 
@@ -79,11 +83,16 @@ const struct dfg_member *dfg_report_member(const struct defrag_report *report, s
     return order[position];
 }
 
-size_t dfg_report_count(const struct defrag_report *report, enum dfg_outcome outcome)
+size_t dfg_report_count(const struct defrag_report *report, enum defrag_outcome outcome)
 {
     size_t count = 0;
 
     DFG_EACH_MEMBER (member, &report->cluster)
         count += member->record.outcome == outcome;
     return count;
+}
+
+const struct defrag_member *defrag_report_member(const struct defrag_report *report, size_t index)
+{
+    return index < report->cluster.count ? &report->views[index] : NULL;
 }

@@ -37,6 +37,7 @@ struct defrag_report {
     struct dfg_prefix prefixes[DFG_TOP_PREFIXES];
     char warnings[DFG_MAX_WARNINGS][512];
 
+    struct defrag_member views[DFG_MAX_MEMBERS]; /* In sweep order, once the report has ended. */
     char *resource; /* JSON that lib/kube keeps for rendering, or NULL. Freed with the report. */
 };
 
@@ -54,6 +55,6 @@ void dfg_report_warn(struct defrag_report *report, const struct dfg_caller *call
 
 /* Members in the order of the sweep. position is below report->cluster.count. */
 const struct dfg_member *dfg_report_member(const struct defrag_report *report, size_t position);
-size_t dfg_report_count(const struct defrag_report *report, enum dfg_outcome outcome);
+size_t dfg_report_count(const struct defrag_report *report, enum defrag_outcome outcome);
 
 #endif

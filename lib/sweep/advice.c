@@ -193,7 +193,7 @@ void dfg_say_nothing_is_due(struct dfg_state *state, const char *lead_in)
 
 static void describe_work(char *out, size_t size, const struct defrag_report *report)
 {
-    size_t done = dfg_report_count(report, DFG_DEFRAGMENTED);
+    size_t done = dfg_report_count(report, DEFRAG_DEFRAGMENTED);
     int64_t reclaimed = 0;
 
     *out = '\0';
@@ -222,7 +222,7 @@ void dfg_conclude_run(struct dfg_state *state)
 {
     struct defrag_error *why = state->why;
     bool nospace = dfg_cluster_nospace(state->cluster);
-    bool member_failed = dfg_report_count(state->report, DFG_FAILED) > 0;
+    bool member_failed = dfg_report_count(state->report, DEFRAG_FAILED) > 0;
     char work[256];
 
     state->report->disarmed &= !nospace;

@@ -43,7 +43,7 @@ enum dfg_fault dfg_barrier_all(struct dfg_state *state, int64_t timeout_ms,
     enum dfg_fault worst = DFG_FAULT_NONE;
 
     for (size_t i = 0; i < cluster->count; i++)
-        if (!cluster->members[i].learner && cluster->members[i].seen.health == DFG_HEALTHY)
+        if (!cluster->members[i].learner && cluster->members[i].seen.health == DEFRAG_HEALTHY)
             dfg_barrier_start(state, &calls[i], &cluster->members[i], timeout_ms);
     dfg_await(&state->session, calls, cluster->count, DFG_CANCEL_GRACEFUL);
     for (size_t i = 0; i < cluster->count; i++) {

@@ -11,7 +11,7 @@
 enum dfg_verdict dfg_fail_member(struct dfg_state *state, struct dfg_member *member,
                                  enum dfg_reason reason)
 {
-    member->record.outcome = DFG_FAILED;
+    member->record.outcome = DEFRAG_FAILED;
     member->record.reason = reason;
     member->record.order = ++state->progress.touched;
     member->record.finished_at = state->session.world->date(state->session.world);
@@ -122,7 +122,7 @@ static void succeed(struct dfg_state *state, struct dfg_member *member, const st
 {
     struct dfg_record *record = &member->record;
 
-    record->outcome = DFG_DEFRAGMENTED;
+    record->outcome = DEFRAG_DEFRAGMENTED;
     record->order = ++state->progress.touched;
     record->pause_ms = call->ended_at - call->started_at;
     record->finished_at = state->session.world->date(state->session.world);
@@ -194,7 +194,7 @@ enum dfg_verdict dfg_defragment(struct dfg_state *state, struct dfg_member *memb
         send_and_await(state, &call, member);
 
     if (dfg_may_have_started(call.fault))
-        member->seen.health = DFG_FROZEN;
+        member->seen.health = DEFRAG_FROZEN;
     else if (claim)
         state->may_retake_lock = dfg_inflight_clear(session, claim, &ignored) && safe;
     session->busy = 0;

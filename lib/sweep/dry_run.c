@@ -51,7 +51,7 @@ static void assume_defragmented(struct dfg_dry_run *dry_run)
 {
     struct dfg_member *member = dfg_cluster_find(&dry_run->cluster, dry_run->last.member->id);
 
-    member->record.outcome = DFG_DEFRAGMENTED;
+    member->record.outcome = DEFRAG_DEFRAGMENTED;
     member->record.order = ++dry_run->progress.touched;
     member->seen.db_size = dfg_member_in_use(member);
 }

@@ -57,7 +57,7 @@ static uint64_t await_new_leader(struct dfg_session *session, struct dfg_call *t
 static void await_agreement(struct dfg_session *session, uint64_t leader, int64_t deadline)
 {
     DFG_EACH_MEMBER (member, session->cluster) {
-        if (member->learner || member->seen.health != DFG_HEALTHY)
+        if (member->learner || member->seen.health != DEFRAG_HEALTHY)
             continue;
         while (leader_named_by(session, member) != leader && dfg_uptime(session) < deadline &&
                dfg_session_cancel_level(session) == DFG_NOT_CANCELLED)

@@ -278,7 +278,8 @@ void dfg_run(struct dfg_state *state)
     if (state->progress.lease && !state->session.lock.lease)
         state->cluster->lock = (struct dfg_marker){ 0 };
     DFG_EACH_MEMBER (member, state->cluster)
-        if (member->record.outcome == DFG_DEFRAGMENTED && member->record.size_after == DFG_UNKNOWN)
+        if (member->record.outcome == DEFRAG_DEFRAGMENTED &&
+            member->record.size_after == DFG_UNKNOWN)
             member->record.reason = DFG_AFTER_SIZE_UNAVAILABLE;
     dfg_conclude_run(state);
 }

@@ -245,7 +245,7 @@ static void explain_member(struct dfg_state *state, const struct dfg_member *mem
         explain_unknown_quota(state, member);
     } else if (member->learner) {
         explain_learner(state, member);
-    } else if (member->record.outcome == DFG_DEFRAGMENTED) {
+    } else if (member->record.outcome == DEFRAG_DEFRAGMENTED) {
         explain_still_full(state, member);
     } else {
         explain_left_out(state, member);

@@ -13,8 +13,8 @@ static void adopt_records(struct dfg_cluster *cluster, const struct dfg_cluster 
         *record = planned->members[i].record;
         record->in_use_before = cluster->members[i].seen.in_use;
         record->size_after = DFG_UNKNOWN;
-        if (record->outcome == DFG_DEFRAGMENTED)
-            record->outcome = DFG_PENDING;
+        if (record->outcome == DEFRAG_DEFRAGMENTED)
+            record->outcome = DEFRAG_PENDING;
     }
 }
 

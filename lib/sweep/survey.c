@@ -36,7 +36,7 @@ void dfg_survey_history(struct dfg_state *state)
 static bool stayed_above(const struct dfg_cluster *cluster, int64_t limit)
 {
     DFG_EACH_MEMBER (member, cluster)
-        if (member->record.outcome == DFG_DEFRAGMENTED && member->record.size_after > limit)
+        if (member->record.outcome == DEFRAG_DEFRAGMENTED && member->record.size_after > limit)
             return true;
     return false;
 }

@@ -68,7 +68,7 @@ static void warn_of_quota(struct dfg_state *state, struct dfg_quota_finding find
         return;
 
     bool planned =
-        state->report->command != DEFRAG_RUN && member->record.outcome == DFG_DEFRAGMENTED;
+        state->report->command != DEFRAG_RUN && member->record.outcome == DEFRAG_DEFRAGMENTED;
     WARN(state, "%s %s at %d%% of its quota (%s of %s); at 100%% the cluster turns read-only",
          member->name, planned ? "would still be" : "is", finding.percent,
          DFG_SIZE(member->seen.db_size), DFG_SIZE(member->quota));

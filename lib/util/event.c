@@ -15,7 +15,7 @@ void dfg_emit(const struct dfg_caller *caller, enum defrag_event_kind kind, cons
     dfg_vformat(text, sizeof(text), format, args);
     va_end(args);
 
-    struct defrag_event event = { kind, text, member, caller->object, 0, 0 };
+    struct defrag_event event = { kind, text, member, caller->object, 0, 0, caller->step };
     caller->observer(caller->observer_context, &event);
 }
 

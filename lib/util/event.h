@@ -11,6 +11,7 @@ struct dfg_caller {
     void *observer_context;
     bool verbose;                       /* It wants DEFRAG_EVENT_DETAIL too. */
     const char *object;                 /* Copied into each event. May be NULL. */
+    enum defrag_step step;              /* So is this. */
     const struct defrag_cancel *cancel; /* May be NULL. */
 };
 

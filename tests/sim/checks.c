@@ -173,13 +173,14 @@ void check_result(const struct runner *runner)
     for (int i = 0; i < model->count; i++) {
         const struct node *node = &model->nodes[i];
         const struct dfg_member *member = dfg_cluster_find(&report->cluster, node->id);
-        enum dfg_outcome outcome = member ? member->record.outcome : DFG_SKIPPED;
+        enum defrag_outcome outcome = member ? member->record.outcome : DEFRAG_SKIPPED;
 
-        expect(node->freezer != runner || outcome == DFG_FAILED || outcome == DFG_DEFRAGMENTED,
+        expect(node->freezer != runner || outcome == DEFRAG_FAILED ||
+                   outcome == DEFRAG_DEFRAGMENTED,
                "a member left frozen is reported");
-        expect(runner->sent[i] ? outcome >= DFG_DEFRAGMENTED : outcome != DFG_DEFRAGMENTED,
+        expect(runner->sent[i] ? outcome >= DEFRAG_DEFRAGMENTED : outcome != DEFRAG_DEFRAGMENTED,
                "the report names the members touched");
-        if (sim.calm && outcome == DFG_DEFRAGMENTED)
+        if (sim.calm && outcome == DEFRAG_DEFRAGMENTED)
             expect(member->record.size_after == node->size, "the report has the real sizes");
     }
 }

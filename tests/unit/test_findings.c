@@ -19,7 +19,7 @@ static struct dfg_member *add(uint64_t id, int64_t size, int64_t in_use, int64_t
     struct dfg_member *member = &cluster.members[cluster.count++];
     dfg_member_init(member, id);
     member->seen.answered = true;
-    member->seen.health = DFG_HEALTHY;
+    member->seen.health = DEFRAG_HEALTHY;
     member->seen.db_size = MIB(size);
     member->seen.in_use = MIB(in_use);
     member->quota = quota == DFG_UNKNOWN || quota == DFG_NO_QUOTA ? quota : MIB(quota);
@@ -146,7 +146,7 @@ TEST(the_member_nearest_its_quota_is_named)
 TEST(an_inflight_key_is_left_over_only_once_its_member_is_seen_healthy)
 {
     add(1, 1, 1, 100);
-    add(2, 1, 1, 100)->seen.health = DFG_CONNECTED;
+    add(2, 1, 1, 100)->seen.health = DEFRAG_CONNECTED;
     assert_int_equal(dfg_find_other_runner(&cluster), DFG_NO_RUNNER);
     cluster.inflight = (struct dfg_marker){ .present = true, .member = 1 };
     assert_int_equal(dfg_find_other_runner(&cluster), DFG_INFLIGHT_LEFT_OVER);

@@ -44,7 +44,7 @@ static struct defrag_report *ended_run(enum defrag_code code, int64_t now)
     dfg_format(down->name, sizeof(down->name), "down");
     grown->quota = DFG_NO_QUOTA;
     grown->seen = (struct dfg_member_status){ .answered = true, .db_size = 101, .in_use = 90 };
-    grown->record = (struct dfg_record){ DFG_DEFRAGMENTED, DFG_DUE_ALL, .size_before = 100,
+    grown->record = (struct dfg_record){ DEFRAG_DEFRAGMENTED, DFG_DUE_ALL, .size_before = 100,
                                          .size_after = 101, .pause_ms = 1005 };
     return &report;
 }

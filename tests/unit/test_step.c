@@ -21,10 +21,10 @@ static void add_member(char kind, uint64_t leader)
     dfg_member_init(member, cluster.count);
     member->started = true;
     member->learner = kind == 'n' || kind == 'N';
-    seen->health = kind == 'x'   ? DFG_UNREACHABLE
-                   : kind == 'z' ? DFG_FROZEN
-                   : kind == 'g' ? DFG_LAGGING
-                                 : DFG_HEALTHY;
+    seen->health = kind == 'x'   ? DEFRAG_UNREACHABLE
+                   : kind == 'z' ? DEFRAG_FROZEN
+                   : kind == 'g' ? DEFRAG_LAGGING
+                                 : DEFRAG_HEALTHY;
     seen->answered = kind != 'x' && kind != 'z';
     if (!seen->answered)
         return;
@@ -271,7 +271,7 @@ TEST(the_successor_is_one_already_defragmented)
     struct defrag_error why;
 
     build("fLf");
-    cluster.members[2].record.outcome = DFG_DEFRAGMENTED;
+    cluster.members[2].record.outcome = DEFRAG_DEFRAGMENTED;
     cluster.members[2].record.order = 1;
     dfg_assess(&cluster, &progress, options);
     assert_int_equal(dfg_next_step(&cluster, &progress, options, &why).successor->id, 3);
@@ -298,20 +298,22 @@ TEST(the_forecast_takes_the_best_basis_there_is)
 {
     static const struct {
         int64_t own_past, peer_past, peer_now;
-        enum dfg_basis basis;
+        enum defrag_basis basis;
         int64_t pause;
     } rows[] = {
-        { -1, -1, -1, DFG_DEFAULT_RATE, 1020 }, { -1, 700, -1, DFG_PEER_PAST, 700 },
-        { 500, 700, -1, DFG_OWN_PAST, 500 },    { 500, 700, 900, DFG_PEER_NOW, 900 },
-        { 3, 4, -1, DFG_DEFAULT_RATE, 1020 },   /* Those were measured on less data. */
-        { 31000, 700, -1, DFG_PEER_PAST, 700 }, /* A backup held that one open. */
+        { -1, -1, -1, DEFRAG_BASIS_DEFAULT_RATE, 1020 },
+        { -1, 700, -1, DEFRAG_BASIS_PEER_HISTORY, 700 },
+        { 500, 700, -1, DEFRAG_BASIS_OWN_HISTORY, 500 },
+        { 500, 700, 900, DEFRAG_BASIS_PEER_MEASURED, 900 },
+        { 3, 4, -1, DEFRAG_BASIS_DEFAULT_RATE, 1020 },      /* Those were measured on less data. */
+        { 31000, 700, -1, DEFRAG_BASIS_PEER_HISTORY, 700 }, /* A backup held that one open. */
     };
 
     EACH_CASE (row, rows) {
         build("FLF");
         cluster.members[0].past_pause_ms = row->own_past;
         cluster.members[1].past_pause_ms = row->peer_past;
-        cluster.members[2].record.outcome = DFG_DEFRAGMENTED;
+        cluster.members[2].record.outcome = DEFRAG_DEFRAGMENTED;
         cluster.members[2].record.pause_ms = row->peer_now;
 
         struct dfg_forecast forecast = dfg_forecast_for(&cluster, &cluster.members[0]);

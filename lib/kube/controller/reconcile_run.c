@@ -60,7 +60,7 @@ static bool has_changed_cluster(const struct attempt *attempt)
 
     return dfg_get_integer(attempt->run_status.earlier, "defragmented") > 0 ||
            (report &&
-            (report->compacted_to != DFG_UNKNOWN || dfg_report_count(report, DFG_DEFRAGMENTED)));
+            (report->compacted_to != DFG_UNKNOWN || dfg_report_count(report, DEFRAG_DEFRAGMENTED)));
 }
 
 /* Reads the run's policy afresh. False, with the task's result set, if that fails. */
@@ -218,7 +218,7 @@ static void defer(struct attempt *attempt, enum dfg_reason why, const struct def
 
 static bool may_pass(const struct defrag_report *report)
 {
-    bool untouched = dfg_report_count(report, DFG_FAILED) == 0;
+    bool untouched = dfg_report_count(report, DEFRAG_FAILED) == 0;
 
     return report->result.code == DEFRAG_EDEFERRED ||
            (untouched &&

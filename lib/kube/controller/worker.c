@@ -189,7 +189,7 @@ static void rescue(struct dfg_worker *worker)
         dfg_sweep(worker->report, &worker->options, &target.connection, &hooks);
     dfg_target_release(&target);
     if (!worker->report || (worker->report->result.code == DEFRAG_ECANCELLED &&
-                            dfg_report_count(worker->report, DFG_DEFRAGMENTED) == 0))
+                            dfg_report_count(worker->report, DEFRAG_DEFRAGMENTED) == 0))
         return;
     worker->result = worker->report->result;
     dfg_emit_error(&worker->options.caller,

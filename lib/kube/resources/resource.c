@@ -55,7 +55,7 @@ void dfg_resource_put_spec(cJSON *object, const struct defrag_report *report)
 
 static void put_forecast(cJSON *row, const struct dfg_forecast *forecast)
 {
-    if (forecast->basis == DFG_NO_FORECAST)
+    if (forecast->basis == DEFRAG_BASIS_NONE)
         return;
     dfg_put_integer(row, "forecast.pauseMilliseconds", forecast->pause_ms);
     dfg_put_integer(row, "forecast.lowMilliseconds", forecast->low_ms);
@@ -161,7 +161,7 @@ cJSON *dfg_resource_status(const struct defrag_report *report)
         dfg_put_time(status, "startedAt", report->started_at);
         dfg_put_time(status, "completedAt", report->completed_at);
     }
-    dfg_put_integer(status, "defragmented", (int64_t)dfg_report_count(report, DFG_DEFRAGMENTED));
+    dfg_put_integer(status, "defragmented", (int64_t)dfg_report_count(report, DEFRAG_DEFRAGMENTED));
     dfg_put_integer(status, "compactedToRevision", report->compacted_to);
     if (report->disarmed)
         dfg_put(status, "alarmDisarmed", cJSON_CreateTrue());
@@ -185,8 +185,8 @@ bool dfg_run_changed_cluster(const cJSON *run)
     const cJSON *rows = dfg_get(run, "status.members"), *row = NULL;
 
     cJSON_ArrayForEach (row, rows)
-        if (dfg_has_string(row, "outcome", dfg_outcome_name(DFG_DEFRAGMENTED)) ||
-            dfg_has_string(row, "outcome", dfg_outcome_name(DFG_FAILED)))
+        if (dfg_has_string(row, "outcome", dfg_outcome_name(DEFRAG_DEFRAGMENTED)) ||
+            dfg_has_string(row, "outcome", dfg_outcome_name(DEFRAG_FAILED)))
             return true;
     return dfg_get(run, "status.compactedToRevision") || dfg_get(run, "status.alarmDisarmed") ||
            dfg_get_key(run, "metadata.annotations", DFG_CHANGED_ANNOTATION);

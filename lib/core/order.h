@@ -1,0 +1,12 @@
+/* The order in which a sweep takes the members. Every runner arrives at the same one. */
+#ifndef DFG_ORDER_H
+#define DFG_ORDER_H
+
+#include "core/cluster.h"
+
+/* Fills order[] with the members that this run has touched, then the other followers by name, then
+ * the leader, then the learners. */
+void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                       const struct dfg_cluster *cluster);
+
+#endif
