@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     dfg_reply_explain(&request, (long)dfg_get_integer(reply, "code"), reply, &err);
     policy->runs = run;
 
-    struct dfg_policy_status status = dfg_policy_tally(policy);
+    struct dfg_policy_status status = dfg_policy_tally(policy, INT32_MAX);
     if (!dfg_policy_status_is_stored(policy, &status))
         cJSON_Delete(dfg_policy_status_tree(policy, &status));
     dfg_object_free(run);
