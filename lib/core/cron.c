@@ -1,3 +1,4 @@
+/* Parses a cron schedule, and finds its ticks. */
 #include "core/cron.h"
 
 #include "util/error.h"

@@ -1,3 +1,4 @@
+/* Applies the rule to a member's sizes, and describes the rule. */
 #include "core/rule.h"
 
 #include "util/error.h"

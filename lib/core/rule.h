@@ -11,10 +11,10 @@
 enum dfg_reason dfg_rule_judge(const struct dfg_rule *rule, int64_t db_size, int64_t in_use,
                                int64_t quota);
 
-/* Exact, and without overflow at any quota. */
+/* Whether size is above this percentage of the quota. Exact, and safe from overflow. */
 bool dfg_above_share(int64_t size, int64_t quota, int64_t percent);
 
-/* Whether a smaller in-use size could make due a member that is not. */
+/* Whether the member could turn out to be due once its size in use has been refreshed. */
 bool dfg_rule_could_turn(const struct dfg_rule *rule, int64_t db_size, int64_t quota);
 
 /* Such as "over 200.0 MiB reclaimable". */

@@ -1,5 +1,5 @@
-/* A rule is evaluated as it is parsed. Both sides of &&, || and ?: are always evaluated, so one
- * pass over sample sizes visits, and so checks, all of it. */
+/* Parses and evaluates a --defrag-rule in one pass. Both sides of &&, || and ?: are always
+ * evaluated, so one evaluation with sample sizes checks the whole rule. */
 #include "options/expression.h"
 
 #include "options/expression_token.h"

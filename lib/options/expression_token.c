@@ -1,3 +1,4 @@
+/* Splits a --defrag-rule into tokens. */
 #include "options/expression_token.h"
 
 #include "util/text.h"

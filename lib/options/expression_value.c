@@ -1,3 +1,4 @@
+/* Applies a --defrag-rule's operators to values. */
 #include "options/expression_value.h"
 
 #include <math.h>

@@ -1,19 +1,15 @@
-#include "options/table.h"
+/* The options handle: stores the text of each option, and where it came from. */
+#include "options/options.h"
 
-#include "report/ignored_variables.h"
+#include "options/table.h"
+#include "options/values.h"
 #include "util/text.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_VALUE 16384
-
-static size_t index_of(const struct dfg_option *option)
-{
-    return (size_t)(option - dfg_option_table);
-}
 
 static void set_default(struct defrag_options *options, const struct dfg_option *option)
 {
@@ -81,11 +77,11 @@ static char *copy_value(const struct dfg_option *option, const char *earlier, co
     return joined;
 }
 
-static enum defrag_code store(struct defrag_options *options, const struct dfg_option *option,
-                              const char *value, enum dfg_source source, const char *label,
-                              struct defrag_error *err)
+enum defrag_code dfg_option_store(struct defrag_options *options, const struct dfg_option *option,
+                                  const char *value, enum dfg_source source, const char *label,
+                                  struct defrag_error *err)
 {
-    size_t index = index_of(option);
+    size_t index = dfg_option_index(option);
     struct defrag_options changed = *options;
 
     if (strlen(value) > MAX_VALUE)
@@ -115,7 +111,7 @@ enum defrag_code defrag_options_set(struct defrag_options *options, const char *
     if (!option)
         return dfg_fail(err, DEFRAG_EINVAL, "unknown option \"%s\"", name);
     dfg_format(label, sizeof(label), "--%s", name);
-    return store(options, option, value ? value : "", DFG_FROM_FLAG, label, err);
+    return dfg_option_store(options, option, value ? value : "", DFG_FROM_FLAG, label, err);
 }
 
 enum defrag_code defrag_options_unset(struct defrag_options *options, const char *name,
@@ -126,76 +122,9 @@ enum defrag_code defrag_options_unset(struct defrag_options *options, const char
     if (!option)
         return dfg_fail(err, DEFRAG_EINVAL, "unknown option \"%s\"", name);
     set_default(options, option);
-    dfg_free_secret(options->given[index_of(option)]);
-    options->given[index_of(option)] = NULL;
-    options->source[index_of(option)] = DFG_DEFAULT;
-    return DEFRAG_OK;
-}
-
-static enum defrag_code read_variable(struct defrag_options *options,
-                                      const struct dfg_option *option, const char *prefix,
-                                      enum dfg_source source, struct defrag_error *err)
-{
-    char name[64];
-
-    dfg_format(name, sizeof(name), "%s%s", prefix, option->info.name);
-    for (char *at = name; *at; at++)
-        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
-
-    const char *value = getenv(name);
-    if (!value || !*value || options->source[index_of(option)] >= source)
-        return DEFRAG_OK;
-    return store(options, option, value, source, name, err);
-}
-
-static bool flagged(const struct defrag_options *options, const char *name)
-{
-    return dfg_option_source(options, name) == DFG_FROM_FLAG;
-}
-
-static bool is_threshold(const struct dfg_option *option)
-{
-    return option->type == DFG_OPTION_SIZE || option->type == DFG_OPTION_PERCENT;
-}
-
-/* A flag beats not only its own variable, but also those that it could not be combined with. */
-static bool overruled(const struct defrag_options *options, const struct dfg_option *option)
-{
-    if (!(option->traits & DFG_TRAIT_RULE))
-        return false;
-    if ((flagged(options, "all") && options->sweep.rule.all) || flagged(options, "defrag-rule") ||
-        flagged(options, "filename"))
-        return true;
-    return !is_threshold(option) &&
-           (flagged(options, "free-space-above") || flagged(options, "quota-usage-above") ||
-            flagged(options, "min-reclaim"));
-}
-
-/* A preset names a cluster, and what the shell holds for etcdctl may be another's. */
-static bool follows_etcdctl(const struct defrag_options *options, const struct dfg_option *option)
-{
-    return (option->traits & DFG_TRAIT_ETCDCTL) &&
-           !(options->connection.preset && (option->traits & DFG_TRAIT_CLUSTER));
-}
-
-enum defrag_code defrag_options_read_environment(struct defrag_options *options,
-                                                 struct defrag_error *err)
-{
-    for (size_t i = 0; i < dfg_option_count; i++) {
-        const struct dfg_option *option = &dfg_option_table[i];
-
-        if (!overruled(options, option) &&
-            read_variable(options, option, "ETCD_DEFRAG_", DFG_FROM_VARIABLE, err) != DEFRAG_OK)
-            return err->code;
-    }
-    for (size_t i = 0; i < dfg_option_count; i++) {
-        const struct dfg_option *option = &dfg_option_table[i];
-
-        if (follows_etcdctl(options, option) &&
-            read_variable(options, option, "ETCDCTL_", DFG_FROM_ETCDCTL, err) != DEFRAG_OK)
-            return err->code;
-    }
-    options->ignored_variables = dfg_find_ignored_variables();
+    dfg_free_secret(options->given[dfg_option_index(option)]);
+    options->given[dfg_option_index(option)] = NULL;
+    options->source[dfg_option_index(option)] = DFG_DEFAULT;
     return DEFRAG_OK;
 }
 
@@ -206,7 +135,7 @@ const char *defrag_options_get(const struct defrag_options *options, const char 
     if (!option)
         return NULL;
 
-    const char *given = options->given[index_of(option)];
+    const char *given = options->given[dfg_option_index(option)];
     if (option->type == DFG_OPTION_BOOLEAN)
         return *((const bool *)options + option->offset) ? "true" : "false";
     if (option->type == DFG_OPTION_SECRET)
@@ -234,12 +163,17 @@ void defrag_options_cancel_by(struct defrag_options *options, const struct defra
 
 enum dfg_source dfg_option_source(const struct defrag_options *options, const char *name)
 {
-    return options->source[index_of(dfg_option_find(name))];
+    return options->source[dfg_option_index(dfg_option_find(name))];
+}
+
+bool dfg_option_is_flag(const struct defrag_options *options, const char *name)
+{
+    return dfg_option_source(options, name) == DFG_FROM_FLAG;
 }
 
 void dfg_options_forget(struct defrag_options *options, const char *name)
 {
-    options->source[index_of(dfg_option_find(name))] = DFG_DEFAULT;
+    options->source[dfg_option_index(dfg_option_find(name))] = DFG_DEFAULT;
 }
 
 enum dfg_source dfg_options_cluster_source(const struct defrag_options *options)
@@ -256,40 +190,4 @@ enum dfg_source dfg_options_cluster_source(const struct defrag_options *options)
 bool dfg_options_name_a_cluster(const struct defrag_options *options)
 {
     return dfg_options_cluster_source(options) != DFG_DEFAULT;
-}
-
-static enum defrag_code refuse_for_command(const struct defrag_option_info *info,
-                                           struct defrag_error *err)
-{
-    static const char *const names[] = { "status", "plan", "run", "reconcile" };
-    const char *comma = "";
-
-    dfg_fail(err, DEFRAG_EINVAL, "--%s does not apply to this command, but only to", info->name);
-    for (size_t i = 0; i < DFG_COUNT(names); i++) {
-        if (info->commands & 1U << i) {
-            dfg_append(err->message, sizeof(err->message), "%s %s", comma, names[i]);
-            comma = ",";
-        }
-    }
-    return DEFRAG_EINVAL;
-}
-
-enum defrag_code dfg_options_check(const struct defrag_options *options,
-                                   enum defrag_command command, struct defrag_error *err)
-{
-    const struct dfg_rule *rule = &options->sweep.rule;
-
-    for (size_t i = 0; i < dfg_option_count; i++)
-        if (options->source[i] == DFG_FROM_FLAG && !(dfg_option_table[i].info.commands & command))
-            return refuse_for_command(&dfg_option_table[i].info, err);
-    if (options->command.filename && (rule->all || rule->expression || rule->free_space_above ||
-                                      rule->quota_usage_above || rule->min_reclaim))
-        return dfg_fail(err, DEFRAG_EINVAL,
-                        "-f cannot be combined with a rule flag: the manifest holds the rule");
-    if (options->sweep.local && options->sweep.members)
-        return dfg_fail(err, DEFRAG_EINVAL, "--local cannot be combined with --member");
-    if (flagged(options, "keep-revisions") && !options->sweep.compaction &&
-        !options->command.filename && command != DEFRAG_RECONCILE)
-        return dfg_fail(err, DEFRAG_EINVAL, "--keep-revisions needs --compaction");
-    return dfg_rule_check(rule, DFG_AS_FLAGS, err);
 }

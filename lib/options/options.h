@@ -1,4 +1,4 @@
-/* The options, typed. option_table.c ties each field to its name. */
+/* The options handle. table.c ties each of its fields to a name. */
 #ifndef DFG_OPTIONS_H
 #define DFG_OPTIONS_H
 
@@ -8,11 +8,10 @@
 
 #define DFG_MAX_OPTIONS 80
 
-/* Later entries beat earlier ones. */
+/* Where a value came from, in rising order of precedence. */
 enum dfg_source { DFG_DEFAULT, DFG_FROM_ETCDCTL, DFG_FROM_VARIABLE, DFG_FROM_FLAG };
 
-/* The handle from defrag_options_new() owns the strings in given[], and the settings borrow them.
- */
+/* The handle owns the strings in given[], and the settings borrow them. */
 struct defrag_options {
     struct dfg_connection_settings connection;
     struct dfg_sweep_settings sweep;
@@ -21,13 +20,21 @@ struct defrag_options {
     struct dfg_controller_settings controller;
     struct dfg_caller caller;
 
-    unsigned ignored_variables; /* A bit for each row of variables.c that is set. */
+    unsigned ignored_variables; /* A bit for each such variable of environment.c that is set. */
 
     char *given[DFG_MAX_OPTIONS];
     enum dfg_source source[DFG_MAX_OPTIONS];
 };
 
 enum dfg_source dfg_option_source(const struct defrag_options *options, const char *name);
+bool dfg_option_is_flag(const struct defrag_options *options, const char *name);
+
+struct dfg_option;
+
+/* Checks and copies the value. label names the flag or variable in an error. */
+enum defrag_code dfg_option_store(struct defrag_options *options, const struct dfg_option *option,
+                                  const char *value, enum dfg_source source, const char *label,
+                                  struct defrag_error *err);
 
 /* On a copy: leaves the option out of the commands that we suggest. */
 void dfg_options_forget(struct defrag_options *options, const char *name);

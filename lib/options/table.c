@@ -1,3 +1,4 @@
+/* The table of options. A new flag is a row here and a field in settings.h. */
 #include "options/table.h"
 
 #include "util/text.h"
@@ -176,4 +177,9 @@ const struct dfg_option *dfg_option_find(const char *name)
         if (strcmp(dfg_option_table[i].info.name, name) == 0)
             return &dfg_option_table[i];
     return NULL;
+}
+
+size_t dfg_option_index(const struct dfg_option *option)
+{
+    return (size_t)(option - dfg_option_table);
 }

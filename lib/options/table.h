@@ -24,11 +24,11 @@ enum dfg_option_type {
 };
 
 enum dfg_option_trait {
-    DFG_TRAIT_ETCDCTL = 1, /* ETCDCTL_* sets it too. */
-    DFG_TRAIT_CLUSTER = 2, /* It says which cluster, or who we are. */
-    DFG_TRAIT_REPEAT = 4,  /* The commands that we suggest repeat it. */
-    DFG_TRAIT_RULE = 8,
-    DFG_TRAIT_LATE_DEFAULT = 16, /* Its field stays empty, as the default depends on more. */
+    DFG_TRAIT_ETCDCTL = 1,       /* ETCDCTL_* sets it too. */
+    DFG_TRAIT_CLUSTER = 2,       /* It picks the cluster or our credentials. */
+    DFG_TRAIT_REPEAT = 4,        /* The commands that we suggest repeat it. */
+    DFG_TRAIT_RULE = 8,          /* It is part of the rule. */
+    DFG_TRAIT_LATE_DEFAULT = 16, /* Its default is applied where the field is used. */
 };
 
 struct dfg_option {
@@ -41,14 +41,9 @@ struct dfg_option {
 extern const struct dfg_option dfg_option_table[];
 extern const size_t dfg_option_count;
 
+/* The option's place in the table, and in given[] and source[]. */
+size_t dfg_option_index(const struct dfg_option *option);
 /* Returns NULL for an unknown name. */
 const struct dfg_option *dfg_option_find(const char *name);
-
-/* Parses text into the option's field, which borrows it. label names the flag or variable. */
-enum defrag_code dfg_option_parse(struct defrag_options *options, const struct dfg_option *option,
-                                  const char *text, const char *label, struct defrag_error *err);
-
-/* The field of an option that was not given and has no default. */
-void dfg_option_clear(struct defrag_options *options, const struct dfg_option *option);
 
 #endif

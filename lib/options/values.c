@@ -1,5 +1,5 @@
-/* From the text of an option to its typed field. */
-#include "options/table.h"
+/* Parses the text of an option into its typed field. */
+#include "options/values.h"
 
 #include "options/expression.h"
 #include "util/endpoint.h"

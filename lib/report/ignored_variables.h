@@ -4,9 +4,6 @@
 
 #include "report/report.h"
 
-/* Which of them are set, for options->ignored_variables. */
-unsigned dfg_find_ignored_variables(void);
-
 /* Warns of each one whose setting was not given in some other way. */
 void dfg_warn_of_ignored_variables(struct defrag_report *report,
                                    const struct defrag_options *options);

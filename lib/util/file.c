@@ -1,3 +1,4 @@
+/* Reads a whole file up to a limit, and keeps secrets out of its errors. */
 #include "util/file.h"
 
 #include "util/error.h"
@@ -35,7 +36,7 @@ enum defrag_code dfg_read_file(char **out, size_t *size, const char *path, size_
     if (!file)
         return fail_read(path, what, err);
 
-    /* Pages that are never written cost nothing, and no stray copy of a key is left behind. */
+    /* One large buffer, as realloc() would leave copies of a key behind. Unused pages are free. */
     char *text = malloc(limit + 1);
     size_t length = text ? fread(text, 1, limit + 1, file) : 0;
     enum defrag_code code = DEFRAG_OK;

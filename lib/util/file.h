@@ -4,8 +4,8 @@
 
 #include "defrag.h"
 
-/* Reads a file or a pipe whole and adds a NUL. size may be NULL. what starts the message of a
- * DEFRAG_EINVAL, as in "--cacert". The caller frees *out. */
+/* Reads a file or a pipe whole and adds a NUL. size may be NULL. An error's message begins with
+ * what, such as "--cacert". The caller frees *out. */
 enum defrag_code dfg_read_file(char **out, size_t *size, const char *path, size_t limit,
                                const char *what, struct defrag_error *err);
 

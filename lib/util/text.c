@@ -1,3 +1,4 @@
+/* Formats text, and replaces the characters that could harm a terminal or a log. */
 #include "util/text.h"
 
 #include <ctype.h>

@@ -1,4 +1,4 @@
-/* Text for people. All that reaches a message, a report or an event is made harmless here. */
+/* Formatting text for people. Every message, report and event passes through here. */
 #ifndef DFG_TEXT_H
 #define DFG_TEXT_H
 

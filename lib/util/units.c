@@ -1,3 +1,4 @@
+/* Parses and prints sizes, percentages and durations. */
 #include "util/units.h"
 
 #include "util/text.h"

@@ -3,7 +3,7 @@
 
 #include "core/step.h"
 #include "kube/client/names.h"
-#include "options/table.h"
+#include "options/values.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,0 +1,40 @@
+/* Refuses options that contradict each other or the command. */
+#include "options/options.h"
+#include "options/rule.h"
+#include "options/table.h"
+
+static enum defrag_code refuse_for_command(const struct defrag_option_info *info,
+                                           struct defrag_error *err)
+{
+    static const char *const names[] = { "status", "plan", "run", "reconcile" };
+    const char *comma = "";
+
+    dfg_fail(err, DEFRAG_EINVAL, "--%s does not apply to this command, but only to", info->name);
+    for (size_t i = 0; i < DFG_COUNT(names); i++) {
+        if (info->commands & 1U << i) {
+            dfg_append(err->message, sizeof(err->message), "%s %s", comma, names[i]);
+            comma = ",";
+        }
+    }
+    return DEFRAG_EINVAL;
+}
+
+enum defrag_code dfg_options_check(const struct defrag_options *options,
+                                   enum defrag_command command, struct defrag_error *err)
+{
+    const struct dfg_rule *rule = &options->sweep.rule;
+
+    for (size_t i = 0; i < dfg_option_count; i++)
+        if (options->source[i] == DFG_FROM_FLAG && !(dfg_option_table[i].info.commands & command))
+            return refuse_for_command(&dfg_option_table[i].info, err);
+    if (options->command.filename && (rule->all || rule->expression || rule->free_space_above ||
+                                      rule->quota_usage_above || rule->min_reclaim))
+        return dfg_fail(err, DEFRAG_EINVAL,
+                        "-f cannot be combined with a rule flag: the manifest holds the rule");
+    if (options->sweep.local && options->sweep.members)
+        return dfg_fail(err, DEFRAG_EINVAL, "--local cannot be combined with --member");
+    if (dfg_option_is_flag(options, "keep-revisions") && !options->sweep.compaction &&
+        !options->command.filename && command != DEFRAG_RECONCILE)
+        return dfg_fail(err, DEFRAG_EINVAL, "--keep-revisions needs --compaction");
+    return dfg_rule_check(rule, DFG_AS_FLAGS, err);
+}

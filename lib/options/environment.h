@@ -1,0 +1,16 @@
+/* What defrag_options_read_environment() saw but did not use. */
+#ifndef DFG_ENVIRONMENT_H
+#define DFG_ENVIRONMENT_H
+
+#include "options/options.h"
+
+/* A variable of etcdctl's v2 API. We do not read these, though somebody may expect us to. */
+struct dfg_ignored_variable {
+    const char *name, *replacement, *option;
+};
+
+/* Returns the index'th of those that were set while their option was not, or NULL. */
+const struct dfg_ignored_variable *dfg_ignored_variable_at(const struct defrag_options *options,
+                                                           size_t index);
+
+#endif
