@@ -1,6 +1,8 @@
+/* Picks the command, and passes the flags and variables to the library. */
 #include "arguments.h"
 
 #include "commands.h"
+#include "compat/suggest.h"
 #include "completions.h"
 #include "flags.h"
 

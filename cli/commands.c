@@ -1,3 +1,4 @@
+/* The names of the commands. */
 #include "commands.h"
 
 #include <string.h>

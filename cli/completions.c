@@ -1,3 +1,4 @@
+/* Writes the completions for bash, zsh and fish. */
 #include "completions.h"
 
 #include "commands.h"

@@ -1,8 +1,7 @@
+/* Splits the command line into flags and words with argp, and prints --help. */
 #include "flags.h"
 
 #include <argp.h>
-#include <ctype.h>
-#include <stdarg.h>
 #include <string.h>
 
 #define MAX_FLAGS 128
@@ -28,21 +27,6 @@ struct parser {
     size_t rows;
     struct command_line *line;
 };
-
-/* What a user typed may hold anything, and the library is not here to make it harmless. */
-enum defrag_code bad_usage(struct defrag_error *err, const char *hint, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(err->message, sizeof(err->message), format, args);
-    va_end(args);
-    for (char *at = err->message; *at; at++)
-        if (!isprint((unsigned char)*at))
-            *at = '?';
-    snprintf(err->hint, sizeof(err->hint), "%s", hint);
-    return err->code = DEFRAG_EINVAL;
-}
 
 static void add_row(struct parser *parser, const char *name, char letter, const char *argument,
                     int flags, const char *help)
@@ -148,8 +132,7 @@ static enum defrag_code check_spelling(const struct parser *parser, int argc, ch
         if (*rest && (!row->arg || (!needs_value && *rest != '=')))
             return bad_usage(err, "Give each flag as a word of its own.",
                              "--%s takes no value here", row->name);
-        /* An empty shell variable would otherwise make the next flag a value, and have it echoed.
-         */
+        /* After an empty shell variable, the next flag would become the value, and be shown. */
         if (needs_value && !*rest && (++i == argc || strncmp(argv[i], "--", 2) == 0))
             return bad_usage(err,
                              i < argc ? "Join a value that starts with -- to its flag with =." : "",

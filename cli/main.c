@@ -1,91 +1,25 @@
+/* Runs one command, prints its report and picks the exit status. */
 #include "arguments.h"
-#include "flags.h"
 #include "progress.h"
 #include "show.h"
+#include "signals.h"
+#include "usage.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
 #include <openssl/evp.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
-
-#define ECHO_MS 500
-#define LEAVE_WITHIN_SECONDS 3
 
 enum {
     EXIT_BAD_INPUT = 2,
     EXIT_DEFERRED = 3,
     EXIT_READ_ONLY = 4,
     EXIT_ATTENTION = 5,
-    EXIT_SIGNAL = 128
 };
-
-static struct defrag_cancel *cancel;
-static volatile sig_atomic_t first_signal;
-
-static void leave(int unused)
-{
-    (void)unused;
-    _exit(EXIT_SIGNAL + first_signal);
-}
-
-/* A pipe that nobody reads must not keep us. Without stderr the result may still reach stdout. */
-static void limit_time_to_leave(void)
-{
-    static bool limited;
-    struct pollfd stream = { STDERR_FILENO, POLLOUT, 0 };
-    int saved_errno = errno;
-
-    if (limited)
-        return;
-    limited = true;
-    if (poll(&stream, 1, 0) == 0)
-        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-    signal(SIGALRM, leave);
-    alarm(LEAVE_WITHIN_SECONDS);
-    errno = saved_errno;
-}
-
-/* timeout(1) signals us and then our process group, and a terminal that closes can hang up twice.
- * Neither is somebody insisting. */
-static void on_signal(int number, siginfo_t *info, void *unused)
-{
-    static int64_t first_at;
-    struct timespec now;
-
-    (void)unused;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-
-    int64_t ms = now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
-    if (!first_signal) {
-        first_signal = number;
-        first_at = ms;
-    } else if (number == SIGHUP || (info->si_code == SI_USER && ms - first_at < ECHO_MS)) {
-        return;
-    } else {
-        limit_time_to_leave();
-    }
-    defrag_cancel_request(cancel);
-}
-
-static void handle_signals(void)
-{
-    static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
-    struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO };
-    struct sigaction old;
-
-    sigfillset(&action.sa_mask);
-    for (size_t i = 0; i < sizeof(numbers) / sizeof(numbers[0]); i++) {
-        sigaction(numbers[i], NULL, &old);
-        if (numbers[i] != SIGHUP || old.sa_handler != SIG_IGN) /* As under nohup. */
-            sigaction(numbers[i], &action, NULL);
-    }
-}
 
 static void prepare_streams(void)
 {
@@ -109,7 +43,7 @@ static enum defrag_code ask_for_password(struct defrag_options *options, struct 
 
     if (!defrag_options_need_password(options) || !isatty(STDIN_FILENO))
         return DEFRAG_OK;
-    /* Unlike getpass(), this can be interrupted, and then puts the terminal right. */
+    /* Unlike getpass(), this can be interrupted, and restores the terminal if it is. */
     if (EVP_read_pw_string(password, sizeof(password) - 1, "Password: ", 0) != 0)
         return bad_usage(err, "", "no password was entered");
 
@@ -139,7 +73,7 @@ static bool print_document(const struct defrag_report *report, enum defrag_forma
     return true;
 }
 
-/* What status and plan find is their result, however bad. Any other trouble goes to stderr. */
+/* The verdict of status and plan goes to stdout even if it is bad news. Errors go to stderr. */
 static bool print_report(const struct defrag_report *report, enum defrag_command command,
                          const char *format, const struct defrag_error *result)
 {
@@ -176,7 +110,8 @@ static int exit_status(enum defrag_code code, bool attention)
     }
 }
 
-static int carry_out(enum defrag_command command, struct defrag_options *options)
+static int carry_out(enum defrag_command command, struct defrag_options *options,
+                     struct defrag_cancel *cancel)
 {
     struct defrag_report *report = NULL;
     struct defrag_error result = { 0 };
@@ -186,7 +121,7 @@ static int carry_out(enum defrag_command command, struct defrag_options *options
     progress_start(&progress, is_on(options, "quiet"));
     defrag_options_observe(options, progress_show, &progress);
     defrag_options_cancel_by(options, cancel);
-    handle_signals();
+    handle_signals(cancel);
     result.code = command == DEFRAG_STATUS ? defrag_status(&report, options, &result)
                   : command == DEFRAG_PLAN ? defrag_plan(&report, options, &result)
                   : command == DEFRAG_RUN  ? defrag_run(&report, options, &result)
@@ -199,12 +134,13 @@ static int carry_out(enum defrag_command command, struct defrag_options *options
     if (report && is_on(options, "detailed-exitcode"))
         defrag_report_number(&attention, report, DEFRAG_SUMMARY, 0, "attention");
     defrag_report_free(report);
-    return first_signal ? EXIT_SIGNAL + first_signal : exit_status(result.code, attention);
+    return signal_exit_status() ? signal_exit_status() : exit_status(result.code, attention);
 }
 
 int main(int argc, char **argv)
 {
     struct defrag_options *options = defrag_options_new();
+    static struct defrag_cancel *cancel; /* Never freed, as a signal may still come. */
     struct defrag_error err = { DEFRAG_ENOMEM, "out of memory", "" };
     enum defrag_command command = 0;
     int status = EXIT_SUCCESS;
@@ -216,7 +152,7 @@ int main(int argc, char **argv)
         show_conclusion(stderr, &err, false);
         status = exit_status(err.code, false);
     } else if (command) {
-        status = carry_out(command, options);
+        status = carry_out(command, options, cancel);
     }
     defrag_options_free(options);
     if (flush_stdout()) {

@@ -1,3 +1,4 @@
+/* Shows events on stderr: as a live line on a terminal, and as a log otherwise. */
 #include "progress.h"
 
 #include "terminal.h"
@@ -55,7 +56,7 @@ static void draw_live_line(struct progress *progress, const struct defrag_event 
     char tail[128];
     char bar[BAR_WIDTH + 1] = "";
 
-    /* The last cell stays open: only the server knows when it is done. */
+    /* The bar never fills, because only the server knows when the step will end. */
     for (int i = 0; event->expected_ms > 0 && i < BAR_WIDTH; i++)
         bar[i] = i < BAR_WIDTH - 1 && event->elapsed_ms * BAR_WIDTH >= (i + 1) * event->expected_ms
                      ? '#'

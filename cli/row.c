@@ -1,3 +1,4 @@
+/* Reads a report's cells, and formats numbers for a table. */
 #include "row.h"
 
 #include <string.h>

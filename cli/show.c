@@ -1,3 +1,4 @@
+/* Prints a report's tables and its conclusion. */
 #include "show.h"
 
 bool show_tables(FILE *out, const struct defrag_report *report, enum defrag_command command)

@@ -9,7 +9,7 @@
 /* Returns false if there was nothing to put into a table. */
 bool show_tables(FILE *out, const struct defrag_report *report, enum defrag_command command);
 
-/* The table is only room to work in. */
+/* The table is scratch space. */
 void show_status(FILE *out, struct table *table, const struct defrag_report *report);
 void show_plan(FILE *out, struct table *table, const struct defrag_report *report);
 void show_run(FILE *out, struct table *table, const struct defrag_report *report);

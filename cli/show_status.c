@@ -1,3 +1,4 @@
+/* Prints the tables of status. */
 #include "show.h"
 
 #include "row.h"

@@ -1,3 +1,4 @@
+/* Prints the tables of plan and run. */
 #include "show.h"
 
 #include "row.h"

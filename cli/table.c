@@ -1,3 +1,4 @@
+/* Lays out a table in aligned columns. */
 #include "table.h"
 
 #include <stdarg.h>

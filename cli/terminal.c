@@ -1,3 +1,4 @@
+/* Colours, measures and wraps text for a stream. */
 #include "terminal.h"
 
 #include <ctype.h>

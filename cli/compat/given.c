@@ -1,3 +1,4 @@
+/* Looks up a flag or its variable, and quotes words for a shell. */
 #include "compat/given.h"
 
 #include <ctype.h>

@@ -2,7 +2,9 @@
 #ifndef COMPAT_GIVEN_H
 #define COMPAT_GIVEN_H
 
-#include "flags.h"
+#include "usage.h"
+
+#include <stdio.h>
 
 struct setting {
     const char *value; /* NULL when it was not given. */
@@ -12,7 +14,7 @@ struct setting {
 
 /* The last such flag, else the variable that starts with ETCD_DEFRAG_. */
 struct setting find_setting(struct given_flags given, const char *name);
-/* For what says how to connect: as find_setting(), else the variable that starts with ETCDCTL_. */
+/* For a connection flag: as find_setting(), else the variable that starts with ETCDCTL_. */
 struct setting find_connection_setting(struct given_flags given, const char *name);
 
 /* False unless the text spells a boolean, as it would for an option of ours. */

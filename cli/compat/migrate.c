@@ -1,5 +1,7 @@
 /* What becomes of the flags that ahrtr/etcd-defrag and etcdctl have and we do not. One that we can
  * do without gets a note. One whose loss would change what is touched, or how, is refused. */
+#include "compat/migrate.h"
+
 #include "compat/given.h"
 
 #include <string.h>
@@ -42,7 +44,7 @@ static enum verdict judge_cluster(struct setting setting, struct given_flags giv
     return setting_is(setting, true) || members_are_chosen(given) ? WORKS : REFUSED;
 }
 
-/* It went with touching only the listed endpoints. */
+/* There, this flag implied that only the listed endpoints are touched. */
 static enum verdict judge_skipped_check(struct setting setting, struct given_flags given)
 {
     if (setting_is(setting, false))
@@ -51,7 +53,7 @@ static enum verdict judge_skipped_check(struct setting setting, struct given_fla
                                                                                          : REFUSED;
 }
 
-/* To go on without it could reach another cluster: the one on this host. */
+/* Ignoring it could lead us to a different cluster: the one on this host. */
 static enum verdict judge_discovery(struct setting setting, struct given_flags given)
 {
     bool named_otherwise = is_given(given, "endpoints") || is_given(given, "preset") ||
@@ -67,7 +69,7 @@ static void count_if_bare(void *count, const char *start, int length)
     *(size_t *)count += !memmem(start, (size_t)length, "://", 3);
 }
 
-/* To go on without it would send in the clear what was meant for TLS. */
+/* Ignoring it would send in cleartext what was meant for TLS. */
 static enum verdict judge_transport(struct setting setting, struct given_flags given)
 {
     size_t bare = 0;
@@ -109,7 +111,8 @@ static const struct foreign foreigners[] = {
     { { "keepalive-time", 0, true }, noted, timeouts, FLAG_OR_VARIABLE },
     { { "keepalive-timeout", 0, true }, noted, timeouts, FLAG_OR_VARIABLE },
 
-    /* etcdctl's alone. Their variables are set for a whole shell, and are not meant for us. */
+    /* Only etcdctl has these. Their variables are set for a whole shell, and are not meant for us.
+     */
     { { "write-out", 'w', true }, refused, "Use -o table, -o json or -o yaml.", FLAG_ONLY },
     { { "auth-jwt-token", 0, true }, refused, "Use --user with --password-file.", FLAG_ONLY },
     { { "data-dir", 0, true }, refused, "For a stopped member, use `etcdutl defrag`.", FLAG_ONLY },
@@ -160,7 +163,7 @@ static enum defrag_code check_one(const struct foreign *foreign, struct given_fl
 
 enum defrag_code migrate_check(struct given_flags given, struct defrag_error *err)
 {
-    /* Any other value is somebody's note of which release to install. */
+    /* A value other than true is taken to name a version to install, and is ignored. */
     struct setting version = find_setting(given, "version");
 
     if (setting_is(version, true))

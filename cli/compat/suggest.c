@@ -1,6 +1,9 @@
 /* A job written for ahrtr/etcd-defrag has flags and no command. It gets the `run` line that does
  * the same. Variables stay out of that line, because we read them under the same names. */
+#include "compat/suggest.h"
+
 #include "compat/given.h"
+#include "compat/migrate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +11,7 @@
 /* Leaves room in the hint for the notes. */
 #define MAX_LINE 1100
 
-/* Theirs that are options of ours too. */
+/* The flags of that tool that we have too. */
 static const char *const copied[] = {
     "cacert",
     "cert",
@@ -80,7 +83,7 @@ static void append_endpoint(void *context, const char *start, int length)
              list->needs_tls && bare ? "https://" : "", length, start);
 }
 
-/* Returns whether that is one address. */
+/* Adds --endpoints. Returns whether it has exactly one address. */
 static bool add_endpoints(struct suggestion *s)
 {
     struct endpoint_list list = {
@@ -100,7 +103,7 @@ static bool add_endpoints(struct suggestion *s)
         add_flag(s, "endpoints", "HOST:PORT");
         fputs("\nThe endpoints are left out, as they seem to hold a password.", s->notes);
     } else if (count == 0 || list.needs_tls || endpoints.from_flag) {
-        add_flag(s, "endpoints", list.text); /* Their default too, or we might pick a preset. */
+        add_flag(s, "endpoints", list.text); /* Even the default, to rule out a preset. */
     }
     return count <= 1;
 }
