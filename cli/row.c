@@ -1,8 +1,6 @@
 /* Reads a report's cells, and formats numbers for a table. */
 #include "row.h"
 
-#include <string.h>
-
 const char *row_text(struct row row, const char *column)
 {
     const char *found = defrag_report_text(row.report, row.table, row.index, column);
@@ -10,35 +8,31 @@ const char *row_text(struct row row, const char *column)
     return found ? found : "";
 }
 
-bool row_is(struct row row, const char *column, const char *value)
+int64_t row_number(struct row row, const char *column)
 {
-    return strcmp(row_text(row, column), value) == 0;
+    int64_t value = DEFRAG_UNKNOWN;
+
+    defrag_report_number(&value, row.report, row.table, row.index, column);
+    return value;
 }
 
-bool row_number(int64_t *out, struct row row, const char *column)
+const struct defrag_member *row_member(struct row row)
 {
-    return defrag_report_number(out, row.report, row.table, row.index, column);
+    return defrag_report_member(row.report, row.index);
 }
 
-void add_words(struct table *table, struct row row, const char *column,
-               struct defrag_words (*words)(int64_t))
+bool is_available(const struct defrag_member *member)
 {
-    int64_t value = 0;
-
-    table_add(table, PLAIN, "%s", row_number(&value, row, column) ? words(value).text : "-");
+    return member->health == DEFRAG_HEALTHY || member->health == DEFRAG_CONNECTED;
 }
 
-void add_reclaimable(struct table *table, struct row row, const char *size_column,
-                     const char *in_use_column)
+void add_size(struct table *table, int64_t bytes)
 {
-    int64_t size = 0;
-    int64_t in_use = 0;
-    bool known = row_number(&size, row, size_column) && row_number(&in_use, row, in_use_column);
-
-    table_add(table, PLAIN, "%s", known ? defrag_size_words(size - in_use).text : "-");
+    table_add(table, PLAIN, "%s", bytes == DEFRAG_UNKNOWN ? "-" : defrag_size_words(bytes).text);
 }
 
-bool row_is_well(struct row member)
+void add_reclaimable(struct table *table, int64_t size, int64_t in_use)
 {
-    return row_is(member, "health", "healthy") || row_is(member, "health", "connected");
+    add_size(table,
+             size == DEFRAG_UNKNOWN || in_use == DEFRAG_UNKNOWN ? DEFRAG_UNKNOWN : size - in_use);
 }

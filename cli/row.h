@@ -19,14 +19,16 @@ struct row {
 
 /* Empty where there is none. */
 const char *row_text(struct row row, const char *column);
-bool row_is(struct row row, const char *column, const char *value);
-bool row_number(int64_t *out, struct row row, const char *column);
-bool row_is_well(struct row member);
+
+/* DEFRAG_UNKNOWN where there is none. */
+int64_t row_number(struct row row, const char *column);
+/* For a row of DEFRAG_MEMBERS. */
+const struct defrag_member *row_member(struct row row);
+
+bool is_available(const struct defrag_member *member);
 
 /* These add one cell, which is "-" where nothing was measured. */
-void add_words(struct table *table, struct row row, const char *column,
-               struct defrag_words (*words)(int64_t));
-void add_reclaimable(struct table *table, struct row row, const char *size_column,
-                     const char *in_use_column);
+void add_size(struct table *table, int64_t bytes);
+void add_reclaimable(struct table *table, int64_t size, int64_t in_use);
 
 #endif

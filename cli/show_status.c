@@ -9,34 +9,32 @@
 
 #define BAR_WIDTH 10
 
-static void add_quota_bar(struct table *table, struct row row)
+static void add_quota_bar(struct table *table, const struct defrag_member *member)
 {
-    int64_t size = 0;
-    int64_t quota = 0;
+    double size = (double)member->size;
+    double in_use = member->in_use == DEFRAG_UNKNOWN ? size : (double)member->in_use;
     char bar[BAR_WIDTH + 1] = "";
 
-    if (!row_number(&size, row, "size") || !row_number(&quota, row, "quota") || quota == 0) {
+    if (member->size == DEFRAG_UNKNOWN || member->quota == DEFRAG_UNKNOWN ||
+        member->quota == DEFRAG_NO_QUOTA) {
         table_add(table, PLAIN, "%s",
-                  size == 0                          ? "-"
-                  : row_number(&quota, row, "quota") ? "no quota"
+                  member->size == DEFRAG_UNKNOWN     ? "-"
+                  : member->quota == DEFRAG_NO_QUOTA ? "no quota"
                                                      : "quota unknown");
         return;
     }
-
-    int64_t in_use = size;
-    row_number(&in_use, row, "in_use");
     for (int i = 0; i < BAR_WIDTH; i++) {
-        double middle = (i + 0.5) / BAR_WIDTH * (double)quota;
+        double middle = (i + 0.5) / BAR_WIDTH * (double)member->quota;
 
-        bar[i] = (char)((double)in_use > middle ? '#' : (double)size > middle ? '+' : '.');
+        bar[i] = (char)(in_use > middle ? '#' : size > middle ? '+' : '.');
     }
 
-    double percent = (double)size * 100 / (double)quota;
+    double percent = size * 100 / (double)member->quota;
     table_add(table,
               percent >= 90  ? RED
               : percent > 80 ? YELLOW
                              : GREEN,
-              "[%s] %3.0f%% of %s", bar, floor(percent), defrag_size_words(quota).text);
+              "[%s] %3.0f%% of %s", bar, floor(percent), defrag_size_words(member->quota).text);
 }
 
 static void show_members(FILE *out, struct table *table, const struct defrag_report *report)
@@ -52,14 +50,15 @@ static void show_members(FILE *out, struct table *table, const struct defrag_rep
 
     table_start(table, headings);
     EACH_ROW (row, report, DEFRAG_MEMBERS) {
-        table_add(table, BOLD, "%s", row_text(row, "name"));
+        const struct defrag_member *member = row_member(row);
+
+        table_add(table, BOLD, "%s", member->name);
         table_add(table, PLAIN, "%s", row_text(row, "role"));
-        table_add(table, row_is_well(row) ? GREEN : RED, "%s", row_text(row, "health"));
-        table_add(table, PLAIN, "%.12s",
-                  *row_text(row, "version") ? row_text(row, "version") : "-");
-        add_words(table, row, "size", defrag_size_words);
-        add_reclaimable(table, row, "size", "in_use");
-        add_quota_bar(table, row);
+        table_add(table, is_available(member) ? GREEN : RED, "%s", row_text(row, "health"));
+        table_add(table, PLAIN, "%.12s", *member->version ? member->version : "-");
+        add_size(table, member->size);
+        add_reclaimable(table, member->size, member->in_use);
+        add_quota_bar(table, member);
     }
     table_print(out, table, 0);
 }
@@ -68,19 +67,16 @@ static void show_prefixes(FILE *out, struct table *table, const struct defrag_re
 {
     static const char *const headings[] = { "PREFIX", ">KEYS", ">BYTES", NULL };
     struct row summary = { report, DEFRAG_SUMMARY, 0 };
-    int64_t keys = 0;
 
     table_start(table, headings);
     EACH_ROW (row, report, DEFRAG_PREFIXES) {
-        row_number(&keys, row, "keys");
         table_add(table, PLAIN, "%s", row_text(row, "prefix"));
-        table_add(table, PLAIN, "%" PRId64, keys);
-        add_words(table, row, "bytes", defrag_size_words);
+        table_add(table, PLAIN, "%" PRId64, row_number(row, "keys"));
+        add_size(table, row_number(row, "bytes"));
     }
-    row_number(&keys, summary, "live_keys");
     table_add(table, BOLD, "all keys");
-    table_add(table, PLAIN, "%" PRId64, keys);
-    add_words(table, summary, "live_bytes", defrag_size_words);
+    table_add(table, PLAIN, "%" PRId64, row_number(summary, "live_keys"));
+    add_size(table, row_number(summary, "live_bytes"));
     fputc('\n', out);
     table_print(out, table, 0);
 }
@@ -88,14 +84,15 @@ static void show_prefixes(FILE *out, struct table *table, const struct defrag_re
 static void show_cluster(FILE *out, const struct defrag_report *report)
 {
     struct row summary = { report, DEFRAG_SUMMARY, 0 };
-    int64_t value = 0;
+    int64_t revision = row_number(summary, "revision");
+    int64_t kept = row_number(summary, "kept_revisions");
     char line[1024];
 
     fprintf(out, "\nCluster %s", row_text(summary, "cluster"));
-    if (row_number(&value, summary, "revision"))
-        fprintf(out, " at revision %" PRId64, value);
-    if (row_number(&value, summary, "kept_revisions"))
-        fprintf(out, ", keeping %" PRId64 " older revision%s", value, value == 1 ? "" : "s");
+    if (revision != DEFRAG_UNKNOWN)
+        fprintf(out, " at revision %" PRId64, revision);
+    if (kept != DEFRAG_UNKNOWN)
+        fprintf(out, ", keeping %" PRId64 " older revision%s", kept, kept == 1 ? "" : "s");
     fputc('\n', out);
     EACH_ROW (row, report, DEFRAG_ALARMS) {
         snprintf(line, sizeof(line), "%s on %s", row_text(row, "type"), row_text(row, "member"));
@@ -106,9 +103,10 @@ static void show_cluster(FILE *out, const struct defrag_report *report)
     if (*row_text(summary, "inflight"))
         print_labelled(out, YELLOW, "In flight: ", row_text(summary, "inflight"));
     EACH_ROW (row, report, DEFRAG_MEMBERS) {
-        snprintf(line, sizeof(line), "%s: %s", row_text(row, "name"), row_text(row, "problem"));
-        if (*row_text(row, "problem") &&
-            !strstr(row_text(summary, "message"), row_text(row, "problem")))
+        const struct defrag_member *member = row_member(row);
+
+        snprintf(line, sizeof(line), "%s: %s", member->name, member->problem);
+        if (*member->problem && !strstr(row_text(summary, "message"), member->problem))
             print_labelled(out, RED, "Problem: ", line);
     }
 }

@@ -5,47 +5,37 @@
 
 #include <string.h>
 
-static const char *basis_words(struct row row)
+/* Names the members whose forecast has this basis, if there are any. */
+static void show_basis(FILE *out, const struct defrag_report *report, enum defrag_basis basis,
+                       const char *words)
 {
-    return row_is(row, "forecast_basis", "OwnHistory") ? "its own earlier defragmentations"
-           : row_is(row, "forecast_basis", "PeerHistory")
-               ? "a peer's earlier defragmentations"
-               : "a default rate of 100 MiB/s, as none has been measured";
+    char line[1024] = "";
+
+    EACH_ROW (row, report, DEFRAG_MEMBERS)
+        if (row_member(row)->forecast_basis == basis)
+            snprintf(line + strlen(line), sizeof(line) - strlen(line), "%s%s", *line ? ", " : "",
+                     row_member(row)->name);
+    if (!*line)
+        return;
+    snprintf(line + strlen(line), sizeof(line) - strlen(line), ": going by %s", words);
+    print_labelled(out, DIM, "Pause of ", line);
 }
 
-/* One line for each basis, naming its members unless it is everyone's. */
-static void show_bases(FILE *out, const struct defrag_report *report)
+static void add_forecast(struct table *table, const struct defrag_member *member)
 {
-    static const char *const bases[] = { "OwnHistory", "PeerHistory", "DefaultRate" };
-
-    for (size_t i = 0; i < sizeof(bases) / sizeof(bases[0]); i++) {
-        char names[1024] = "";
-        const char *words = NULL;
-
-        EACH_ROW (row, report, DEFRAG_MEMBERS) {
-            if (!row_is(row, "forecast_basis", bases[i]))
-                continue;
-            snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
-                     words ? ", " : "", row_text(row, "name"));
-            words = basis_words(row);
-        }
-        snprintf(names + strlen(names), sizeof(names) - strlen(names), ": going by %s",
-                 words ? words : "");
-        if (words)
-            print_labelled(out, DIM, "Pause of ", names);
-    }
-}
-
-static void add_forecast(struct table *table, struct row row)
-{
-    int64_t low = 0;
-    int64_t high = 0;
-
-    if (row_number(&low, row, "forecast_low_ms") && row_number(&high, row, "forecast_high_ms"))
-        table_add(table, PLAIN, "%s-%s", defrag_time_words(low).text, defrag_time_words(high).text);
-    else
+    if (member->forecast_basis == DEFRAG_BASIS_NONE)
         table_add(table, PLAIN, "-");
-    add_words(table, row, "disk_needed", defrag_size_words);
+    else
+        table_add(table, PLAIN, "%s-%s", defrag_time_words(member->forecast_low_ms).text,
+                  defrag_time_words(member->forecast_high_ms).text);
+    add_size(table, member->disk_needed);
+}
+
+static void add_member(struct table *table, struct row row)
+{
+    table_add(table, BOLD, "%s", row_member(row)->name);
+    table_add(table, PLAIN, "%s", row_text(row, "role"));
+    add_size(table, row_member(row)->size_before);
 }
 
 void show_plan(FILE *out, struct table *table, const struct defrag_report *report)
@@ -53,42 +43,47 @@ void show_plan(FILE *out, struct table *table, const struct defrag_report *repor
     static const char *const headings[] = { "#",           "MEMBER",       "ROLE",
                                             ">SIZE",       ">RECLAIMABLE", ">PAUSE",
                                             ">NEEDS DISK", "WHY",          NULL };
-    int turn = 0;
+    int position = 0;
 
     table_start(table, headings);
     EACH_ROW (row, report, DEFRAG_MEMBERS) {
-        bool due = row_is(row, "outcome", "Pending") && row_is_well(row);
+        const struct defrag_member *member = row_member(row);
+        bool due = member->outcome == DEFRAG_PENDING && is_available(member);
 
         if (due)
-            table_add(table, PLAIN, "%d", ++turn);
+            table_add(table, PLAIN, "%d", ++position);
         else
             table_add(table, DIM, "-");
-        table_add(table, BOLD, "%s", row_text(row, "name"));
-        table_add(table, PLAIN, "%s", row_text(row, "role"));
-        add_words(table, row, "size_before", defrag_size_words);
-        add_reclaimable(table, row, "size_before", "in_use_before");
-        add_forecast(table, row);
-        if (row_is(row, "reason", "Unhealthy"))
+        add_member(table, row);
+        add_reclaimable(table, member->size_before, member->in_use_before);
+        add_forecast(table, member);
+        if (strcmp(row_text(row, "reason"), "Unhealthy") == 0)
             table_add(table, RED, "%s", row_text(row, "health"));
         else
             table_add(table, due ? GREEN : DIM, "%s: %s", due ? "due" : "skip",
                       row_text(row, "why"));
     }
     table_print(out, table, 1);
-    show_bases(out, report);
+    show_basis(out, report, DEFRAG_BASIS_OWN_HISTORY, "its own earlier defragmentations");
+    show_basis(out, report, DEFRAG_BASIS_PEER_HISTORY, "a peer's earlier defragmentations");
+    show_basis(out, report, DEFRAG_BASIS_DEFAULT_RATE,
+               "a default rate of 100 MiB/s, as none has been measured");
 }
 
 static void add_result(struct table *table, struct row row)
 {
-    if (row_is(row, "outcome", "Defragmented"))
+    const struct defrag_member *member = row_member(row);
+
+    if (member->outcome == DEFRAG_DEFRAGMENTED)
         table_add(table, GREEN, "defragmented");
-    else if (row_is(row, "outcome", "Failed"))
+    else if (member->outcome == DEFRAG_FAILED)
         table_add(table, RED, "failed: %s", row_text(row, "why"));
-    else if (row_is(row, "outcome", "Pending"))
-        table_add(table, YELLOW, "not started%s%s", row_is_well(row) ? "" : ": ",
-                  row_is_well(row) ? "" : row_text(row, "health"));
-    else
+    else if (member->outcome == DEFRAG_SKIPPED)
         table_add(table, DIM, "skipped: %s", row_text(row, "why"));
+    else if (is_available(member))
+        table_add(table, YELLOW, "not started");
+    else
+        table_add(table, YELLOW, "not started: %s", row_text(row, "health"));
 }
 
 void show_run(FILE *out, struct table *table, const struct defrag_report *report)
@@ -98,17 +93,18 @@ void show_run(FILE *out, struct table *table, const struct defrag_report *report
 
     table_start(table, headings);
     EACH_ROW (row, report, DEFRAG_MEMBERS) {
-        int64_t reclaimed = 0;
+        const struct defrag_member *member = row_member(row);
 
-        table_add(table, BOLD, "%s", row_text(row, "name"));
-        table_add(table, PLAIN, "%s", row_text(row, "role"));
-        add_words(table, row, "size_before", defrag_size_words);
-        add_words(table, row, "size_after", defrag_size_words);
-        if (row_number(&reclaimed, row, "reclaimed") && reclaimed < 0)
-            table_add(table, YELLOW, "grew %s", defrag_size_words(-reclaimed).text);
+        add_member(table, row);
+        add_size(table, member->size_after);
+        if (member->size_before != DEFRAG_UNKNOWN && member->size_after > member->size_before)
+            table_add(table, YELLOW, "grew %s",
+                      defrag_size_words(member->size_after - member->size_before).text);
         else
-            add_words(table, row, "reclaimed", defrag_size_words);
-        add_words(table, row, "pause_ms", defrag_time_words);
+            add_reclaimable(table, member->size_before, member->size_after);
+        table_add(table, PLAIN, "%s",
+                  member->pause_ms == DEFRAG_UNKNOWN ? "-"
+                                                     : defrag_time_words(member->pause_ms).text);
         add_result(table, row);
     }
     table_print(out, table, 0);

@@ -11,6 +11,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#if !DEFRAG_VERSION_AT_LEAST(0, 2, 0)
+#error "defrag_report_member() needs libdefrag 0.2"
+#endif
+
 static struct defrag_cancel *cancel;
 
 static void on_signal(int number)
@@ -27,13 +31,19 @@ static void show_progress(void *log, const struct defrag_event *event)
 
 static void show_members(const struct defrag_report *report)
 {
-    for (size_t row = 0; row < defrag_report_rows(report, DEFRAG_MEMBERS); row++) {
-        int64_t bytes;
+    static const char *const outcomes[] = {
+        [DEFRAG_PENDING] = "Pending",
+        [DEFRAG_SKIPPED] = "Skipped",
+        [DEFRAG_DEFRAGMENTED] = "Defragmented",
+        [DEFRAG_FAILED] = "Failed",
+    };
+    const struct defrag_member *member;
 
-        printf("%s %s", defrag_report_text(report, DEFRAG_MEMBERS, row, "name"),
-               defrag_report_text(report, DEFRAG_MEMBERS, row, "outcome"));
-        if (defrag_report_number(&bytes, report, DEFRAG_MEMBERS, row, "reclaimed"))
-            printf(", %s reclaimed", defrag_size_words(bytes).text);
+    for (size_t i = 0; (member = defrag_report_member(report, i)); i++) {
+        printf("%s %s", member->name, outcomes[member->outcome]);
+        if (member->size_after != DEFRAG_UNKNOWN)
+            printf(", %s reclaimed",
+                   defrag_size_words(member->size_before - member->size_after).text);
         putchar('\n');
     }
 }
