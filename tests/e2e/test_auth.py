@@ -118,7 +118,7 @@ def test_a_login_that_hangs_on_a_frozen_member_is_waited_for(cluster, defrag):
     with frozen_by_somebody_else(cluster[1]):
         patient = defrag.start(*sweep, "--command-timeout=2s")
         defrag(*sweep, *BRIEFLY, expect=3)
-        patient.wait_until_it_says("wait")
+        patient.wait_until_it_says("waiting up to")
     patient.wait()
     assert cluster.defragmented() == ["m2", *IN_ORDER]
 

@@ -93,5 +93,5 @@ def test_a_full_disk_is_named_and_stops_the_sweep(etcd, defrag):
     run = defrag(*SWEEP, "--min-available=1", *cluster.flags, expect=1)
     assert [(call.member, call.succeeded) for call in cluster.defragmentations()] == [("m2", False)]
     if etcd_version() >= (3, 5, 17):  # Earlier releases may crash before they reply.
-        assert run.says("m2", "no space left", "disk")
+        assert run.concludes("m2", "no space left", "disk")
         assert leftovers(cluster) == []

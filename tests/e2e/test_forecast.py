@@ -47,7 +47,7 @@ def test_max_pause_defers_before_a_member_expected_to_exceed_it(cluster, defrag)
     with untouched(cluster):
         defrag("plan", "--all", "--max-pause=1s", *cluster.flags, expect=3)
     run = defrag(*SWEEP, PATIENTLY, "--max-pause=1s", *cluster.flags, expect=3)
-    assert run.reason == "PauseTooLong" and run.says("m2", "--max-pause")
+    assert run.reason == "PauseTooLong" and run.concludes("m2", "--max-pause")
     with untouched(cluster):
         defrag(*SWEEP, "--compaction", "--keep-revisions=0", "--max-pause=1s", *cluster.flags,
                expect=3)

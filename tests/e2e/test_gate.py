@@ -11,8 +11,8 @@ from harness import Forwarder, Member
 def test_a_member_that_is_down_defers_every_command(cluster, defrag):
     cluster[2].kill()
     with untouched(cluster):
-        assert defrag("status", *cluster.flags, expect=3).says("m3", "refused")
-        assert defrag("plan", "--all", PATIENTLY, *cluster.flags, expect=3).says("m3")
+        assert defrag("status", *cluster.flags, expect=3).concludes("m3", "refused")
+        assert defrag("plan", "--all", PATIENTLY, *cluster.flags, expect=3).concludes("m3")
         defrag(*SWEEP, "--wait=0", "--member=m2", *cluster.flags, expect=3)
         run = defrag(*SWEEP, *BRIEFLY, *cluster.flags, expect=3)
     assert (run.json["status"]["phase"], run.reason) == ("Failed", "ClusterNotHealthy")
@@ -49,7 +49,7 @@ def test_a_member_lost_in_mid_sweep_stops_it(cluster, pause_on, fault):
     run.wait(expect=3)
     assert cluster.defragmented() == ["m2"]
     assert outcomes(run)["m2"] == "Defragmented"
-    assert run.says("m3") and leftovers(cluster) == []
+    assert run.concludes("m3") and leftovers(cluster) == []
 
 
 @pytest.mark.smoke
@@ -58,7 +58,7 @@ def test_a_cluster_without_quorum_is_left_alone(cluster, defrag):
     cluster[2].kill()
     run = defrag(*SWEEP, *BRIEFLY, "--min-available=0", "--lock=false", *cluster.flags, expect=3)
     assert cluster.defragmented() == []
-    assert run.says("quorum")
+    assert run.concludes("quorum")
 
 
 def test_a_member_that_answers_but_cannot_catch_up_defers(etcd, defrag, cleanup):
@@ -77,13 +77,13 @@ def test_a_member_that_answers_but_cannot_catch_up_defers(etcd, defrag, cleanup)
     run = defrag(*SWEEP, *BRIEFLY, *cluster.flags, expect=3)
     assert int(cluster[2].client.status()["leader"]) == cluster[0].id
     assert cluster.defragmented() == []
-    assert run.reason == "ClusterNotHealthy" and run.says("m3")
+    assert run.reason == "ClusterNotHealthy" and run.concludes("m3")
 
 
 def test_a_member_that_disagrees_or_reports_an_error_defers(relayed, defrag):
     for claim in {"leader": str(relayed[1].id)}, {"errors": ["the disk is on fire"]}:
         relayed[2].relay.edit_status(lambda status: status.update(claim))
-        assert defrag(*SWEEP, "--wait=0", relayed.entrance, expect=3).says("m3")
+        assert defrag(*SWEEP, "--wait=0", relayed.entrance, expect=3).concludes("m3")
         assert relayed.defragmented() == []
 
 
@@ -97,7 +97,7 @@ def test_a_voter_that_has_not_started_defers(cluster, defrag):
 @pytest.mark.smoke
 def test_corrupt_defers_at_once_and_is_never_disarmed(cluster, defrag):
     cluster.client.raise_alarm(cluster[2].id, "CORRUPT")
-    assert defrag("status", *cluster.flags, expect=3).says("CORRUPT", "m3")
+    assert defrag("status", *cluster.flags, expect=3).concludes("CORRUPT", "m3")
     cluster.client.raise_alarm(cluster[1].id, "NOSPACE")
     run = defrag(*SWEEP, PATIENTLY, "--min-available=0", "--compaction", *cluster.flags, expect=3)
     assert run.reason == "Corrupt"
@@ -118,7 +118,7 @@ def test_somebody_elses_defragmentation_is_never_excused(cluster, defrag):
     with frozen_by_somebody_else(cluster[2]):
         run = defrag(*SWEEP, *BRIEFLY, "--min-available=1", *cluster.flags, expect=3)
         assert cluster.defragmented() == ["m3"]
-    assert run.says("m3", "frozen")
+    assert run.concludes("m3", "frozen")
 
 
 def test_goes_on_once_somebody_elses_defragmentation_has_ended(cluster, defrag):

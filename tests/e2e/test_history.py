@@ -37,7 +37,7 @@ def test_compaction_keeps_the_revisions_asked_for_and_frees_the_rest(etcd, defra
     head = write_revisions(cluster, 30)
     rule = ["--compaction", "--keep-revisions=20", "--free-space-above=8Mi", *cluster.flags]
     with untouched(cluster):
-        assert defrag("plan", *rule).says("compact")
+        assert defrag("plan", *rule).concludes("compact")
     defrag("run", *rule)
     # Our own lock is a revision too.
     assert is_kept(cluster, head - 18) and not is_kept(cluster, head - 21)

@@ -14,9 +14,9 @@ from harness import MIB, etcd_version, fill, wait_for
 def test_a_member_that_sends_a_snapshot_is_not_frozen(cluster, defrag):
     with cluster[2].backup():
         with untouched(cluster):
-            assert defrag("plan", "--all", *cluster.flags, expect=3).says("m3", "snapshot")
+            assert defrag("plan", "--all", *cluster.flags, expect=3).concludes("m3", "snapshot")
             run = defrag(*SWEEP, *BRIEFLY, "--min-available=1", *cluster.flags, expect=3)
-        assert run.reason == "SnapshotInProgress" and run.says("m3", "backup")
+        assert run.reason == "SnapshotInProgress" and run.concludes("m3", "backup")
         defrag(*SWEEP, "--member=m2", *cluster.flags)
         run = defrag.start(*SWEEP, *cluster.flags)
         run.wait_until_it_says("waiting", "snapshot")
@@ -30,7 +30,7 @@ def test_a_member_that_sends_a_snapshot_is_not_frozen(cluster, defrag):
 def test_a_defragmentation_that_only_metrics_show_defers(relayed, defrag, sample):
     relayed[2].relay.hooks["/metrics"] = lambda _, forward: (200, forward()[1] + sample + b"\n")
     run = defrag(*SWEEP, "--wait=0", "--min-available=1", relayed.entrance, expect=3)
-    assert run.says("m3", "defragmentation in flight")
+    assert run.concludes("m3", "defragmentation in flight")
     assert relayed.defragmented() == []
 
 
@@ -73,7 +73,7 @@ def test_a_compaction_that_does_not_end_defers(relayed, defrag, cleanup):
     cleanup.callback(over.set)
     relayed[1].relay.hooks["kv/compaction"] = lambda *_: over.wait() and None
     run = defrag(*SWEEP, "--wait=0", "--command-timeout=2s", relayed.entrance, expect=3)
-    assert run.reason == "CompactionInProgress" and run.says("m2", "compacting")
+    assert run.reason == "CompactionInProgress" and run.concludes("m2", "compacting")
     assert relayed.defragmented() == [] and leftovers(relayed) == []
 
 
@@ -100,7 +100,7 @@ def test_the_next_runner_waits_for_a_call_that_is_still_on_its_way(relayed, defr
         lambda _, forward: deliver.wait() and forward() and None
     defrag(*SWEEP, "--defrag-timeout=500ms", relayed.entrance, expect=1)
     run = defrag(*SWEEP, "--member=m3", "--deadline=3s", relayed.entrance, expect=3)
-    assert run.reason == "DeadlineExceeded" and run.says("m2", "on its way")
+    assert run.reason == "DeadlineExceeded" and run.concludes("m2", "on its way")
     assert relayed.defragmented() == []
 
     deliver.set()

@@ -44,7 +44,7 @@ def test_timers_that_fire_together_take_turns(nodes, defrag, pause_on):
     first, release = pause_on(nodes[1], *on(nodes[1]))
     others = [defrag.start(*SWEEP, *on(member)) for member in (nodes[0], nodes[2])]
     for run in others:
-        run.wait_until_it_says("wait")
+        run.wait_until_it_says("waiting up to")
     release()
     for run in [first, *others]:
         run.wait()
@@ -55,7 +55,7 @@ def test_timers_that_fire_together_take_turns(nodes, defrag, pause_on):
 def test_a_crashed_peer_defers(nodes, defrag):
     nodes[2].kill()
     wait_for(lambda: nodes[1].client.metric("etcd_network_active_peers") == 1, "m2 to notice")
-    assert defrag(*SWEEP, *BRIEFLY, *on(nodes[1]), expect=3).says("m3")
+    assert defrag(*SWEEP, *BRIEFLY, *on(nodes[1]), expect=3).concludes("m3")
     assert nodes.defragmented() == []
 
 

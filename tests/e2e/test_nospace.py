@@ -33,7 +33,7 @@ def test_free_pages_are_rescued_by_the_command_that_status_prints(small, defrag)
     with untouched(small):
         status = defrag("status", *small.flags, expect=4)
         plan = defrag("plan", "-ojson", "--detailed-exitcode", *small.flags, expect=5)
-    assert status.says("NOSPACE", "read-only")
+    assert status.concludes("NOSPACE", "read-only")
     assert {member["outcome"] for member in plan.members.values()} == {"Pending"}
     command, = commands(status)
     assert "--compaction" not in command
@@ -133,7 +133,7 @@ def test_a_full_learner_keeps_the_alarm_on(small, defrag):
     learner = small.add_member(learner=True)
     fill_with_free_pages(small)
     with never_disarmed(small):
-        assert defrag("run", *small.flags, expect=4).says("m4", "learner")
+        assert defrag("run", *small.flags, expect=4).concludes("m4", "learner")
     assert "m4" not in small.defragmented()
 
     small.remove_member(learner)
@@ -175,7 +175,7 @@ def test_the_gate_and_an_existing_lock_still_hold(small, defrag):
     assert defrag("run", *BRIEFLY, *small.flags, expect=3).says(STRANGER)
     small.client.delete_prefix("/etcd-defrag/")
     small[2].kill()
-    assert defrag("run", *BRIEFLY, *small.flags, expect=3).says("m3")
+    assert defrag("run", *BRIEFLY, *small.flags, expect=3).concludes("m3")
     assert small.defragmented() == [] and small.client.alarms()
 
 
@@ -196,7 +196,7 @@ def test_a_file_that_shrinks_between_the_two_gates_defers(relayed, defrag):
     fill_with_free_pages(relayed)
     sizes = iter(range(relayed[2].db_size(), 0, -4096))
     relayed[2].relay.edit_status(shrink)
-    assert defrag("run", relayed.entrance, expect=3).says("m3", "shr")
+    assert defrag("run", relayed.entrance, expect=3).concludes("m3", "shr")
     assert relayed.defragmented() == []
 
 
@@ -219,10 +219,10 @@ def test_a_learner_over_its_quota_defers_the_others_with_a_way_on(etcd, defrag):
     learner.flags["quota-backend-bytes"] = QUOTA
     learner.restart()
     status = defrag("status", *cluster.flags)
-    assert status.says("m4", "etcdutl defrag") and not commands(status)
+    assert status.concludes("m4", "etcdutl defrag") and not commands(status)
     with untouched(cluster):
         run = defrag("run", "--all", "-ojson", *cluster.flags, expect=3)
-    assert run.reason == "NeedsLock" and run.says("m4", "etcdutl defrag")
+    assert run.reason == "NeedsLock" and run.concludes("m4", "etcdutl defrag")
     defrag(*suggested(run, "--lock=false"))
     assert sorted(cluster.defragmented()) == ["m1", "m2", "m3"]
 

@@ -42,7 +42,7 @@ def test_the_second_signal_leaves_at_once(cluster, defrag, pause_on):
     run.wait_until_it_says("stopping")
     wait_for(lambda: run.signal(signal.SIGINT) or run.code is not None, "the tool to leave")
     assert status_in_a_shell(run) == 128 + signal.SIGINT
-    assert run.says("m2", "may still")
+    assert run.concludes("m2", "may still")
     assert cluster[1].frozen and cluster.client.get(INFLIGHT)
     release()
     if cluster.client.get(LOCK):
@@ -74,7 +74,7 @@ def test_after_sigkill_the_inflight_key_outlasts_the_lock(cluster, defrag, pause
 def test_a_signal_ends_a_wait(cluster, defrag):
     cluster[2].kill()
     run = defrag.start(*SWEEP, PATIENTLY, *cluster.flags)
-    run.wait_until_it_says("wait")
+    run.wait_until_it_says("waiting up to")
     run.signal(signal.SIGTERM)
     assert status_in_a_shell(run) == 128 + signal.SIGTERM
     assert cluster.defragmented() == [] and leftovers(cluster) == []

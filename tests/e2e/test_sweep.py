@@ -97,7 +97,7 @@ def test_the_rule_is_evaluated_again_before_each_member(cluster, pause_on):
 def test_members_are_chosen_by_name_or_id(cluster, defrag):
     with untouched(cluster):
         run = defrag(*SWEEP, "--member=m2", "--member=m9", *cluster.flags, expect=None)
-    assert run.code in (1, 2) and run.says("m9")
+    assert run.code in (1, 2) and run.concludes("m9")
     defrag(*SWEEP, "--member=m1", f"--member={cluster[2].hex_id}", *cluster.flags)
     assert cluster.defragmented() == ["m3", "m1"]
 

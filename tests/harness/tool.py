@@ -17,6 +17,12 @@ SANITIZER_EXIT = 99
 CRASHES = {SANITIZER_EXIT, -signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGILL,
            -signal.SIGFPE}
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
+VERDICT = re.compile(r"^(OK|Attention|Not now|Stopped|Error): .*", re.MULTILINE | re.DOTALL)
+
+
+def _has(text: str, words: Sequence[str]) -> bool:
+    text = " ".join(text.lower().split())
+    return all(word.lower() in text for word in words)
 
 
 class Run:
@@ -68,8 +74,15 @@ class Run:
 
     def says(self, *words: str) -> bool:
         """Whether the output has all of these, however it is capitalised and wrapped."""
-        text = " ".join(self.output.lower().split())
-        return all(word.lower() in text for word in words)
+        return _has(self.output, words)
+
+    def concludes(self, *words: str) -> bool:
+        """The same for the verdict and its hint alone. A table names every member anyway."""
+        if self.stdout.startswith("{"):
+            conditions = self.json.get("status", {}).get("conditions", [self.json])
+            return _has(f"{conditions[0]['message']} {conditions[0].get('hint', '')}", words)
+        found = VERDICT.search(self.stdout) or VERDICT.search(self.stderr)
+        return bool(found) and _has(found[0], words)
 
     def wait_until_it_says(self, *words: str, timeout: float = 60) -> None:
         def said() -> bool:
