@@ -100,7 +100,7 @@ def test_the_next_runner_waits_for_a_call_that_is_still_on_its_way(relayed, defr
         lambda _, forward: deliver.wait() and forward() and None
     defrag(*SWEEP, "--defrag-timeout=500ms", relayed.entrance, expect=1)
     run = defrag(*SWEEP, "--member=m3", "--deadline=3s", relayed.entrance, expect=3)
-    assert run.reason == "DeadlineExceeded" and run.concludes("m2", "on its way")
+    assert run.reason == "DeadlineExceeded" and run.says("m2: waiting up to", "on its way")
     assert relayed.defragmented() == []
 
     deliver.set()
