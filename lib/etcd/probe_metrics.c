@@ -87,6 +87,8 @@ void dfg_metrics_ask(struct dfg_session *session, struct dfg_call *call,
         !dfg_routes_has_answered(session, member))
         return;
     *call = dfg_call_to(session, member->url, DFG_RPC_METRICS, NULL);
+    /* With libcurl 7.88, gRPC replies get lost on a connection that also carries a page. */
+    call->own_connection = true;
     dfg_call_start(session, call);
 }
 
