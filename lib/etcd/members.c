@@ -112,7 +112,8 @@ static void explain_learner(struct dfg_call *call)
     dfg_format(call->cause, sizeof(call->cause), "it is a learner, which cannot list the members");
 }
 
-static enum defrag_code fail_unreachable(const struct dfg_call *calls, size_t count,
+static enum defrag_code fail_unreachable(const struct dfg_session *session,
+                                         const struct dfg_call *calls, size_t count,
                                          struct defrag_error *err)
 {
     const char *remedy = NULL;
@@ -128,6 +129,8 @@ static enum defrag_code fail_unreachable(const struct dfg_call *calls, size_t co
     if (count > ENDPOINTS_IN_MESSAGE)
         dfg_append(err->message, sizeof(err->message), "; and %zu more",
                    count - ENDPOINTS_IN_MESSAGE);
+    if (!remedy)
+        remedy = dfg_connection_advice_if_silent(session->connection);
     return dfg_hint(
         err, "%s",
         remedy ? remedy : "Check that etcd is running, and give its client URL with --endpoints.");
@@ -172,7 +175,7 @@ static enum defrag_code fail_discovery(enum dfg_reason *reason, struct dfg_sessi
             return dfg_hint(err, "Try again later, or add another member to --endpoints.");
         }
     }
-    return fail_unreachable(calls, count, err);
+    return fail_unreachable(session, calls, count, err);
 }
 
 static enum defrag_code read_answers(enum dfg_reason *reason, struct dfg_session *session,

@@ -42,8 +42,11 @@ static void judge(struct probe *probe, size_t index)
     struct dfg_session *session = probe->session;
     struct dfg_member *member = &session->cluster->members[index];
     struct dfg_call *calls = probe->calls[index];
+    const char *advice = dfg_connection_advice_on_member(session->connection);
 
     dfg_member_status_read(session, member, calls);
+    if (advice && member->seen.health == DEFRAG_UNREACHABLE)
+        member->seen.remedy = advice;
     if (!member->seen.answered) {
         /* It may come back with another quota. */
         member->quota = member->seen.health == DEFRAG_FROZEN ? member->quota : DFG_UNKNOWN;
