@@ -1,45 +1,61 @@
 # Sweeps the etcd behind a Service each night. cluster.yaml says where it is. See the results with:
 #   kubectl -n etcd-defrag get etcddefrags
+#
+# Rendered from examples/helm/etcd-defrag by `make manifests`.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
   name: etcd-defrag-main
-  namespace: etcd-defrag
+  namespace: "etcd-defrag"
+  labels:
+    app.kubernetes.io/name: etcd-defrag-main
 spec:
   schedule: "47 3 * * *"
-  timeZone: Etc/UTC
+  timeZone: "Etc/UTC"
+  suspend: false
   startingDeadlineSeconds: 3600
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
       # A failure needs a person, and a deferred run has already waited.
       backoffLimit: 0
-      # Or one pod that cannot start would block every later run. Above --deadline (30m) plus
+      # Or one pod that cannot start would block every later run. Above --deadline plus
       # --defrag-timeout, so that it ends no healthy run.
       activeDeadlineSeconds: 2700
       template:
+        metadata:
+          labels:
+            app.kubernetes.io/name: etcd-defrag-main
         spec:
-          serviceAccountName: etcd-defrag-record
           restartPolicy: Never
-          # Above --defrag-timeout, so that the member in flight can finish.
+          serviceAccountName: "etcd-defrag-record"
+          # Above --defrag-timeout, so that a member in flight can finish.
           terminationGracePeriodSeconds: 360
           containers:
             - name: etcd-defrag
-              image: etcd-defrag:0.1.0
+              image: "etcd-defrag:0.1.0"
+              imagePullPolicy: IfNotPresent
+              securityContext:
+                allowPrivilegeEscalation: false
+                capabilities:
+                  drop:
+                  - ALL
+                readOnlyRootFilesystem: true
+                runAsNonRoot: true
+                runAsUser: 65532
+                seccompProfile:
+                  type: RuntimeDefault
               args:
                 - run
                 - --cluster-name=main
-                - --quota-usage-above=80%
-                - --defrag-timeout=5m
+                - "--quota-usage-above=80%"
                 - --record
                 - --ttl=720h
+                - --deadline=1800s
+                - --defrag-timeout=300s
               resources:
-                requests: {cpu: 10m, memory: 32Mi}
-                limits: {memory: 128Mi}
-              securityContext:
-                runAsNonRoot: true
-                runAsUser: 65532
-                allowPrivilegeEscalation: false
-                readOnlyRootFilesystem: true
-                capabilities: {drop: [ALL]}
-                seccompProfile: {type: RuntimeDefault}
+                limits:
+                  memory: 128Mi
+                requests:
+                  cpu: 10m
+                  memory: 32Mi

@@ -1,8 +1,9 @@
-"""A real kube-controller-manager. There is no kubelet, so the pods that it creates never start."""
+"""A real controller manager and scheduler. There is no kubelet, so no pod ever starts."""
 
 import contextlib
+import re
 import time
-from typing import Iterator
+from typing import ContextManager, Iterator, Sequence
 
 from harness import spawn, wait_for
 
@@ -13,11 +14,10 @@ CONTROLLERS = "cronjob,job,deployment,replicaset,serviceaccount,garbagecollector
 
 
 @contextlib.contextmanager
-def controller_manager(server: ApiServer) -> Iterator[None]:
-    with (server.folder / "controllers.log").open("w") as log:
-        process = spawn([ASSETS / "kube-controller-manager", f"--kubeconfig={server.admin}",
-                         f"--controllers={CONTROLLERS}", "--leader-elect=false", "--secure-port=0"],
-                        stdout=log, stderr=log)
+def _component(server: ApiServer, name: str, *flags: str) -> Iterator[None]:
+    with (server.folder / f"{name}.log").open("w") as log:
+        process = spawn([ASSETS / name, f"--kubeconfig={server.admin}", "--leader-elect=false",
+                         "--secure-port=0", *flags], stdout=log, stderr=log)
     try:
         yield
     finally:
@@ -25,8 +25,26 @@ def controller_manager(server: ApiServer) -> Iterator[None]:
         process.wait()
 
 
+def controller_manager(server: ApiServer) -> ContextManager[None]:
+    return _component(server, "kube-controller-manager", f"--controllers={CONTROLLERS}")
+
+
+def scheduler(server: ApiServer) -> ContextManager[None]:
+    return _component(server, "kube-scheduler")
+
+
+def add_node(server: ApiServer, name: str, labels: dict[str, str], taints: Sequence[str]) -> None:
+    """A taint is written as for kubectl."""
+    room = {"cpu": "4", "memory": "8Gi", "pods": "100"}
+    server.call("POST", "/api/v1/nodes", {"metadata": {"name": name, "labels": labels},
+                                          "status": {"capacity": room, "allocatable": room}})
+    # This also drops the taint with which a node waits for its kubelet.
+    server.call("PATCH", f"/api/v1/nodes/{name}", {"spec": {"taints": [
+        dict(zip(("key", "value", "effect"), re.split("[=:]", taint))) for taint in taints]}})
+
+
 def make_due(server: ApiServer, namespace: str, cronjob: str, minutes_ago: int) -> str:
-    """Moves a CronJob's schedule into the past, and returns the name of the Job that is then due."""
+    """Moves a CronJob's schedule into the past, and returns the name of the Job now due."""
     path = f"/apis/batch/v1/namespaces/{namespace}/cronjobs/{cronjob}"
     minute = int(time.time()) // 60 - minutes_ago
     when = time.gmtime(minute * 60)

@@ -1,13 +1,13 @@
 """Every example is applied, and each container's arguments are run as its service account."""
 
 import re
-import shutil
 import subprocess
 
 import pytest
 import yaml
 
 from harness import ROOT, claim_port, free_port, fragment, wait_for
+from harness.platforms import PLATFORMS
 
 from .apiserver import ASSETS, CRDS, EXAMPLES
 from .controllers import controller_manager, make_due, wait_for_pods
@@ -32,7 +32,7 @@ def workload(server, namespace, kind):
 
 def pod_of(server, namespace, spec):
     [container] = spec["containers"]
-    assert "--defrag-timeout=5m" in container["args"]
+    assert "--defrag-timeout=300s" in container["args"]
     assert spec["terminationGracePeriodSeconds"] > 300
     token = server.token(namespace, spec["serviceAccountName"])
     return container["args"], Pod(server, namespace, token).options
@@ -101,13 +101,8 @@ def test_the_cronjob_for_kubeadm(defrag, server, etcd, pki, cleanup, tmp_path):
     if not cleanup.enter_context(claim_port(2379)):
         pytest.skip("something listens on port 2379, where kubeadm has its etcd")
     fragment(etcd(3, tls=pki, mutual=True, port=2379))
-    spec = job_of(server, "kube-system")
-    files = {"ca": pki.ca, "cert": pki.client.cert, "key": pki.client.key}
-    for mount in spec["containers"][0]["volumeMounts"]:
-        path = tmp_path / mount["mountPath"].lstrip("/")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(files[mount["name"]], path)
-    arguments, options = pod_of(server, "kube-system", spec)
+    PLATFORMS["kubeadm"].lay_out(tmp_path, pki)
+    arguments, options = pod_of(server, "kube-system", job_of(server, "kube-system"))
     defrag(*arguments, f"--host-root={tmp_path}", **options)
     assert records(Space(server, "kube-system")) == [("Complete", "Complete")]
 

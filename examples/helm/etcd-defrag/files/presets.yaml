@@ -1,0 +1,75 @@
+# What a pod needs on each distribution, or under `refusal` why a pod will not do.
+#
+# Certificates are mounted file by file where their names are known, because a CA's key usually
+# lies beside them. The paths are those in which the command's --preset looks.
+kubeadm:
+  nodeSelector: &controlPlane {node-role.kubernetes.io/control-plane: ""}
+  user: 0
+  files:
+    - /etc/kubernetes/pki/etcd/ca.crt
+    - /etc/kubernetes/pki/etcd/healthcheck-client.crt
+    - /etc/kubernetes/pki/etcd/healthcheck-client.key
+  dataDir: /var/lib/etcd
+k3s:
+  # Only servers with embedded etcd have this label. The default store is SQLite.
+  nodeSelector: &etcd {node-role.kubernetes.io/etcd: "true"}
+  user: 0
+  files:
+    - /var/lib/rancher/k3s/server/tls/etcd/server-ca.crt
+    - /var/lib/rancher/k3s/server/tls/etcd/client.crt
+    - /var/lib/rancher/k3s/server/tls/etcd/client.key
+  dataDir: /var/lib/rancher/k3s/server/db/etcd
+rke2:
+  nodeSelector: *etcd
+  user: 0
+  files:
+    - /var/lib/rancher/rke2/server/tls/etcd/server-ca.crt
+    - /var/lib/rancher/rke2/server/tls/etcd/client.crt
+    - /var/lib/rancher/rke2/server/tls/etcd/client.key
+  dataDir: /var/lib/rancher/rke2/server/db/etcd
+talos:
+  nodeSelector: *controlPlane
+  user: 60
+  files:
+    - /system/secrets/etcd/ca.crt
+    - /system/secrets/etcd/admin.crt
+    - /system/secrets/etcd/admin.key
+  dataDir: /var/lib/etcd
+  # The kubelet runs in a container without these paths, so it could not check their type.
+  untypedPaths: true
+openshift:
+  nodeSelector: {node-role.kubernetes.io/master: ""}
+  user: 0
+  folders: [/etc/kubernetes/static-pod-resources/etcd-certs]
+  dataDir: /var/lib/etcd
+  # SELinux keeps an ordinary container from the node's files.
+  securityContext: {seLinuxOptions: {type: spc_t}}
+  securityContextConstraint: privileged
+  note: |-
+    OpenShift defragments etcd by itself, and ignores our lock. Switch that off:
+      oc -n openshift-etcd-operator create configmap etcd-disable-defrag
+kops:
+  nodeSelector: *controlPlane
+  user: 0
+  files:
+    - /srv/kubernetes/kube-apiserver/etcd-ca.crt
+    - /srv/kubernetes/kube-apiserver/etcd-client.crt
+    - /srv/kubernetes/kube-apiserver/etcd-client.key
+kubespray:
+  nodeSelector: *controlPlane
+  user: 0
+  folders: [/etc/ssl/etcd/ssl]
+  dataDir: /var/lib/etcd
+  # The files belong to a user whose number differs from node to node. The mounts are read-only.
+  securityContext: {capabilities: {drop: [ALL], add: [DAC_OVERRIDE]}}
+  note: |-
+    If etcd has hosts of its own, no pod runs there: use the timer in examples/systemd on them.
+k0s:
+  refusal: >-
+    k0s controllers usually run no pods, and each etcd member listens only on its own loopback
+    address. Install the timer in examples/systemd, with local.conf, on every controller.
+microk8s:
+  refusal: >-
+    MicroK8s keeps its data in dqlite, which needs no defragmenting. It has etcd only with
+    ha-cluster disabled, on one machine. There, install the timer in examples/systemd, with
+    ETCD_DEFRAG_MIN_AVAILABLE=0 in /etc/default/etcd-defrag.

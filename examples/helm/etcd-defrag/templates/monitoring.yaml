@@ -1,0 +1,22 @@
+{{- with .Values.reconciler.podMonitor }}{{ if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  {{- merge (include "etcd-defrag.metadata" $ | fromYaml) (dict "labels" .labels) | toYaml | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "etcd-defrag.label" $ | nindent 6 }}
+  podMetricsEndpoints:
+    - {port: metrics, path: /metrics}
+{{- end }}{{ end }}
+{{- with .Values.reconciler.alerts }}{{ if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- merge (include "etcd-defrag.metadata" $ | fromYaml) (dict "labels" .labels) | toYaml | nindent 2 }}
+spec:
+  {{- $.Files.Get "files/alerts.yml" | trim | nindent 2 }}
+{{- end }}{{ end }}

@@ -1,0 +1,30 @@
+{{- $here := .Release.Namespace }}
+{{- $reconciler := .Values.reconciler }}
+{{- if .Values.serviceAccount.create }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "etcd-defrag.serviceAccount" . | quote }}
+  namespace: {{ quote $here }}
+{{- end }}
+
+{{- if and .Values.rbac.create $reconciler.enabled }}
+  {{- include "etcd-defrag.grant" (dict "root" . "purpose" "reconcile" "namespace" (ternary "" $here $reconciler.allNamespaces)) }}
+  {{- include "etcd-defrag.grant" (dict "root" . "purpose" "lease" "namespace" $here) }}
+  {{- range append $reconciler.clusterNamespaces $here | uniq }}
+    {{- include "etcd-defrag.grant" (dict "root" $ "purpose" "credentials" "namespace" .) }}
+  {{- end }}
+
+{{- else if .Values.rbac.create }}
+  {{- if .Values.cronJob.record }}
+    {{- include "etcd-defrag.grant" (dict "root" . "purpose" "record" "namespace" $here) }}
+  {{- end }}
+  {{- if not (or .Values.preset .Values.etcd.endpoints) }}
+    {{- include "etcd-defrag.grant" (dict "root" . "purpose" "credentials" "namespace" $here) }}
+  {{- end }}
+  {{- with (include "etcd-defrag.preset" . | fromYaml).securityContextConstraint }}
+    {{- $rule := dict "apiGroups" (list "security.openshift.io") "verbs" (list "use")
+          "resources" (list "securitycontextconstraints") "resourceNames" (list .) }}
+    {{- include "etcd-defrag.grant" (dict "root" $ "purpose" "scc" "namespace" $here "rules" (list $rule)) }}
+  {{- end }}
+{{- end }}

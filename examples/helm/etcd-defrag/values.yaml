@@ -1,0 +1,89 @@
+# A release is one of three things. Set exactly one of:
+#   preset              a CronJob for the control plane's own etcd
+#   etcd                a CronJob for an etcd behind a Service
+#   reconciler.enabled  a Deployment that carries out EtcdDefrag and EtcdDefragPolicy objects
+
+# kubeadm, k3s, rke2, talos, openshift, kops or kubespray. The pod uses the node's network and
+# files, so install it in kube-system or another namespace that allows that.
+# k0s and microk8s need the systemd timer, and the chart says why.
+preset: ""
+# The node's etcd data folder, if it is not the preset's usual one. "none" mounts none.
+dataDir: ""
+
+etcd:
+  # Client URLs. One is enough, if the URLs that the members advertise can be reached too.
+  endpoints: []
+  # The cluster's name in records; by default the release's. Without endpoints, it names the Secret
+  # that describes the cluster, as in etcd-defrag-resources(5).
+  name: ""
+  # The rest goes with endpoints. Secrets and ConfigMaps are in the release's namespace.
+  ca: {secret: "", configMap: "", key: ca.crt}
+  clientCertificate: {secret: "", cert: tls.crt, key: tls.key}
+  user: ""
+  password: {secret: "", key: password}
+
+cronJob:
+  schedule: "17 3 * * *"
+  timeZone: Etc/UTC
+  suspend: false
+  # The flags that say when a member is due. One with over 200Mi to give back is due by default.
+  rule: [--quota-usage-above=80%]
+  # Store each run as an EtcdDefrag, and delete it after ttl.
+  record: true
+  ttl: 720h
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 128Mi}
+
+reconciler:
+  enabled: false
+  # One is elected, and the others stand by.
+  replicas: 2
+  # When false, it serves only the release's namespace, and gets no cluster-wide rights.
+  allNamespaces: true
+  # The namespaces, besides the release's, in which it may read Secrets to find a cluster.
+  clusterNamespaces: []
+  # These two need the Prometheus Operator's CRDs. Give the labels that your Prometheus selects.
+  podMonitor: {enabled: false, labels: {}}
+  alerts: {enabled: false, labels: {}}
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 256Mi}
+
+# No image is published. Build one with `make image`, push it, and put its name here.
+image:
+  repository: etcd-defrag
+  # By default the chart's appVersion. A digest beats it.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# --deadline and --defrag-timeout. The Job's deadline and the pod's grace period follow from them.
+deadlineSeconds: 1800
+defragTimeoutSeconds: 300
+# Other flags of etcd-defrag(1). A cluster of one member needs --min-available=0.
+extraArgs: []
+
+crds:
+  # Adds the CRDs that are missing, and leaves alone any that it did not add, such as Cozystack's.
+  # `helm template` cannot tell, and prints none: with it or with Argo CD, first run
+  # `kubectl create -k examples/kubernetes/crds`. Set it to false if you may not read CRDs.
+  install: true
+serviceAccount:
+  create: true
+  name: ""
+rbac:
+  create: true
+
+# Replaces the preset's.
+nodeSelector: {}
+# Added to the preset's.
+tolerations: []
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+# The pod's user, without a preset. Set it to null where the platform assigns one, as OpenShift does.
+runAsUser: 65532
+# Each field replaces the container's own, as in {seLinuxOptions: {type: spc_t}}.
+securityContext: {}

@@ -1,0 +1,115 @@
+"""What the chart makes of its values, and that it agrees with the plain manifests."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from harness import ROOT
+
+from .helm import CHART, HELM, HelmError, helm, render, require_helm
+
+KUBEADM = {"preset": "kubeadm"}
+SERVICE = {"endpoints": ["https://etcd:2379"]}
+
+
+def pod_of(objects):
+    return objects["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+
+
+def test_make_manifests_would_change_nothing(tmp_path):
+    def contents(folder):
+        return {str(path.relative_to(folder)): list(yaml.safe_load_all(path.read_text()))
+                for path in folder.rglob("*.y*ml") if path.parent.name != "templates"}
+
+    require_helm()
+    fresh = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    subprocess.run([fresh / "helm/generate"], check=True, env={**os.environ, "HELM": str(HELM)})
+    ours = contents(ROOT / "examples")
+    stale = [name for name, objects in contents(fresh).items() if ours.get(name) != objects]
+    assert not stale and ours.keys() == contents(fresh).keys(), "run `make manifests`"
+
+
+def test_the_chart_has_the_commands_version_and_presets(defrag):
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["appVersion"] in defrag("--version").stdout.split()
+    presets = set(re.search(r"kubeadm[\w\s]+", defrag("--help").stdout)[0].split())
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    assert set(schema["properties"]["preset"]["enum"]) == {"", *presets}
+    assert yaml.safe_load((CHART / "files/presets.yaml").read_text()).keys() == presets
+
+
+def test_without_a_view_of_the_cluster_no_crd_is_rendered():
+    assert "CustomResourceDefinition" not in helm(
+        "template", CHART, "--include-crds", "--kube-version=1.34.0", values=KUBEADM)
+
+
+def test_helm_finds_no_flaw():
+    assert "0 chart(s) failed" in helm("lint", "--strict", "--kube-version=1.34.0", CHART,
+                                       values=KUBEADM)
+
+
+@pytest.mark.parametrize("values, words", [
+    ({}, "exactly one of"),
+    ({**KUBEADM, "etcd": SERVICE}, "exactly one of"),
+    ({**KUBEADM, "reconciler": {"enabled": True}}, "exactly one of"),
+    ({"preset": "k0s"}, "own loopback address.*examples/systemd"),
+    ({"preset": "microk8s"}, "dqlite.*examples/systemd"),
+    ({"preset": "eks"}, "preset.*kubeadm"),
+    ({**KUBEADM, "schedule": "0 3 * * *"}, "schedule.*not allowed"),
+    ({**KUBEADM, "cronJob": {"schedule": "nightly"}}, "schedule"),
+    ({**KUBEADM, "deadlineSeconds": "30m"}, "deadlineSeconds"),
+    ({**KUBEADM, "extraArgs": ["--deadline=2h"]}, "Set deadlineSeconds"),
+    ({**KUBEADM, "extraArgs": ["--user=root:hunter2"]}, "etcd.password.secret"),
+    ({**KUBEADM, "reconciler": {"alerts": {"enabled": True}}}, "serves no metrics"),
+    ({**KUBEADM, "serviceAccount": {"create": False}}, "needs serviceAccount.name"),
+    ({"preset": "kops", "dataDir": "/mnt/etcd"}, "dataDir needs a preset"),
+    ({"etcd": {"name": "main", "ca": {"secret": "ca"}}}, "need etcd.endpoints"),
+    ({"etcd": {**SERVICE, "ca": {"secret": "a", "configMap": "b"}}}, "either"),
+    ({"etcd": {**SERVICE, "user": "root"}}, "go together"),
+    ({"reconciler": {"enabled": True, "allNamespaces": False, "clusterNamespaces": ["a"]}},
+     "needs reconciler.allNamespaces"),
+])
+def test_bad_values_are_refused_with_the_cause(values, words):
+    with pytest.raises(HelmError, match=words):
+        render(**values)
+
+
+def test_the_time_limits_of_kubernetes_follow_ours():
+    objects = render(**KUBEADM, deadlineSeconds=7200, defragTimeoutSeconds=1200)
+    pod = pod_of(objects)
+    assert {"--deadline=7200s", "--defrag-timeout=1200s"} <= set(pod["containers"][0]["args"])
+    assert pod["terminationGracePeriodSeconds"] > 1200
+    assert objects["CronJob"]["spec"]["jobTemplate"]["spec"]["activeDeadlineSeconds"] > 8400
+
+
+def test_a_users_values_reach_the_pod_as_they_were_written():
+    rule, digest = "--defrag-rule=dbSize > 1 # \"a\": {b}", "sha256:" + "0" * 64
+    pod = pod_of(render(
+        **KUBEADM, cronJob={"rule": [rule]}, dataDir="/mnt/etcd: #1", nodeSelector={"disk": "true"},
+        tolerations=[{"operator": "Exists"}], imagePullSecrets=[{"name": "login"}],
+        image={"repository": "example.test:5000/defrag", "digest": digest},
+        priorityClassName="high",
+        securityContext={"runAsUser": 7, "seLinuxOptions": {"type": "t"}}))
+    [container] = pod["containers"]
+    assert rule in container["args"] and container["image"] == f"example.test:5000/defrag@{digest}"
+    assert container["securityContext"].items() >= {
+        "runAsUser": 7, "seLinuxOptions": {"type": "t"}, "readOnlyRootFilesystem": True}.items()
+    assert pod["volumes"][-1]["hostPath"]["path"] == "/mnt/etcd: #1"
+    assert container["volumeMounts"][-1]["mountPath"] == "/var/lib/etcd"
+    assert (pod["nodeSelector"], pod["priorityClassName"]) == ({"disk": "true"}, "high")
+    assert pod["tolerations"][-1] == {"operator": "Exists"}
+    assert pod["imagePullSecrets"] == [{"name": "login"}]
+
+
+def test_the_data_folder_and_the_user_can_be_left_out():
+    assert "/var/lib/etcd" not in str(render(**KUBEADM, dataDir="none"))
+    assert "runAsUser" not in str(render(etcd=SERVICE, runAsUser=None))
+
+
+def test_the_longest_release_name_fits_a_cronjob():
+    assert len(render("a" * 53, **KUBEADM)["CronJob"]["metadata"]["name"]) <= 52
