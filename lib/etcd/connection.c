@@ -1,6 +1,8 @@
+/* Turns the connection options, or a preset, into endpoints, TLS material and a login. */
 #include "etcd/connection.h"
 
 #include "etcd/preset.h"
+#include "etcd/preset_peers.h"
 #include "util/event.h"
 #include "util/file.h"
 
@@ -11,6 +13,8 @@
 
 #define MAX_PEM_FILE (4 * DFG_MIB)
 #define MAX_PASSWORD_FILE (16 * DFG_KIB)
+/* Holds some 40 URLs, and never more than DFG_MAX_ENDPOINTS. */
+#define PRESET_LIST_SIZE 1024
 
 struct pem_file {
     const char *flag, *path;
@@ -19,37 +23,46 @@ struct pem_file {
 };
 
 static enum defrag_code read_pem(struct pem_file *file, const char *preset_path,
-                                 const char *preset_name, struct defrag_error *err)
+                                 const struct dfg_distribution *distribution,
+                                 struct defrag_error *err)
 {
+    bool from_preset = !file->path && distribution;
+    const char *path = from_preset ? preset_path : file->path;
     char what[32];
 
-    if (file->path || !preset_name) {
-        dfg_format(what, sizeof(what), "%s", file->flag);
-    } else {
-        dfg_format(what, sizeof(what), "--preset %s", preset_name);
-        file->path = preset_path;
-    }
-    if (!file->path)
+    if (!path)
         return DEFRAG_OK;
-    dfg_format(file->origin, sizeof(file->origin), "%s (%s)", file->path, what);
-    return dfg_read_file(file->text, NULL, file->path, MAX_PEM_FILE, what, err);
+    if (from_preset)
+        dfg_format(what, sizeof(what), "--preset %s", distribution->name);
+    else
+        dfg_format(what, sizeof(what), "%s", file->flag);
+    dfg_format(file->origin, sizeof(file->origin), "%s (%s)", path, what);
+    if (dfg_read_file(file->text, NULL, path, MAX_PEM_FILE, what, err) == DEFRAG_OK)
+        return DEFRAG_OK;
+    if (from_preset && distribution->if_unreadable && access(path, R_OK) != 0 && errno == EACCES)
+        dfg_format(err->hint, sizeof(err->hint), "%s", distribution->if_unreadable);
+    return err->code;
 }
 
-static enum defrag_code read_tls(struct dfg_tls *tls, const struct defrag_options *options,
+static enum defrag_code read_tls(struct dfg_tls *tls,
+                                 const struct dfg_connection_settings *settings,
                                  const struct dfg_preset *preset, struct defrag_error *err)
 {
-    struct pem_file ca = { "--cacert", options->connection.cacert, &tls->ca, "" };
-    struct pem_file cert = { "--cert", options->connection.cert, &tls->cert, "" };
-    struct pem_file key = { "--key", options->connection.key, &tls->key, "" };
+    const struct dfg_distribution *distribution = preset->distribution;
+    const char *server_name = settings->tls_server_name;
+    struct pem_file ca = { "--cacert", settings->cacert, &tls->ca, "" };
+    struct pem_file cert = { "--cert", settings->cert, &tls->cert, "" };
+    struct pem_file key = { "--key", settings->key, &tls->key, "" };
     struct dfg_tls_origins origins = { ca.origin, cert.origin, key.origin };
 
-    tls->insecure = options->connection.insecure_skip_tls_verify;
-    if (options->connection.tls_server_name &&
-        !(tls->server_name = strdup(options->connection.tls_server_name)))
+    tls->insecure = settings->insecure_skip_tls_verify;
+    if (!server_name && distribution)
+        server_name = distribution->server_name;
+    if (server_name && !(tls->server_name = strdup(server_name)))
         return dfg_fail_memory(err);
-    if (read_pem(&ca, preset->ca, preset->name, err) != DEFRAG_OK ||
-        read_pem(&cert, preset->cert, preset->name, err) != DEFRAG_OK ||
-        read_pem(&key, preset->key, preset->name, err) != DEFRAG_OK)
+    if (read_pem(&ca, preset->ca, distribution, err) != DEFRAG_OK ||
+        read_pem(&cert, preset->cert, distribution, err) != DEFRAG_OK ||
+        read_pem(&key, preset->key, distribution, err) != DEFRAG_OK)
         return err->code;
     if (tls->cert && !tls->key)
         return dfg_fail(err, DEFRAG_EINVAL, "--cert needs --key");
@@ -86,16 +99,17 @@ static enum defrag_code read_password(char **out, const char *path, struct defra
 static enum defrag_code read_login(struct dfg_connection *out, const struct defrag_options *options,
                                    struct defrag_error *err)
 {
-    const char *colon = options->connection.user ? strchr(options->connection.user, ':') : NULL;
+    const struct dfg_connection_settings *settings = &options->connection;
+    const char *colon = settings->user ? strchr(settings->user, ':') : NULL;
     enum dfg_source in_user = colon ? dfg_option_source(options, "user") : DFG_DEFAULT;
     enum dfg_source in_value = dfg_option_source(options, "password");
     enum dfg_source in_file = dfg_option_source(options, "password-file");
 
-    if (!options->connection.user && (in_value || in_file))
+    if (!settings->user && (in_value || in_file))
         return dfg_fail(err, DEFRAG_EINVAL, "a password needs --user");
-    if (!options->connection.user)
+    if (!settings->user)
         return DEFRAG_OK;
-    if (colon == options->connection.user)
+    if (colon == settings->user)
         return dfg_fail(err, DEFRAG_EINVAL, "--user: the name is empty");
     if (!colon && !in_value && !in_file) {
         dfg_fail(err, DEFRAG_EINVAL, "--user needs a password, and there is no terminal to ask on");
@@ -107,12 +121,11 @@ static enum defrag_code read_login(struct dfg_connection *out, const struct defr
     if ((in_user == strongest) + (in_value == strongest) + (in_file == strongest) > 1)
         return dfg_fail(err, DEFRAG_EINVAL,
                         "give the password once: in --user, --password or --password-file");
-    if (!(out->user = strndup(options->connection.user, strcspn(options->connection.user, ":"))))
+    if (!(out->user = strndup(settings->user, strcspn(settings->user, ":"))))
         return dfg_fail_memory(err);
     if (in_file == strongest)
-        return read_password(&out->password, options->connection.password_file, err);
-    out->password =
-        strdup(colon && in_user == strongest ? colon + 1 : options->connection.password);
+        return read_password(&out->password, settings->password_file, err);
+    out->password = strdup(colon && in_user == strongest ? colon + 1 : settings->password);
     return out->password ? DEFRAG_OK : dfg_fail_memory(err);
 }
 
@@ -120,15 +133,41 @@ static enum defrag_code choose_preset(struct dfg_preset *preset,
                                       const struct defrag_options *options,
                                       struct defrag_error *err)
 {
-    if (!options->connection.preset && dfg_options_name_a_cluster(options))
+    const struct dfg_connection_settings *settings = &options->connection;
+
+    if (!settings->preset && dfg_options_name_a_cluster(options))
         return DEFRAG_OK;
-    if (dfg_preset_find(preset, options->connection.preset, options->connection.host_root, err) !=
-        DEFRAG_OK)
+    if (dfg_preset_find(preset, settings->preset, settings->host_root, err) != DEFRAG_OK)
         return err->code;
-    if (preset->name && !options->connection.preset)
+    if (preset->name && !settings->preset)
         dfg_emit(&options->caller, DEFRAG_EVENT_STEP, NULL, "using --preset %s, since %s exists",
                  preset->name, preset->ca);
+    if (preset->name && preset->distribution->note)
+        dfg_emit(&options->caller, DEFRAG_EVENT_STEP, NULL, "%s", preset->distribution->note);
     return DEFRAG_OK;
+}
+
+static enum defrag_code use_preset_endpoints(struct dfg_connection *out, bool local,
+                                             struct defrag_error *err)
+{
+    const struct dfg_distribution *distribution = out->distribution;
+    char list[PRESET_LIST_SIZE] = "";
+    struct dfg_endpoint first;
+
+    out->alternatives = true;
+    for (size_t i = 0; i < DFG_MAX_LOCAL_URLS && distribution->urls[i].client; i++)
+        dfg_append(list, sizeof(list), "%s%s", i ? "," : "", distribution->urls[i].client);
+    if (dfg_endpoint_parse(&first, distribution->urls[0].client, true, err) != DEFRAG_OK)
+        return err->code;
+    /* Only the check of its certificate keeps a candidate that is no member out. */
+    if (distribution->peer_port && !local && !out->tls.insecure)
+        dfg_preset_append_peers(list, sizeof(list), distribution->peer_port, first.port);
+    return dfg_endpoint_parse_list(out->endpoints, &out->count, list, true, err);
+}
+
+static bool has_tls_settings(const struct dfg_tls *tls)
+{
+    return tls->ca || tls->cert || tls->insecure || tls->server_name;
 }
 
 enum defrag_code dfg_connection_from_options(struct dfg_connection *out,
@@ -139,17 +178,15 @@ enum defrag_code dfg_connection_from_options(struct dfg_connection *out,
 
     memset(out, 0, sizeof(*out));
     if (choose_preset(&preset, options, err) != DEFRAG_OK ||
-        read_tls(&out->tls, options, &preset, err) != DEFRAG_OK ||
+        read_tls(&out->tls, &options->connection, &preset, err) != DEFRAG_OK ||
         read_login(out, options, err) != DEFRAG_OK)
         return err->code;
-
-    const struct dfg_tls *tls = &out->tls;
-    const char *endpoints = options->connection.endpoints ? options->connection.endpoints
-                            : preset.name                 ? preset.endpoints
-                                          : defrag_options_get(options, "endpoints");
-    out->alternatives = preset.name && !options->connection.endpoints;
-    return dfg_endpoint_parse_list(out->endpoints, &out->count, endpoints,
-                                   tls->ca || tls->cert || tls->insecure || tls->server_name, err);
+    out->distribution = preset.distribution;
+    if (out->distribution && !options->connection.endpoints)
+        return use_preset_endpoints(out, options->sweep.local, err);
+    return dfg_endpoint_parse_list(out->endpoints, &out->count,
+                                   defrag_options_get(options, "endpoints"),
+                                   has_tls_settings(&out->tls), err);
 }
 
 void dfg_connection_release(struct dfg_connection *connection)
@@ -158,4 +195,14 @@ void dfg_connection_release(struct dfg_connection *connection)
     free(connection->user);
     dfg_free_secret(connection->password);
     connection->user = connection->password = NULL;
+}
+
+const char *dfg_connection_advice_if_silent(const struct dfg_connection *connection)
+{
+    return connection->alternatives ? connection->distribution->if_nothing_answers : NULL;
+}
+
+const char *dfg_connection_advice_on_member(const struct dfg_connection *connection)
+{
+    return connection->distribution ? connection->distribution->if_member_unreachable : NULL;
 }

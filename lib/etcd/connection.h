@@ -2,6 +2,7 @@
 #ifndef DFG_CONNECTION_H
 #define DFG_CONNECTION_H
 
+#include "etcd/preset_table.h"
 #include "http/tls.h"
 #include "options/options.h"
 #include "util/endpoint.h"
@@ -12,7 +13,8 @@ struct dfg_connection {
     struct dfg_tls tls;
     char *user, *password; /* Owned. Both or neither. */
     bool network_only;     /* Ignore the Unix sockets that members advertise. */
-    bool alternatives;     /* The endpoints are guesses at one member, so some are bound to fail. */
+    bool alternatives;     /* The endpoints are a preset's guesses, so some are bound to fail. */
+    const struct dfg_distribution *distribution; /* The preset's, or NULL. */
 };
 
 /* Applies the connection options or a preset, and reads and checks their files. Dials nothing.
@@ -21,5 +23,10 @@ enum defrag_code dfg_connection_from_options(struct dfg_connection *out,
                                              const struct defrag_options *options,
                                              struct defrag_error *err);
 void dfg_connection_release(struct dfg_connection *connection);
+
+/* A preset's advice for when no endpoint answers, or for when another member does not. Each returns
+ * NULL if there is none. */
+const char *dfg_connection_advice_if_silent(const struct dfg_connection *connection);
+const char *dfg_connection_advice_on_member(const struct dfg_connection *connection);
 
 #endif

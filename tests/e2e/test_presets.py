@@ -3,36 +3,15 @@
 These use the distributions' fixed ports, so they skip where anything else listens there.
 """
 
-import shutil
 import socket
 
 import pytest
 
 from e2e.common import QUOTA, assert_writable, commands, fill_with_free_pages
 from harness import claim_port
+from harness.platforms import PLATFORMS
 
 pytestmark = pytest.mark.xdist_group("fixed ports")
-
-HOST = socket.gethostname()
-CERTS = f"secrets/etcd-all-certs/etcd-peer-{HOST}"
-LAYOUTS = {  # port, folder, authority, certificate, key
-    "kubeadm": (2379, "etc/kubernetes/pki/etcd",
-                "ca.crt", "healthcheck-client.crt", "healthcheck-client.key"),
-    "k3s": (2379, "var/lib/rancher/k3s/server/tls/etcd",
-            "server-ca.crt", "client.crt", "client.key"),
-    "rke2": (2379, "var/lib/rancher/rke2/server/tls/etcd",
-             "server-ca.crt", "client.crt", "client.key"),
-    "k0s": (2379, "var/lib/k0s/pki",
-            "etcd/ca.crt", "apiserver-etcd-client.crt", "apiserver-etcd-client.key"),
-    "microk8s": (12379, "var/snap/microk8s/current/certs", "ca.crt", "server.crt", "server.key"),
-    "talos": (2379, "system/secrets/etcd", "ca.crt", "admin.crt", "admin.key"),
-    "openshift": (2379, "etc/kubernetes/static-pod-resources/etcd-certs",
-                  "configmaps/etcd-all-bundles/server-ca-bundle.crt",
-                  f"{CERTS}.crt", f"{CERTS}.key"),
-    "kops": (4001, "srv/kubernetes/kube-apiserver",
-             "etcd-ca.crt", "etcd-client.crt", "etcd-client.key"),
-    "kubespray": (2379, "etc/ssl/etcd/ssl", "ca.pem", f"admin-{HOST}.pem", f"admin-{HOST}-key.pem"),
-}
 
 
 @pytest.fixture
@@ -52,18 +31,15 @@ def etcd_on(etcd, cleanup):
 def node(defrag, pki, tmp_path):
     """Makes the tool's host look like a node of that distribution, and returns etcd's port."""
     def lay_out(preset):
-        port, folder, *names = LAYOUTS[preset]
-        for name, source in zip(names, [pki.ca, *pki.client]):
-            path = tmp_path / folder / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, path)
-        return port
+        PLATFORMS[preset].lay_out(tmp_path, pki)
+        return PLATFORMS[preset].port
 
     defrag.env["ETCD_DEFRAG_HOST_ROOT"] = str(tmp_path)
     return lay_out
 
 
-@pytest.mark.parametrize("preset", LAYOUTS)
+# kops dials addresses that it finds in this machine's connections, so test_platforms.py has it.
+@pytest.mark.parametrize("preset", [name for name in PLATFORMS if name != "kops"])
 def test_each_preset_by_name_and_by_its_files(etcd_on, node, pki, defrag, preset):
     cluster = etcd_on(node(preset), tls=pki, mutual=True)
     assert defrag("status").says(preset, "m1")
