@@ -33,7 +33,7 @@ spec:
           terminationGracePeriodSeconds: 360
           containers:
             - name: etcd-defrag
-              image: "etcd-defrag:0.1.0"
+              image: "etcd-defrag:0.2.0"
               imagePullPolicy: IfNotPresent
               securityContext:
                 allowPrivilegeEscalation: false

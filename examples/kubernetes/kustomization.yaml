@@ -19,6 +19,6 @@ resources:
   - policy-on-demand.yaml
   - policy-weekly.yaml
 images:
-  # Build it from examples/Containerfile, push it, and put its name here as newName.
+  # Build it with `make image`, push it, and put its name here as newName.
   - name: etcd-defrag
-    newTag: 0.1.0
+    newTag: 0.2.0

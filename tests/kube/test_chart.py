@@ -239,7 +239,8 @@ def test_our_own_crds_are_upgraded_and_outlive_the_release(server, space, tmp_pa
     helm("uninstall", "etcd-defrag", "-n", space.name, server=server)
     installed = server.call("GET", f"{CRDS}/{crd['metadata']['name']}")
     assert installed["spec"]["names"]["categories"] == ["newer"]
-    assert "deletionTimestamp" not in installed["metadata"] and space.names(RUNS) == ["kept"]
+    assert "deletionTimestamp" not in installed["metadata"]
+    assert wait_for(lambda: space.names(RUNS), "the runs", ignoring=(ApiError,)) == ["kept"]
 
 
 def test_the_static_pod_for_talos_rescues_a_full_cluster(defrag, server, pki, cleanup):

@@ -37,6 +37,8 @@ def test_make_manifests_would_change_nothing(tmp_path):
 def test_the_chart_has_the_commands_version_and_presets(defrag):
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert chart["appVersion"] in defrag("--version").stdout.split()
+    for example in ("kubernetes/kustomization.yaml", "talos/rescue.yaml"):
+        assert chart["appVersion"] in (ROOT / "examples" / example).read_text()
     presets = set(re.search(r"kubeadm[\w\s]+", defrag("--help").stdout)[0].split())
     schema = json.loads((CHART / "values.schema.json").read_text())
     assert set(schema["properties"]["preset"]["enum"]) == {"", *presets}
