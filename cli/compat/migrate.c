@@ -53,17 +53,6 @@ static enum verdict judge_skipped_check(struct setting setting, struct given_fla
                                                                                          : REFUSED;
 }
 
-/* Ignoring it could lead us to a different cluster: the one on this host. */
-static enum verdict judge_discovery(struct setting setting, struct given_flags given)
-{
-    bool named_otherwise = is_given(given, "endpoints") || is_given(given, "preset") ||
-                           is_given(given, "cluster-name");
-
-    if (!setting_has_text(setting))
-        return WORKS;
-    return !setting.from_flag && named_otherwise ? NOTED : REFUSED;
-}
-
 static void count_if_bare(void *count, const char *start, int length)
 {
     *(size_t *)count += !memmem(start, (size_t)length, "://", 3);
@@ -77,7 +66,13 @@ static enum verdict judge_transport(struct setting setting, struct given_flags g
     if (setting_is(setting, true) || is_given(given, "cacert") || is_given(given, "cert") ||
         is_given(given, "preset"))
         return WORKS;
-    return each_endpoint(given, count_if_bare, &bare) > 0 && bare == 0 ? WORKS : REFUSED;
+
+    size_t endpoints = each_endpoint(given, count_if_bare, &bare);
+    struct setting domain = find_connection_setting(given, "discovery-srv");
+    if (setting_has_text(domain) && (domain.from_flag || endpoints == 0))
+        return setting_is(find_connection_setting(given, "insecure-discovery"), false) ? WORKS
+                                                                                       : REFUSED;
+    return endpoints > 0 && bare == 0 ? WORKS : REFUSED;
 }
 
 static const char timeouts[] = "--command-timeout and --defrag-timeout bound every call.";
@@ -86,8 +81,6 @@ static const char bounded[] = "Requests are small, and replies have fixed limits
 static const struct foreign foreigners[] = {
     { .flag = { "dry-run", 0, false } },
     { .flag = { "exclude-localhost", 0, false } }, /* Members are told apart by ID, not by URL. */
-    { .flag = { "discovery-srv-name", 0, true } }, /* These two only qualify --discovery-srv. */
-    { .flag = { "insecure-discovery", 0, false } },
     { { "cluster", 0, false },
       judge_cluster,
       .equivalent = "Every member is considered. For fewer, use --member NAME, or --local for the "
@@ -100,10 +93,6 @@ static const struct foreign foreigners[] = {
       noted,
       .equivalent = "A sweep stops at a failed member, which may still be frozen. Use --member to "
                     "sweep the others." },
-    { { "discovery-srv", 'd', true },
-      judge_discovery,
-      "Give any one member with --endpoints. `dig SRV _etcd-client-ssl._tcp.DOMAIN` lists them.",
-      ETCDCTL_VARIABLE_TOO },
     { { "insecure-transport", 0, false },
       judge_transport,
       "For TLS, write --endpoints with https://, or give --cacert.",

@@ -13,6 +13,9 @@
 
 /* The flags of that tool that we have too. */
 static const char *const copied[] = {
+    "discovery-srv",
+    "discovery-srv-name",
+    "insecure-discovery",
     "cacert",
     "cert",
     "key",
@@ -91,8 +94,8 @@ static bool add_endpoints(struct suggestion *s)
     };
 
     if (setting_has_text(find_setting(s->given, "discovery-srv"))) {
-        add_flag(s, "endpoints", list.needs_tls ? "https://HOST:PORT" : "HOST:PORT");
-        fputs("\nSRV records are not looked up: for HOST:PORT put any one member.", s->notes);
+        if (list.needs_tls)
+            add_flag(s, "insecure-transport", "false"); /* Refused, unless TLS is certain. */
         return false;
     }
     struct setting endpoints = find_setting(s->given, "endpoints"); /* They read no ETCDCTL_*. */

@@ -1,5 +1,6 @@
 /* status, plan and run: a sweep, with what comes before and after it. */
 #include "etcd/preset.h"
+#include "etcd/srv.h"
 #include "http/libcurl.h"
 #include "kube/controller/metrics_server.h"
 #include "kube/resources/events.h"
@@ -197,6 +198,9 @@ static void sweep(struct command *command, struct defrag_report *report)
     else if (finds_by_name(command) &&
              dfg_target_find(&command->target, &command->api, options, true, &err))
         fail_to_find(command, report, &err);
+    else if (dfg_srv_discover(&command->target.reason, &command->target.connection,
+                              &options->connection, &options->caller, &err))
+        dfg_report_end(report, command->target.reason, &err, dfg_now());
     else
         dfg_sweep(report, options, &command->target.connection, NULL);
 }

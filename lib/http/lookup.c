@@ -1,10 +1,10 @@
 #include "http/lookup.h"
 
 #include "util/text.h"
+#include "util/thread.h"
 
 #include <netdb.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,23 +68,6 @@ static void *run_lookup(void *context)
     return NULL;
 }
 
-/* The thread blocks every signal, so that they keep going to the program's own threads. */
-static bool start_thread(struct dfg_lookup *lookup)
-{
-    sigset_t all;
-    sigset_t before;
-    pthread_t thread;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-
-    bool started = pthread_create(&thread, NULL, run_lookup, lookup) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
-}
-
 struct dfg_lookup *dfg_lookup_start(const char *host, CURLM *wake)
 {
     struct dfg_lookup *lookup = calloc(1, sizeof(*lookup));
@@ -94,7 +77,7 @@ struct dfg_lookup *dfg_lookup_start(const char *host, CURLM *wake)
     dfg_format(lookup->host, sizeof(lookup->host), "%s", host);
     lookup->wake = wake;
     pthread_mutex_init(&lookup->mutex, NULL);
-    if (start_thread(lookup))
+    if (dfg_start_detached(run_lookup, lookup))
         return lookup;
     destroy(lookup);
     return NULL;

@@ -31,6 +31,8 @@ enum defrag_code dfg_options_check(const struct defrag_options *options,
                                       rule->quota_usage_above || rule->min_reclaim))
         return dfg_fail(err, DEFRAG_EINVAL,
                         "-f cannot be combined with a rule flag: the manifest holds the rule");
+    if (dfg_option_is_flag(options, "discovery-srv") && dfg_option_is_flag(options, "endpoints"))
+        return dfg_fail(err, DEFRAG_EINVAL, "--discovery-srv cannot be combined with --endpoints");
     if (options->sweep.local && options->sweep.members)
         return dfg_fail(err, DEFRAG_EINVAL, "--local cannot be combined with --member");
     if (dfg_option_is_flag(options, "keep-revisions") && !options->sweep.compaction &&

@@ -13,6 +13,8 @@ static const struct dfg_ignored_variable ignored[] = {
     { "ETCDCTL_ENDPOINT", "ETCDCTL_ENDPOINTS", "endpoints" },
     { "ETCDCTL_PEERS", "ETCDCTL_ENDPOINTS", "endpoints" },
     { "ETCDCTL_USERNAME", "ETCDCTL_USER", "user" },
+    { "ETCDCTL_DISCOVERY_SRV", NULL, "discovery-srv" },
+    { "ETCD_DEFRAG_DISCOVERY_SRV", NULL, "discovery-srv" },
 };
 
 static unsigned find_ignored_variables(void)
@@ -69,25 +71,38 @@ static bool follows_etcdctl(const struct defrag_options *options, const struct d
            !(options->connection.preset && (option->traits & DFG_TRAIT_CLUSTER));
 }
 
+/* These count only where nothing else says where the cluster is, so they are read last. */
+static enum defrag_code read_discovery(struct defrag_options *options,
+                                       const struct dfg_option *option, struct defrag_error *err)
+{
+    if (options->connection.endpoints || options->connection.preset || options->kube.cluster_name)
+        return DEFRAG_OK;
+    if (read_variable(options, option, "ETCD_DEFRAG_", DFG_FROM_VARIABLE, err) != DEFRAG_OK)
+        return err->code;
+    return read_variable(options, option, "ETCDCTL_", DFG_FROM_ETCDCTL, err);
+}
+
 enum defrag_code defrag_options_read_environment(struct defrag_options *options,
                                                  struct defrag_error *err)
 {
+    const struct dfg_option *discovery = dfg_option_find("discovery-srv");
+
     for (size_t i = 0; i < dfg_option_count; i++) {
         const struct dfg_option *option = &dfg_option_table[i];
 
-        if (!overruled(options, option) &&
+        if (option != discovery && !overruled(options, option) &&
             read_variable(options, option, "ETCD_DEFRAG_", DFG_FROM_VARIABLE, err) != DEFRAG_OK)
             return err->code;
     }
     for (size_t i = 0; i < dfg_option_count; i++) {
         const struct dfg_option *option = &dfg_option_table[i];
 
-        if (follows_etcdctl(options, option) &&
+        if (option != discovery && follows_etcdctl(options, option) &&
             read_variable(options, option, "ETCDCTL_", DFG_FROM_ETCDCTL, err) != DEFRAG_OK)
             return err->code;
     }
     options->ignored_variables = find_ignored_variables();
-    return DEFRAG_OK;
+    return read_discovery(options, discovery, err);
 }
 
 const struct dfg_ignored_variable *dfg_ignored_variable_at(const struct defrag_options *options,

@@ -4,7 +4,8 @@
 
 #include "options/options.h"
 
-/* A variable of etcdctl's v2 API. We do not read these, though somebody may expect us to. */
+/* A variable that somebody may expect us to read: one of etcdctl's v2 API, which has a replacement,
+ * or one for --discovery-srv while the cluster is named in another way. */
 struct dfg_ignored_variable {
     const char *name, *replacement, *option;
 };

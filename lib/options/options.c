@@ -84,6 +84,8 @@ enum defrag_code dfg_option_store(struct defrag_options *options, const struct d
     size_t index = dfg_option_index(option);
     struct defrag_options changed = *options;
 
+    if (!*value && (option->traits & DFG_TRAIT_MAY_BE_EMPTY))
+        return defrag_options_unset(options, option->info.name, err);
     if (strlen(value) > MAX_VALUE)
         return dfg_fail(err, DEFRAG_EINVAL, "%s: the value is over %d bytes", label, MAX_VALUE);
 

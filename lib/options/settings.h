@@ -17,7 +17,8 @@ struct dfg_connection_settings {
     const char *user; /* "name" or "name:password" */
     const char *password, *password_file;
     const char *tls_server_name, *transport, *preset, *host_root;
-    bool insecure_skip_tls_verify;
+    const char *discovery_srv, *discovery_srv_name;
+    bool insecure_skip_tls_verify, insecure_discovery;
     int64_t dial_timeout, command_timeout;
 };
 

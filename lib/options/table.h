@@ -29,6 +29,7 @@ enum dfg_option_trait {
     DFG_TRAIT_REPEAT = 4,        /* The commands that we suggest repeat it. */
     DFG_TRAIT_RULE = 8,          /* It is part of the rule. */
     DFG_TRAIT_LATE_DEFAULT = 16, /* Its default is applied where the field is used. */
+    DFG_TRAIT_MAY_BE_EMPTY = 32, /* An empty value unsets it. */
 };
 
 struct dfg_option {

@@ -2,6 +2,7 @@
 
 #include "etcd/client.h"
 #include "etcd/ping.h"
+#include "etcd/srv.h"
 #include "kube/controller/follow_policy.h"
 #include "kube/resources/events.h"
 #include "kube/resources/record.h"
@@ -81,6 +82,9 @@ bool dfg_worker_connect(struct dfg_target *out, struct dfg_worker *worker,
     if (uses_flags(worker)) {
         out->reason = DFG_ACCESS_DENIED; /* Its files were good when we started. */
         rc = dfg_connection_from_options(&out->connection, options, &err);
+        if (rc == DEFRAG_OK)
+            rc = dfg_srv_discover(&out->reason, &out->connection, &options->connection,
+                                  &options->caller, &err);
     } else {
         rc = dfg_target_find(out, &worker->api, options, options->controller.cozystack, &err);
     }
