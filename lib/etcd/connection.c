@@ -170,6 +170,37 @@ static bool has_tls_settings(const struct dfg_tls *tls)
     return tls->ca || tls->cert || tls->insecure || tls->server_name;
 }
 
+/* Anybody on the path can forge an SRV record, so none may lead into cleartext where TLS was asked
+ * for. Nor may it lead a password there, unless the user has said so to us and not to etcdctl. */
+static enum dfg_discovery choose_discovery(const struct dfg_connection *connection,
+                                           const struct defrag_options *options)
+{
+    enum dfg_source consent = dfg_option_source(options, "insecure-discovery");
+    bool consented = consent == DFG_FROM_FLAG || consent == DFG_FROM_VARIABLE;
+
+    if (has_tls_settings(&connection->tls) || (connection->user && !consented))
+        return DFG_DISCOVER_TLS;
+    return DFG_DISCOVER_ANY;
+}
+
+static enum defrag_code use_discovery(struct dfg_connection *out,
+                                      const struct defrag_options *options,
+                                      struct defrag_error *err)
+{
+    const struct dfg_connection_settings *settings = &options->connection;
+    const char *domain = settings->discovery_srv;
+
+    /* The certificates must then name the domain, which a forged record cannot change. */
+    if (!settings->insecure_discovery && !out->tls.server_name) {
+        size_t length = strlen(domain);
+
+        if (!(out->tls.server_name = strndup(domain, length - (domain[length - 1] == '.'))))
+            return dfg_fail_memory(err);
+    }
+    out->discovery = choose_discovery(out, options);
+    return DEFRAG_OK;
+}
+
 enum defrag_code dfg_connection_from_options(struct dfg_connection *out,
                                              const struct defrag_options *options,
                                              struct defrag_error *err)
@@ -182,6 +213,9 @@ enum defrag_code dfg_connection_from_options(struct dfg_connection *out,
         read_login(out, options, err) != DEFRAG_OK)
         return err->code;
     out->distribution = preset.distribution;
+    if (options->connection.discovery_srv &&
+        (!options->connection.endpoints || dfg_option_is_flag(options, "discovery-srv")))
+        return use_discovery(out, options, err);
     if (out->distribution && !options->connection.endpoints)
         return use_preset_endpoints(out, options->sweep.local, err);
     return dfg_endpoint_parse_list(out->endpoints, &out->count,

@@ -7,9 +7,13 @@
 #include "options/options.h"
 #include "util/endpoint.h"
 
+/* Which SRV records may supply the endpoints. Until dfg_srv_discover() there are then none. */
+enum dfg_discovery { DFG_NO_DISCOVERY, DFG_DISCOVER_TLS, DFG_DISCOVER_ANY };
+
 struct dfg_connection {
     struct dfg_endpoint endpoints[DFG_MAX_ENDPOINTS];
     size_t count;
+    enum dfg_discovery discovery;
     struct dfg_tls tls;
     char *user, *password; /* Owned. Both or neither. */
     bool network_only;     /* Ignore the Unix sockets that members advertise. */

@@ -1,0 +1,26 @@
+/* Looks up DNS SRV records on a thread that nobody waits for, since the system's resolver can be
+ * neither interrupted nor given a deadline. */
+#ifndef DFG_SRV_LOOKUP_H
+#define DFG_SRV_LOOKUP_H
+
+#include "util/endpoint.h"
+
+struct dfg_srv_lookup;
+
+struct dfg_srv_records {
+    const char *problem; /* Why there are none, or NULL. */
+    size_t count;
+    struct dfg_srv_record {
+        char host[256]; /* Letters, digits, hyphens, underscores and dots. */
+        int port;
+    } list[DFG_MAX_ENDPOINTS / 2]; /* Two services fill a list of endpoints. The rest is dropped. */
+};
+
+/* Returns NULL when out of memory or threads. */
+struct dfg_srv_lookup *dfg_srv_lookup_start(const char *name);
+/* Returns NULL while the lookup runs. */
+const struct dfg_srv_records *dfg_srv_lookup_result(struct dfg_srv_lookup *lookup);
+/* Never waits. A lookup that still runs frees itself when it ends. Accepts NULL. */
+void dfg_srv_lookup_free(struct dfg_srv_lookup *lookup);
+
+#endif
