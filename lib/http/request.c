@@ -1,6 +1,7 @@
 /* From a request to libcurl's options. */
 #include "http/job.h"
 
+#include "http/ca_bundle.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -8,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 bool dfg_job_accepts(struct dfg_job *job, const char *option, CURLcode result)
 {
@@ -74,14 +74,12 @@ static bool set_address(struct dfg_job *job, const char *path)
 
 #define PEM_BLOB(pem) (&(struct curl_blob){ pem, strlen(pem), CURL_BLOB_COPY })
 
-/* As in Go, each variable replaces its half of the system's CAs, and a missing file holds none. */
+/* As in Go, each variable replaces its half of the system's CAs. */
 static bool set_system_authorities(struct dfg_job *job)
 {
-    const char *file = getenv("SSL_CERT_FILE");
     const char *folders = getenv("SSL_CERT_DIR");
 
-    return (!file || !*file ||
-            DFG_SET(job, CURLOPT_CAINFO, access(file, F_OK) == 0 ? file : NULL)) &&
+    return DFG_SET(job, CURLOPT_CAINFO, dfg_ca_bundle()) &&
            (!folders || !*folders || DFG_SET(job, CURLOPT_CAPATH, folders));
 }
 

@@ -8,10 +8,12 @@ import subprocess
 from pathlib import Path
 from typing import Any, Optional, Sequence
 
-from .hold import hold_library
+from .hold import Hold, hold_library
 from .system import ROOT, scratch_dir, spawn, wait_for
 
 DEFRAG_BIN = Path(os.environ.get("DEFRAG_BIN") or ROOT / "build/etcd-defrag").absolute()
+# For a static DEFRAG_BIN: its copy with hold.c linked in, which runs while a Hold is open.
+HELD_BIN = Path(os.environ.get("DEFRAG_HELD_BIN") or DEFRAG_BIN)
 
 SANITIZER_EXIT = 99
 CRASHES = {SANITIZER_EXIT, -signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGILL,
@@ -128,7 +130,8 @@ class Tool:
               under: Sequence[object] = (), **options: Any) -> Run:
         """In the background. `under` is a command that executes the rest, such as nohup."""
         assert DEFRAG_BIN.exists(), f"there is no {DEFRAG_BIN}: run `make`, or set DEFRAG_BIN"
-        self.runs.append(Run([*under, DEFRAG_BIN, *args], {**self.env, **(env or {})}, **options))
+        program = HELD_BIN if Hold.open_count else DEFRAG_BIN
+        self.runs.append(Run([*under, program, *args], {**self.env, **(env or {})}, **options))
         return self.runs[-1]
 
     def __call__(self, *args: object, expect: Optional[int] = 0, input: Optional[str] = None,
