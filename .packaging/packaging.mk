@@ -71,3 +71,5 @@ $(PROMTOOL):
 
 check-packaging: all $(PROMTOOL)
 	MAKE='$(MAKE)' CC='$(CC)' CXX='$(CXX)' .packaging/check $(BUILD) $(PROMTOOL)
+
+include .packaging/static/static.mk .packaging/static/test.mk .packaging/release/release.mk
