@@ -6,9 +6,10 @@ from statistics import median
 from bench.delay import DelayLine
 from bench.figures import spread, table, target
 from bench.tools import OURS, Outcome, Settings
-from harness import Cluster, Pki
+from harness import MIB, ROOT, Cluster, Pki
 
 ROUND_TRIP = 0.05
+STATIC = OURS._replace(name="etcd-defrag, static", program=ROOT / "build/static/etcd-defrag")
 
 
 def look(settings: Settings, members: int, round_trip: float,
@@ -32,14 +33,19 @@ def milliseconds(runs: list[Outcome]) -> list[float]:
 
 
 def measure_look(settings: Settings) -> None:
-    samples = look(settings, 3, 0, times=10)
+    """The targets are for the static file, under this system's TLS policy."""
+    if not STATIC.program.exists():
+        raise SystemExit(f"there is no {STATIC.program}: run `make static`")
+    samples = look(settings._replace(tools=[STATIC, *settings.tools]), 3, 0, times=10)
     table("plan: three members, mutual TLS", ["Tool", "Time, ms", "Peak memory, MiB"],
           [[name, spread(milliseconds(runs), 0), spread((run.peak_mib for run in runs), 1)]
            for name, runs in samples.items()])
-    ours = samples[OURS.name]
-    target("no slower than etcdctl",
-           median(milliseconds(ours)) <= median(milliseconds(samples["etcdctl"])))
-    target("at most 14 MiB", median(run.peak_mib for run in ours) <= 14)
+    ours = samples[STATIC.name]
+    share = median(milliseconds(ours)) / median(milliseconds(samples["etcdctl"]))
+    size = STATIC.program.stat().st_size / MIB
+    target(f"at most 0.8 of etcdctl's time ({share:.2f})", share <= 0.8)
+    target("at most 8 MiB of memory", median(run.peak_mib for run in ours) <= 8)
+    target(f"at most 8 MiB on disk ({size:.1f})", size <= 8)
 
 
 def measure_latency(settings: Settings) -> None:

@@ -1,15 +1,11 @@
 """The tools that are compared, and how each is asked to do the same job."""
 
-import os
 import subprocess
 import time
 from pathlib import Path
 from typing import Iterator, NamedTuple, Optional, Sequence
 
 from harness import DEFRAG_BIN, scratch_dir
-
-# OpenSSL's configuration picks the key exchange, which is much of the time of a look.
-ENV = {name: value for name, value in os.environ.items() if name == "OPENSSL_CONF"}
 
 
 class Outcome(NamedTuple):
@@ -36,7 +32,7 @@ class Contender(NamedTuple):
         peak = scratch_dir() / "peak"
         command = ["/usr/bin/time", "-f%M", f"-o{peak}", str(self.program), *words.split(), *flags]
         start = time.time()
-        done = subprocess.run(command, capture_output=True, text=True, env=ENV, timeout=600)
+        done = subprocess.run(command, capture_output=True, text=True, env={}, timeout=600)
         end = time.time()
         if done.returncode != 0:
             raise SystemExit(f"{' '.join(command[3:])} failed:\n{done.stderr}{done.stdout}")
