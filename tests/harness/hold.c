@@ -29,10 +29,20 @@ static void wait_for_test(long port)
     close(fd);
 }
 
+/* A static program preloads nothing, so a copy of it is linked with this file and --wrap. */
+#ifdef WRAPPED
+CURLcode __real_curl_easy_setopt(CURL *handle, CURLoption option, ...);
+#define OUR_SETOPT __wrap_curl_easy_setopt
+#define REAL_SETOPT __real_curl_easy_setopt
+#else
+#define OUR_SETOPT curl_easy_setopt
+#define REAL_SETOPT dlsym(RTLD_NEXT, "curl_easy_setopt")
+#endif
+
 /* The parentheses keep curl's macro of this name away. Each value is as wide as a pointer. */
-CURLcode(curl_easy_setopt)(CURL *handle, CURLoption option, ...)
+CURLcode(OUR_SETOPT)(CURL *handle, CURLoption option, ...)
 {
-    CURLcode (*real)(CURL *, CURLoption, ...) = dlsym(RTLD_NEXT, "curl_easy_setopt");
+    CURLcode (*real)(CURL *, CURLoption, ...) = REAL_SETOPT;
     va_list args;
 
     va_start(args, option);

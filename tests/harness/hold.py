@@ -32,11 +32,19 @@ class Hold:
     Closing it lets the defragmentation finish.
     """
 
+    open_count = 0
+
     def __init__(self, ports: Iterable[int], start_backup: Callable[[], StalledBackup]) -> None:
         self._open = contextlib.ExitStack()
+        self._count(1)
+        self._open.callback(self._count, -1)
         self._listeners = [self._listen(port) for port in ports]
         self._thread = threading.Thread(target=self._serve, args=(start_backup,), daemon=True)
         self._thread.start()
+
+    @classmethod
+    def _count(cls, change: int) -> None:
+        cls.open_count += change
 
     def _listen(self, port: int) -> socket.socket:
         listener = self._open.enter_context(socket.socket(socket.AF_UNIX))
