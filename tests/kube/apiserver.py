@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives import serialization
 
 from harness import ROOT, Cluster, Pki, free_port, scratch_dir, spawn, wait_for
 
-ASSETS = Path(os.environ.get("KUBEBUILDER_ASSETS") or "/nonexistent")
+ASSETS = Path(os.environ.get("KUBEBUILDER_ASSETS") or ROOT / "build/kubernetes/bin")
 EXAMPLES = ROOT / "examples/kubernetes"
 API_VERSION = "etcd-operator.cozystack.io/v1alpha2"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"

@@ -16,8 +16,8 @@ from .space import Space
 def assets():
     if not all((ASSETS / name).exists() for name in ("kube-apiserver", "kubectl")):
         stop = pytest.fail if os.environ.get("REQUIRE_KUBE") == "1" else pytest.skip
-        stop("needs kube-apiserver and kubectl: install conda-forge's kubernetes-server and "
-             "kubernetes-client, and set KUBEBUILDER_ASSETS to their bin folder")
+        stop("needs kube-apiserver and kubectl: run `make setup` with micromamba on the PATH, or "
+             "set KUBEBUILDER_ASSETS to their folder")
 
 
 @pytest.fixture(scope="session")
