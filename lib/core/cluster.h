@@ -11,6 +11,8 @@
 
 #define DFG_LOCK_KEY "/etcd-defrag/lock"
 #define DFG_INFLIGHT_KEY "/etcd-defrag/inflight"
+/* It sorts between the other two, so that the read of those brings it along. */
+#define DFG_DRAINED_KEY "/etcd-defrag/left-drained"
 
 /* How many Defragment calls a member has received since it started. From its metrics. */
 struct dfg_call_count {
@@ -91,7 +93,7 @@ struct dfg_cluster {
     size_t count, alarm_count;
     struct dfg_member members[DFG_MAX_MEMBERS];
     struct dfg_alarm alarms[DFG_MAX_ALARMS];
-    struct dfg_marker lock, inflight;
+    struct dfg_marker lock, inflight, drained;
     bool markers_known;      /* Some member let us read the two. */
     bool loopback_only;      /* All members advertise one loopback URL, as under k0s. */
     bool membership_changed; /* Since the sweep began. members[] is still the old list. */

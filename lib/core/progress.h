@@ -23,6 +23,10 @@ struct dfg_progress {
 
     int64_t rest_ms;    /* Owed before the next member. */
     bool caller_agreed; /* The caller has agreed to the next member or compaction. */
+
+    bool calls_hooks; /* There are hooks, and this is not a dry run. */
+    uint64_t drained; /* The member that is owed the after hook, or 0. */
+    int drains;       /* Since a member was last touched. */
 };
 
 #endif

@@ -40,6 +40,7 @@ static const struct {
     [DFG_DEADLINE_EXCEEDED] = { "DeadlineExceeded", "" },
     [DFG_MEMBER_FAILED] = { "MemberFailed", "" },
     [DFG_COMPACTION_FAILED] = { "CompactionFailed", "" },
+    [DFG_HOOK_FAILED] = { "HookFailed", "" },
     [DFG_STILL_NOSPACE] = { "StillNoSpace", "" },
     [DFG_UNREACHABLE_CLUSTER] = { "ClusterUnreachable", "" },
     [DFG_ACCESS_DENIED] = { "AccessDenied", "" },

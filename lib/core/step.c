@@ -1,6 +1,7 @@
 #include "core/step.h"
 
 #include "core/checks.h"
+#include "core/drain.h"
 #include "core/health.h"
 #include "core/order.h"
 
@@ -56,11 +57,26 @@ static const struct dfg_member *first_due(const struct dfg_cluster *cluster)
     return NULL;
 }
 
+/* The member that an earlier run may have left drained, if this run has a hook to put it back. */
+static const struct dfg_member *left_drained(const struct dfg_situation *now)
+{
+    return dfg_has_after_hook(&now->options->sweep.hooks) && !now->progress->drained
+               ? dfg_marked_as_drained(now->cluster)
+               : NULL;
+}
+
+static bool has_member_to_restore(const struct dfg_situation *now)
+{
+    const struct dfg_member *member = left_drained(now);
+
+    return member && now->progress->calls_hooks && !dfg_is_out_of_scope(member);
+}
+
 /* A member that we cannot see might be due, so that is no reason to call it a day. */
 static bool has_work(const struct dfg_situation *now)
 {
-    return now->next || now->to_compact || now->to_refresh || dfg_cluster_nospace(now->cluster) ||
-           dfg_first_with(now->cluster, DFG_UNHEALTHY) ||
+    return has_member_to_restore(now) || now->next || now->to_compact || now->to_refresh ||
+           dfg_cluster_nospace(now->cluster) || dfg_first_with(now->cluster, DFG_UNHEALTHY) ||
            dfg_first_with(now->cluster, DFG_MEMBER_GONE);
 }
 
@@ -102,6 +118,60 @@ static struct dfg_step exclude_others(const struct dfg_situation *now)
     if (now->options->sweep.lock && !progress->lease && !progress->probed_twice)
         return take(DFG_STEP_PROBE_TWICE);
     return progress->caller_agreed ? DFG_UNDECIDED : take(DFG_STEP_ASK_CALLER);
+}
+
+/* No member is drained while another may still be. */
+static struct dfg_step restore_member(const struct dfg_situation *now)
+{
+    const struct dfg_member *member = left_drained(now);
+
+    if (has_member_to_restore(now)) {
+        struct dfg_step step = exclude_others(now);
+
+        return step.kind != DFG_STEP_DONE
+                   ? step
+                   : (struct dfg_step){ .kind = DFG_STEP_RESTORE_MEMBER, .member = member };
+    }
+    if (!member || !now->next || !dfg_is_out_of_scope(member))
+        return DFG_UNDECIDED;
+    dfg_fail(now->why, DEFRAG_EDEFERRED, "%s may still be drained, and this run may not touch it",
+             member->name);
+    dfg_hint(now->why, "The next run with these hooks that includes %s puts it back.",
+             member->name);
+    return (struct dfg_step){ .kind = DFG_STEP_STOP, .reason = DFG_QUEUED };
+}
+
+static struct dfg_step before_member(const struct dfg_situation *now)
+{
+    if (!now->progress->calls_hooks || now->progress->drained)
+        return DFG_UNDECIDED;
+    if (now->progress->drains < DFG_MAX_DRAINS)
+        return (struct dfg_step){ .kind = DFG_STEP_BEFORE_MEMBER, .member = now->next };
+    dfg_fail(now->why, DEFRAG_EDEFERRED,
+             "the cluster failed its checks after each of %d calls of the hook before a member",
+             DFG_MAX_DRAINS);
+    dfg_hint(now->why, "Make sure that the hook does not cut this runner off from %s.",
+             now->next->name);
+    return (struct dfg_step){ .kind = DFG_STEP_STOP, .reason = DFG_CLUSTER_NOT_HEALTHY };
+}
+
+/* Replaces the step that was planned while a member is drained. A member that is not about to be
+ * defragmented goes back at once, since the cluster may need it. A run that stops puts it back on
+ * its way out. */
+static struct dfg_step after_member(const struct dfg_situation *now, struct dfg_step planned)
+{
+    const struct dfg_member *member = dfg_cluster_find(now->cluster, now->progress->drained);
+
+    if (planned.kind == DFG_STEP_STOP)
+        return planned;
+    if (member == now->next && planned.kind != DFG_STEP_WAIT)
+        return planned;
+    if (member->record.outcome != DEFRAG_DEFRAGMENTED || member->seen.health == DEFRAG_HEALTHY ||
+        !dfg_has_after_hook(&now->options->sweep.hooks))
+        return take(DFG_STEP_AFTER_MEMBER);
+    dfg_fail(now->why, DEFRAG_EDEFERRED, "%s is %s after its defragmentation: %s", member->name,
+             dfg_health_name(member->seen.health), member->seen.problem);
+    return (struct dfg_step){ .kind = DFG_STEP_WAIT, .reason = DFG_CLUSTER_NOT_HEALTHY };
 }
 
 /* A compaction shortens a pause that is forecast from the size in use, but no other. */
@@ -204,6 +274,7 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         dfg_check_target_health,
         dfg_unless_sending_snapshot,
         authorise,
+        restore_member,
         compact,
         refresh,
         disarm,
@@ -211,8 +282,8 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         dfg_check_room_for_lock,
         NULL, /* Done, unless a member is due. */
     };
-    static dfg_stage *const for_the_member[] = { dfg_check_max_pause, rest, exclude_others,
-                                                 hand_over, NULL };
+    static dfg_stage *const for_the_member[] = { dfg_check_max_pause, rest,          exclude_others,
+                                                 hand_over,           before_member, NULL };
     const struct dfg_situation now = {
         .cluster = cluster,
         .progress = progress,
@@ -229,10 +300,9 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         return (struct dfg_step){ .kind = DFG_STEP_STOP, .reason = DFG_CORRUPT };
 
     struct dfg_step step = first_decision(has_work(&now) ? for_the_cluster : when_idle, &now);
-    if (step.kind != DFG_STEP_DONE || !now.next)
-        return step;
-    step = first_decision(for_the_member, &now);
-    if (step.kind != DFG_STEP_DONE)
-        return step;
-    return (struct dfg_step){ DFG_STEP_DEFRAGMENT, DFG_NO_REASON, now.next, NULL };
+    if (step.kind == DFG_STEP_DONE && now.next)
+        step = first_decision(for_the_member, &now);
+    if (step.kind == DFG_STEP_DONE && now.next)
+        step = (struct dfg_step){ DFG_STEP_DEFRAGMENT, DFG_NO_REASON, now.next, NULL };
+    return progress->drained ? after_member(&now, step) : step;
 }

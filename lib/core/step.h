@@ -17,7 +17,10 @@ enum dfg_step_kind {
     DFG_STEP_REFRESH,
     DFG_STEP_REST,
     DFG_STEP_HAND_OVER,
+    DFG_STEP_BEFORE_MEMBER,
     DFG_STEP_DEFRAGMENT,
+    DFG_STEP_AFTER_MEMBER,
+    DFG_STEP_RESTORE_MEMBER, /* The after hook, for a member that an earlier run left drained. */
     DFG_STEP_DISARM,
 };
 

@@ -246,18 +246,52 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
     return *revision > 0;
 }
 
-bool dfg_inflight_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why)
+static bool delete_key(struct dfg_session *session, ProtobufCBinaryData key, int64_t revision,
+                       const char *purpose, struct defrag_error *why)
 {
     Dfg__DeleteRequest remove = DFG__DELETE_REQUEST__INIT;
 
-    remove.key = DFG_BYTES(DFG_INFLIGHT_KEY);
+    remove.key = key;
 
-    struct change change = { .purpose = "delete " DFG_INFLIGHT_KEY,
+    struct change change = { .purpose = purpose,
                              .remove = &remove,
                              .condition_count = 1,
                              .conditions = {
                                  compare(remove.key, DFG__COMPARE_TARGET__MOD, revision) } };
     return change_if(session, &change, why) > 0;
+}
+
+bool dfg_inflight_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why)
+{
+    return delete_key(session, DFG_BYTES(DFG_INFLIGHT_KEY), revision, "delete " DFG_INFLIGHT_KEY,
+                      why);
+}
+
+bool dfg_drained_mark(int64_t *revision, struct dfg_session *session,
+                      const struct dfg_member *member, struct defrag_error *why)
+{
+    Dfg__PutRequest put = DFG__PUT_REQUEST__INIT;
+    char value[VALUE_SIZE];
+
+    dfg_format(value, sizeof(value), "%s ", member->id_text);
+    put.key = DFG_BYTES(DFG_DRAINED_KEY);
+    put.value = sign(value, sizeof(value), session);
+
+    struct change change = {
+        .purpose = "write " DFG_DRAINED_KEY,
+        .put = &put,
+        .condition_count = 1,
+        .conditions = { compare(DFG_BYTES(DFG_LOCK_KEY), DFG__COMPARE_TARGET__LEASE,
+                                session->lock.lease) },
+    };
+    *revision = change_if(session, &change, why);
+    return *revision > 0;
+}
+
+bool dfg_drained_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why)
+{
+    return delete_key(session, DFG_BYTES(DFG_DRAINED_KEY), revision, "delete " DFG_DRAINED_KEY,
+                      why);
 }
 
 Dfg__RangeRequest dfg_markers_request(void)
@@ -310,13 +344,15 @@ static void read_marker(struct dfg_marker *out, const Dfg__KeyValue *pair, bool 
 
 void dfg_markers_read(struct dfg_cluster *cluster, const Dfg__Range *range)
 {
-    cluster->lock = cluster->inflight = (struct dfg_marker){ 0 };
+    cluster->lock = cluster->inflight = cluster->drained = (struct dfg_marker){ 0 };
     cluster->markers_known = range != NULL;
     for (size_t i = 0; range && i < range->n_kvs; i++) {
         if (is_key(range->kvs[i], DFG_LOCK_KEY))
             read_marker(&cluster->lock, range->kvs[i], false);
         else if (is_key(range->kvs[i], DFG_INFLIGHT_KEY))
             read_marker(&cluster->inflight, range->kvs[i], true);
+        else if (is_key(range->kvs[i], DFG_DRAINED_KEY))
+            read_marker(&cluster->drained, range->kvs[i], true);
     }
 }
 

@@ -38,6 +38,11 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
 /* Deletes the inflight key if it still has this revision. */
 bool dfg_inflight_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why);
 
+/* The same two for the drained key. */
+bool dfg_drained_mark(int64_t *revision, struct dfg_session *session,
+                      const struct dfg_member *member, struct defrag_error *why);
+bool dfg_drained_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why);
+
 /* A read of both keys, and what its reply says. */
 Dfg__RangeRequest dfg_markers_request(void);
 void dfg_markers_read(struct dfg_cluster *cluster, const Dfg__Range *range);

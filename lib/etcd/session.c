@@ -115,7 +115,7 @@ static void show_progress(struct dfg_session *session, int64_t now)
     caller->observer(caller->observer_context, &event);
 }
 
-static void wait_once(struct dfg_session *session, int64_t deadline)
+void dfg_wait_once(struct dfg_session *session, int64_t deadline)
 {
     int64_t tick = dfg_uptime(session) + DFG_TICK_MS;
 
@@ -143,7 +143,7 @@ bool dfg_await_until(struct dfg_session *session, const struct dfg_call *calls, 
 {
     while (!all_done(calls, count) && dfg_uptime(session) < deadline &&
            dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE)
-        wait_once(session, deadline);
+        dfg_wait_once(session, deadline);
     return all_done(calls, count);
 }
 
@@ -151,7 +151,7 @@ void dfg_await(struct dfg_session *session, struct dfg_call *calls, size_t count
                enum dfg_cancel_level stop_at)
 {
     while (!all_done(calls, count) && dfg_session_cancel_level(session) < stop_at)
-        wait_once(session, INT64_MAX);
+        dfg_wait_once(session, INT64_MAX);
     for (size_t i = 0; i < count; i++)
         if (is_running(&calls[i]))
             give_up(session, &calls[i]);
@@ -170,7 +170,7 @@ void dfg_sleep(struct dfg_session *session, int64_t ms)
     int64_t deadline = dfg_uptime(session) + ms;
 
     while (dfg_uptime(session) < deadline && dfg_session_cancel_level(session) == DFG_NOT_CANCELLED)
-        wait_once(session, deadline);
+        dfg_wait_once(session, deadline);
 }
 
 const struct dfg_member *dfg_healthy_voter(const struct dfg_session *session, unsigned attempt)

@@ -62,6 +62,8 @@ void dfg_await(struct dfg_session *session, struct dfg_call *calls, size_t count
                enum dfg_cancel_level stop_at);
 /* Starts and awaits one call, and keeps only its fault and cause. */
 enum dfg_fault dfg_perform(struct dfg_session *session, struct dfg_call *call);
+/* Waits for one tick at most, whatever the cancel level. */
+void dfg_wait_once(struct dfg_session *session, int64_t deadline);
 /* Returns early when asked to stop. */
 void dfg_sleep(struct dfg_session *session, int64_t ms);
 

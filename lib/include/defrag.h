@@ -190,6 +190,8 @@ enum defrag_step {
     DEFRAG_STEP_HAND_OVER = 8,
     DEFRAG_STEP_DEFRAGMENT = 9,
     DEFRAG_STEP_DISARM = 10,
+    DEFRAG_STEP_BEFORE_MEMBER = 11,
+    DEFRAG_STEP_AFTER_MEMBER = 12,
 };
 
 /* Valid during the callback. Later releases may add fields at the end. */
@@ -207,6 +209,37 @@ typedef void defrag_observer(void *context, const struct defrag_event *event);
 
 DEFRAG_API void defrag_options_observe(struct defrag_options *options, defrag_observer *observer,
                                        void *context);
+
+/* Hooks: calls before and after each member of a run, as to drain it and to put it back. */
+
+enum defrag_hook_outcome {
+    DEFRAG_HOOK_PENDING = 0, /* In the call before the member. */
+    DEFRAG_HOOK_UNTOUCHED = 1,
+    DEFRAG_HOOK_DEFRAGMENTED = 2,
+    DEFRAG_HOOK_FAILED = 3,
+    DEFRAG_HOOK_UNKNOWN = 4, /* The member may still be frozen. */
+};
+
+/* Valid during the hook. Later releases may add fields at the end. */
+struct defrag_hook_call {
+    uint64_t cluster_id;
+    const struct defrag_member *member;
+    enum defrag_hook_outcome outcome;
+};
+
+/* Runs on the sweep's thread. To refuse the member, or to fail after it, a hook returns false and
+ * may put the cause in err->message. */
+typedef bool defrag_hook(void *context, const struct defrag_hook_call *call,
+                         struct defrag_error *err);
+
+/* Either may be NULL. Whenever before was called, after follows, unless a second request to cancel
+ * comes first. */
+DEFRAG_API void defrag_options_hook(struct defrag_options *options, defrag_hook *before,
+                                    defrag_hook *after, void *context);
+/* Sleeps inside a hook, while it renews the lock and sends ticks. A slow hook calls it at least
+ * once a second; 0 is allowed. Returns false once the hook should give up, because "hook-timeout"
+ * has passed or the run is cancelled. */
+DEFRAG_API bool defrag_hook_wait(const struct defrag_hook_call *call, int64_t milliseconds);
 
 /* Cancelling */
 

@@ -23,6 +23,7 @@ enum defrag_code dfg_options_check(const struct defrag_options *options,
                                    enum defrag_command command, struct defrag_error *err)
 {
     const struct dfg_rule *rule = &options->sweep.rule;
+    const struct dfg_hook_settings *hooks = &options->sweep.hooks;
 
     for (size_t i = 0; i < dfg_option_count; i++)
         if (options->source[i] == DFG_FROM_FLAG && !(dfg_option_table[i].info.commands & command))
@@ -38,5 +39,9 @@ enum defrag_code dfg_options_check(const struct defrag_options *options,
     if (dfg_option_is_flag(options, "keep-revisions") && !options->sweep.compaction &&
         !options->command.filename && command != DEFRAG_RECONCILE)
         return dfg_fail(err, DEFRAG_EINVAL, "--keep-revisions needs --compaction");
+    if ((hooks->before || hooks->after) && (hooks->before_command || hooks->after_command))
+        return dfg_fail(err, DEFRAG_EINVAL,
+                        "--before-member and --after-member cannot be combined with the "
+                        "program's own hooks");
     return dfg_rule_check(rule, DFG_AS_FLAGS, err);
 }

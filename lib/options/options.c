@@ -158,6 +158,14 @@ void defrag_options_observe(struct defrag_options *options, defrag_observer *obs
     options->caller.observer_context = context;
 }
 
+void defrag_options_hook(struct defrag_options *options, defrag_hook *before, defrag_hook *after,
+                         void *context)
+{
+    options->sweep.hooks.before = before;
+    options->sweep.hooks.after = after;
+    options->sweep.hooks.context = context;
+}
+
 void defrag_options_cancel_by(struct defrag_options *options, const struct defrag_cancel *cancel)
 {
     options->caller.cancel = cancel;

@@ -6,6 +6,7 @@
 #ifndef DFG_SETTINGS_H
 #define DFG_SETTINGS_H
 
+#include "defrag.h"
 #include "util/units.h"
 
 #define DFG_DEFAULT_FREE_SPACE (200 * DFG_MIB)
@@ -32,6 +33,14 @@ struct dfg_rule {
     const char *expression; /* Replaces all of the above. */
 };
 
+/* What is called before and after each member: shell commands, or the program's functions. */
+struct dfg_hook_settings {
+    const char *before_command, *after_command;
+    defrag_hook *before, *after;
+    void *context;
+    int64_t timeout;
+};
+
 /* What a sweep may do, and at what pace. */
 struct dfg_sweep_settings {
     struct dfg_rule rule;
@@ -46,6 +55,8 @@ struct dfg_sweep_settings {
     int64_t compact_at_most; /* The revision that a saved plan showed, or 0. It has no flag. */
     bool move_leader, lock, auto_disalarm, compaction, allow_unsafe_version;
     double disalarm_threshold;
+
+    struct dfg_hook_settings hooks;
 };
 
 /* What status, plan and run read before a sweep, and where they put its result. */

@@ -122,6 +122,15 @@ const struct dfg_option dfg_option_table[] = {
         "Go on with a release that a defragmentation can corrupt", ANY },
       FIELD(BOOLEAN, sweep.allow_unsafe_version), REPEAT },
 
+    { { "before-member", 0, "COMMAND", NULL, "Hooks",
+        "Run this before each member, as to drain it", ANY },
+      FIELD(TEXT, sweep.hooks.before_command), REPEAT | DFG_TRAIT_MAY_BE_EMPTY },
+    { { "after-member", 0, "COMMAND", NULL, "Hooks",
+        "Run this after each member, as to put it back", ANY },
+      FIELD(TEXT, sweep.hooks.after_command), REPEAT | DFG_TRAIT_MAY_BE_EMPTY },
+    { { "hook-timeout", 0, "DURATION", "1m", "Hooks", "Time allowed for each of the two", ANY },
+      FIELD(TIMEOUT, sweep.hooks.timeout), REPEAT },
+
     { { "output", 'o', "table|json|yaml", "table", "Output", "Format of the result", ONE_CLUSTER },
       FIELD(CHOICE, command.output), 0 },
     { { "quiet", 'q', NULL, "false", "Output", "Show no progress", ANY },

@@ -1,6 +1,7 @@
 /* The loop: look, ask the core for one step, take it. */
 #include "sweep/state.h"
 
+#include "core/drain.h"
 #include "etcd/members.h"
 #include "sweep/advice.h"
 
@@ -102,7 +103,8 @@ static enum dfg_verdict rest(struct dfg_state *state)
 /* The steps that hurt if a member has failed since the gate. */
 static bool needs_fresh_look(enum dfg_step_kind kind)
 {
-    return kind == DFG_STEP_COMPACT || kind == DFG_STEP_HAND_OVER || kind == DFG_STEP_DEFRAGMENT;
+    return kind == DFG_STEP_COMPACT || kind == DFG_STEP_HAND_OVER || kind == DFG_STEP_DEFRAGMENT ||
+           kind == DFG_STEP_BEFORE_MEMBER;
 }
 
 static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
@@ -142,6 +144,12 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
         return dfg_hand_over(state, member, step.successor);
     case DFG_STEP_DEFRAGMENT:
         return dfg_defragment(state, member);
+    case DFG_STEP_BEFORE_MEMBER:
+        return dfg_before_member(state, member);
+    case DFG_STEP_AFTER_MEMBER:
+        return dfg_after_member(state);
+    case DFG_STEP_RESTORE_MEMBER:
+        return dfg_restore_member(state, member);
     case DFG_STEP_DISARM:
         return dfg_disarm(state);
     }
@@ -269,7 +277,10 @@ static void loop(struct dfg_state *state)
 void dfg_run(struct dfg_state *state)
 {
     dfg_warn_of_sweep(state);
+    state->progress.calls_hooks = dfg_has_before_hook(&state->options->sweep.hooks) ||
+                                  dfg_has_after_hook(&state->options->sweep.hooks);
     loop(state);
+    dfg_end_drain(state);
     dfg_begin(&state->session, NULL, 0, "freeing the lock");
     if (!dfg_lock_release(&state->session))
         dfg_report_warn(state->report, &state->caller,
@@ -282,4 +293,5 @@ void dfg_run(struct dfg_state *state)
             member->record.size_after == DFG_UNKNOWN)
             member->record.reason = DFG_AFTER_SIZE_UNAVAILABLE;
     dfg_conclude_run(state);
+    dfg_report_failed_restore(state);
 }

@@ -18,6 +18,14 @@ static void adopt_records(struct dfg_cluster *cluster, const struct dfg_cluster 
     }
 }
 
+static void name_hooks(struct defrag_error *why, const struct dfg_hook_settings *hooks)
+{
+    if (hooks->before_command)
+        dfg_hint(why, "Before each member it would run: %.400s", hooks->before_command);
+    if (hooks->after_command)
+        dfg_hint(why, "After each member it would run: %.400s", hooks->after_command);
+}
+
 static void describe_plan(struct dfg_state *state, const struct dfg_dry_run *dry_run)
 {
     int64_t reclaimed = 0;
@@ -46,6 +54,8 @@ static void describe_plan(struct dfg_state *state, const struct dfg_dry_run *dry
                  "More is reclaimable than etcd reports, as its sizes in use are stale.");
     else if (dry_run->compact_to)
         dfg_hint(state->why, "More may be due once the compaction has freed its pages.");
+    if (dry_run->progress.touched > 0)
+        name_hooks(state->why, &state->options->sweep.hooks);
     dfg_hint(state->why, "To go ahead:");
     dfg_suggest(state->why, state->options, "run");
 }

@@ -7,6 +7,13 @@
 #include "etcd/session.h"
 #include "sweep/sweep.h"
 
+struct dfg_drain {
+    int64_t key_revision;      /* Of the drained key for the member at hand, or 0 without one. */
+    int64_t restored_revision; /* Of the last such key whose member has been put back. */
+    const struct dfg_member *failed_for; /* The member whose after hook failed, or NULL. */
+    struct defrag_error failure;
+};
+
 struct dfg_state {
     struct dfg_session session;
     struct dfg_progress progress;
@@ -27,6 +34,7 @@ struct dfg_state {
     int64_t inflight_met;     /* The revision of an inflight key that was left behind, or 0. */
     int64_t inflight_met_at;
     struct dfg_history history; /* Its floor is 0 until dfg_find_history() has found it. */
+    struct dfg_drain drain;
     bool warned_of_mix;
     unsigned witness; /* Picks the member that we ask for the leader during a pause. */
 };
@@ -75,6 +83,13 @@ enum dfg_verdict dfg_defragment(struct dfg_state *state, struct dfg_member *memb
 enum dfg_verdict dfg_compact(struct dfg_state *state);
 enum dfg_verdict dfg_refresh(struct dfg_state *state);
 enum dfg_verdict dfg_disarm(struct dfg_state *state);
+
+enum dfg_verdict dfg_before_member(struct dfg_state *state, const struct dfg_member *member);
+enum dfg_verdict dfg_after_member(struct dfg_state *state);
+enum dfg_verdict dfg_restore_member(struct dfg_state *state, const struct dfg_member *member);
+void dfg_end_drain(struct dfg_state *state);
+void dfg_report_failed_restore(struct dfg_state *state);
+void dfg_warn_of_drained(struct dfg_state *state);
 
 /* compaction.c: a barrier is a call that ends once the member has no compaction running. Its fault
  * is DFG_FAULT_TIMEOUT while one may be, and *why has the words for any fault. */

@@ -124,6 +124,7 @@ static void carry_out(struct dfg_state *state)
         dfg_plan(state);
     else
         dfg_status(state);
+    dfg_warn_of_drained(state);
 }
 
 enum defrag_code dfg_sweep_in(struct dfg_world *world, struct defrag_report *report,

@@ -52,6 +52,12 @@ static void set_options(struct dfg_worker *worker)
     for (size_t i = 0; i < dfg_option_count && !uses_flags(worker); i++)
         if (dfg_option_table[i].traits & DFG_TRAIT_CLUSTER)
             set_as_flag(options, dfg_option_table[i].info.name, NULL);
+    /* A hook acts with the runner's rights, so another cluster's members must not steer it. */
+    if (!uses_flags(worker)) {
+        options->sweep.hooks = (struct dfg_hook_settings){ 0 };
+        set_as_flag(options, "before-member", NULL);
+        set_as_flag(options, "after-member", NULL);
+    }
     set_as_flag(options, "kubeconfig", NULL);
     set_as_flag(options, "context", NULL);
     set_as_flag(options, "namespace", worker->namespace_name);
