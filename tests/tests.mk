@@ -37,6 +37,13 @@ $(SERVERS)/%/etcd: tests/servers/%/go.mod tests/servers/%/go.sum tests/servers/%
 	cd $(<D) && CGO_ENABLED=0 go build -buildvcs=false -gcflags=all=-dwarf=false \
 		-ldflags='-s -w' -o $(abspath $@) .
 
+# Installing the package would start a service. It needs liblua5.3-0 and libopentracing-c-wrapper0.
+build/tools/haproxy:
+	mkdir -p $(@D)
+	cd $(@D) && apt-get -qq -o APT::Sandbox::User="$$(id -un)" download haproxy && \
+		dpkg-deb --fsys-tarfile haproxy_*.deb | tar -x --strip-components=3 ./usr/sbin/haproxy && \
+		$(RM) haproxy_*.deb
+
 test-servers: $(ETCD_VERSIONS:%=$(SERVERS)/%/etcd)
 
 # The newest etcd runs everything, and the etcd suite on both transports. The others run the

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import forecast, plan, rescue, scan, sweep
+from bench import drain, forecast, plan, rescue, scan, sweep
 from bench.tools import Settings, contenders
 from harness import DEFRAG_BIN, ETCD, MIB, scratch_dir
 
@@ -16,7 +16,8 @@ def reconcile(_: Settings) -> None:
     subprocess.run([sys.executable, Path(__file__).with_name("reconcile.py")], check=True)
 
 
-BENCHMARKS = {"sweep": sweep.measure, "rescue": rescue.measure, "plan": plan.measure_look,
+BENCHMARKS = {"drain": drain.measure, "sweep": sweep.measure,
+              "rescue": rescue.measure, "plan": plan.measure_look,
               "latency": plan.measure_latency, "forecast": forecast.measure,
               "scan": scan.measure, "reconcile": reconcile}
 

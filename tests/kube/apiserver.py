@@ -34,11 +34,15 @@ class ApiError(OSError):
 
 
 class ApiServer:
-    """Stores its objects in `etcd`, which must have been started."""
+    """Stores its objects in `etcd`, which must have been started.
 
-    def __init__(self, etcd: Cluster) -> None:
+    It reaches the members at `endpoints`, if those are given.
+    """
+
+    def __init__(self, etcd: Cluster, endpoints: str = "", pki: Optional[Pki] = None) -> None:
         self.etcd = etcd
-        self.pki = Pki()
+        self.endpoints = endpoints or etcd.endpoints
+        self.pki = pki or Pki()
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.folder = scratch_dir()
@@ -58,7 +62,7 @@ class ApiServer:
         (self.folder / "tokens").write_text(f"{ADMIN_TOKEN},admin,admin,system:masters\n")
         (self.folder / "audit.json").write_text(json.dumps(AUDIT_POLICY))
         flags = {
-            "etcd-servers": self.etcd.endpoints, "etcd-compaction-interval": "0",
+            "etcd-servers": self.endpoints, "etcd-compaction-interval": "0",
             "bind-address": "127.0.0.1", "advertise-address": "127.0.0.1",
             "secure-port": self.port, "endpoint-reconciler-type": "none",
             "tls-cert-file": self.pki.server.cert, "tls-private-key-file": self.pki.server.key,
