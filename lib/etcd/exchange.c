@@ -241,7 +241,7 @@ static void after_call(struct client *client, struct exchange *exchange)
         client->cluster_id = header->cluster_id;
     if (call->fault == DFG_FAULT_OTHER_PROTOCOL)
         call->fault = DFG_FAULT_UNCERTAIN;
-    else if (call->fault > DFG_FAULT_FORBIDDEN)
+    else if (call->fault == DFG_FAULT_STALE_TOKEN || call->fault == DFG_FAULT_AUTH_OFF)
         call->fault = DFG_FAULT_REFUSED;
     end_call(client, call);
 }
@@ -274,7 +274,7 @@ void dfg_exchange_advance(struct client *client, struct exchange *exchange)
         fail_those_behind(client, exchange);
 
     bool strange = call->fault == DFG_FAULT_OTHER_PROTOCOL || fault == DFG_HTTP_BROKEN;
-    bool from_etcd = !strange && (call->reply || call->fault >= DFG_FAULT_REFUSED);
+    bool from_etcd = !strange && (call->reply || dfg_fault_ended_by_etcd(call->fault));
     if (from_etcd && !exchange->via->answered && call->rpc != DFG_RPC_METRICS) {
         exchange->via->answered = true;
         exchange->via->transport = exchange->transport;

@@ -8,7 +8,7 @@ bool dfg_identity_read(enum dfg_identity *identity, enum dfg_rpc *question,
                        const struct dfg_call *answer, uint64_t cluster_id)
 {
     const Dfg__Header *header = dfg_reply_header(answer);
-    bool wants_user = answer->fault == DFG_FAULT_BAD_LOGIN || answer->fault == DFG_FAULT_FORBIDDEN;
+    bool wants_user = dfg_fault_denies_access(answer->fault);
 
     *identity = DFG_IDENTITY_UNCHECKED;
     if (*question == DFG_RPC_MEMBER_LIST && (wants_user || answer->fault == DFG_FAULT_LEARNER)) {

@@ -35,7 +35,7 @@ bool dfg_answers_strangers(struct dfg_session *session, const char *url)
     if (call.timeout_ms > DFG_SECOND)
         call.timeout_ms = DFG_SECOND;
     return session->connection->user &&
-           (!dfg_perform(session, &call) || call.fault >= DFG_FAULT_REFUSED);
+           (!dfg_perform(session, &call) || dfg_fault_ended_by_etcd(call.fault));
 }
 
 static bool has_same_members(const struct dfg_cluster *cluster, const Dfg__MemberList *list)
@@ -162,7 +162,7 @@ static enum defrag_code fail_discovery(enum dfg_reason *reason, struct dfg_sessi
                                        struct defrag_error *err)
 {
     for (const struct dfg_call *call = calls; call < calls + count; call++) {
-        if (call->fault == DFG_FAULT_BAD_LOGIN || call->fault == DFG_FAULT_FORBIDDEN) {
+        if (dfg_fault_denies_access(call->fault)) {
             *reason = DFG_ACCESS_DENIED;
             return dfg_fail_access(err, session, call);
         }

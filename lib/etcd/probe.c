@@ -71,8 +71,7 @@ static enum defrag_code check_access(const struct probe *probe, struct defrag_er
             continue;
         if (calls[READ].fault == DFG_FAULT_BAD_LOGIN)
             refused = &calls[READ];
-        if (calls[STATUS].fault == DFG_FAULT_BAD_LOGIN ||
-            calls[STATUS].fault == DFG_FAULT_FORBIDDEN)
+        if (dfg_fault_denies_access(calls[STATUS].fault))
             refused = &calls[STATUS];
     }
     return refused ? dfg_fail_access(err, probe->session, refused) : DEFRAG_OK;

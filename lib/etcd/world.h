@@ -4,6 +4,7 @@
 #define DFG_WORLD_H
 
 #include "etcd.pb-c.h"
+#include "etcd/fault.h"
 
 #include <stdbool.h>
 
@@ -22,32 +23,6 @@ enum dfg_rpc {
     DFG_RPC_ROLE_LIST,
     DFG_RPC_LOGIN,
     DFG_RPC_METRICS,
-};
-
-enum dfg_fault {
-    DFG_FAULT_NONE,
-    DFG_FAULT_UNSENT, /* It never reached etcd. */
-
-    /* It may have been carried out, or may still be running. */
-    DFG_FAULT_TIMEOUT,
-    DFG_FAULT_UNCERTAIN,
-    DFG_FAULT_TOO_BIG,
-
-    /* etcd ended it with an error. */
-    DFG_FAULT_REFUSED,
-    DFG_FAULT_NOSPACE,
-    DFG_FAULT_DISK_FULL,
-    DFG_FAULT_LEARNER,
-    DFG_FAULT_NOT_LEADER,
-    DFG_FAULT_COMPACTED,
-    DFG_FAULT_NO_LEASE,
-    DFG_FAULT_BAD_LOGIN,
-    DFG_FAULT_FORBIDDEN,
-
-    /* The client deals with these itself. */
-    DFG_FAULT_STALE_TOKEN,
-    DFG_FAULT_AUTH_OFF,
-    DFG_FAULT_OTHER_PROTOCOL,
 };
 
 /* The call, its URL and its request must stay in place until it is dropped. */
