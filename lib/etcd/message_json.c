@@ -1,9 +1,10 @@
 #include "etcd/message_json.h"
 
+#include "util/base64.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,13 +29,9 @@ static size_t value_size(ProtobufCType type)
 
 static cJSON *bytes_to_json(const ProtobufCBinaryData *bytes)
 {
-    unsigned char *text = malloc(bytes->len / 3 * 4 + 5);
+    char *text = dfg_base64_encode(bytes->data, bytes->len);
+    cJSON *json = text ? cJSON_CreateString(text) : NULL;
 
-    if (!text)
-        return NULL;
-    EVP_EncodeBlock(text, bytes->data, (int)bytes->len);
-
-    cJSON *json = cJSON_CreateString((const char *)text);
     free(text);
     return json;
 }
@@ -132,18 +129,8 @@ static bool integer_from_json(void *value, bool is_signed, const char *text)
 
 static bool bytes_from_json(ProtobufCBinaryData *bytes, const char *text)
 {
-    size_t length = strlen(text);
-    size_t padding =
-        length >= 4 ? (size_t)(text[length - 1] == '=') + (text[length - 2] == '=') : 0;
-
-    bytes->data = malloc(length / 4 * 3 + 3);
-
-    int size =
-        bytes->data ? EVP_DecodeBlock(bytes->data, (const unsigned char *)text, (int)length) : -1;
-    if (size < (int)padding)
-        return false;
-    bytes->len = (size_t)size - padding;
-    return true;
+    bytes->data = (uint8_t *)dfg_base64_decode(&bytes->len, text);
+    return bytes->data != NULL;
 }
 
 static bool value_from_json(void *value, const ProtobufCFieldDescriptor *field, const cJSON *json)
