@@ -111,6 +111,7 @@ void check_sending(struct request *request)
                  rpc == DFG_RPC_METRICS;
 
     expect(reads || request->runner->report->command == DEFRAG_RUN, "status and plan only read");
+    check_hooks_on_sending(request);
     if (rpc == DFG_RPC_DEFRAGMENT)
         check_defragment(request);
     if (rpc == DFG_RPC_MOVE_LEADER)
@@ -142,6 +143,7 @@ void check_reply(const struct request *request)
 
     if (request->rpc != DFG_RPC_DEFRAGMENT)
         return;
+    request->runner->answered_at = sim.now;
     request->runner->must_stop |= call->fault != DFG_FAULT_NONE;
     if (pause > 2 * DFG_SECOND && !is_full() && !request->unlocked)
         request->runner->rest_until = sim.now + (pause < 30 * DFG_SECOND ? pause : 30 * DFG_SECOND);
@@ -166,6 +168,7 @@ void check_result(const struct runner *runner)
     if (runner->killed)
         return;
     check_duration(runner);
+    check_hooks_in_result(runner);
     expect(report->result.message[0] && report->reason, "every result has a reason");
     expect(!runner->must_stop || report->result.code == DEFRAG_EFAILED ||
                report->result.code == DEFRAG_ECANCELLED,

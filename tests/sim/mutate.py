@@ -12,6 +12,7 @@ STEP = "lib/core/step.c"
 CHECKS = "lib/core/checks.c"
 HEALTH = "lib/core/health.c"
 DEFRAGMENT = "lib/sweep/defragment.c"
+DRAIN = "lib/sweep/drain.c"
 INFLIGHT = "lib/sweep/inflight.c"
 METRICS = "lib/etcd/probe_metrics.c"
 
@@ -45,6 +46,16 @@ MUTATIONS = [
     ("9, room before disarming", STEP, "dfg_first_without_room(cluster, now->options)", "0"),
     ("10, history", STEP, "options->sweep.compaction &&", ""),
     ("11, versions", CHECKS, "!release.unsafe", "1"),
+    ("hooks, before the member", STEP, "hand_over, before_member,", "hand_over,"),
+    ("hooks, after the handover", STEP, "hand_over, before_member,", "before_member, hand_over,"),
+    ("hooks, a refusal", DRAIN, "return dfg_end(state, DFG_HOOK_FAILED);", "return DFG_NEXT;"),
+    ("hooks, a closed gate", STEP, "now->next && planned.kind != DFG_STEP_WAIT", "now->next"),
+    ("hooks, health first", STEP, "member->seen.health == DEFRAG_HEALTHY ||", "1 ||"),
+    ("hooks, on the way out", DRAIN, "if (state->progress.drained)", "if (0)"),
+    ("hooks, a frozen member", "lib/core/drain.c", "member->seen.health == DEFRAG_FROZEN", "0"),
+    ("hooks, the report", DRAIN, "drain->failed_for = member;", ""),
+    ("hooks, the key", DRAIN, "if (!has_both_hooks", "if (1 || !has_both_hooks"),
+    ("hooks, the next run", STEP, "authorise, restore_member,", "authorise,"),
     ("stale sizes", STEP, "dfg_sizes_in_doubt(cluster, options)", "0"),
 ]
 

@@ -136,6 +136,8 @@ void runner_start(struct runner *runner, enum defrag_command command, int64_t at
     runner->world = (struct dfg_world){ start, abandon, yield, now, date, draw };
     runner->name = (char)('A' + (runner - sim.runners));
     runner->options.caller.cancel = &runner->cancel;
+    if (sim.hooks)
+        add_hooks(runner);
     if (sim.tracing)
         defrag_options_observe(&runner->options, narrate, runner);
     runner->report = dfg_report_new(command, &runner->options, 0);

@@ -153,6 +153,8 @@ static void plan_delayed_call(void)
     second->options.sweep.wait = 100 * DFG_SECOND;
     if (one_in(3))
         second->options.sweep.deadline = 10 * DFG_SECOND;
+    if (one_in(3)) /* With no member due, only the inflight key keeps it waiting. */
+        second->options.sweep.rule = (struct dfg_rule){ .free_space_above = QUOTA };
     runner_start(second, DEFRAG_RUN, sim.now + between(500, 5000));
 }
 
@@ -218,6 +220,7 @@ static void finish_the_job(enum ailment ailment)
     last->options.sweep.min_available = count_voters() <= 2 ? count_voters() - 1 : DFG_UNKNOWN;
     runner_start(last, DEFRAG_RUN, ++sim.now);
     run_until_quiet();
+    check_none_left_drained();
     if (ailment == FULL_OF_DATA) {
         expect(last->report->result.code == DEFRAG_ENOSPACE && has_alarm(),
                "live data leaves NOSPACE on");
@@ -241,6 +244,7 @@ void dry_run(void)
     sim.latency = one_in(3) ? 40 : 2;
     sim.pause = one_in(25) ? 90 * DFG_SECOND : one_in(4) ? 5 * DFG_SECOND : 400;
     sim.calm = one_in(6);
+    sim.hooks = sim.seed % 3 == 0;
     build_cluster(ailment);
     choose_options(&sim.runners[0].options);
     runner_start(&sim.runners[0],

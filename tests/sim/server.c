@@ -108,10 +108,10 @@ static void tell_metrics(struct request *request)
 /* The model has no keys but ours, and cannot say what else fills it. */
 static void read_keys(struct request *request)
 {
-    const struct key *keys[] = { &model->inflight, &model->lock };
-    const char *names[] = { DFG_INFLIGHT_KEY, DFG_LOCK_KEY };
-    Dfg__KeyValue pairs[2];
-    Dfg__KeyValue *listed[2];
+    const struct key *keys[] = { &model->inflight, &model->drained, &model->lock };
+    const char *names[] = { DFG_INFLIGHT_KEY, DFG_DRAINED_KEY, DFG_LOCK_KEY };
+    Dfg__KeyValue pairs[3];
+    Dfg__KeyValue *listed[3];
     Dfg__Range range = DFG__RANGE__INIT;
 
     if (((const Dfg__RangeRequest *)request->message)->serializable) {
@@ -120,7 +120,7 @@ static void read_keys(struct request *request)
     }
     if (sim.rewrites_inflight)
         model->inflight = (struct key){ .revision = ++model->revision };
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < 3; i++) {
         if (!keys[i]->revision)
             continue;
         dfg__key_value__init(listed[range.n_kvs++] = &pairs[i]);
@@ -155,6 +155,8 @@ static bool refuses_writes(struct request *request)
 
 static struct key *key_named(ProtobufCBinaryData name)
 {
+    if (name.len == strlen(DFG_DRAINED_KEY))
+        return &model->drained;
     return name.len == strlen(DFG_LOCK_KEY) ? &model->lock : &model->inflight;
 }
 
@@ -192,7 +194,9 @@ static void transact(struct request *request)
             snprintf(key->value, sizeof(key->value), "%.*s", (int)put->value.len, put->value.data);
         }
         trace("%c %s the %s key", request->runner->name, put ? "writes" : "deletes",
-              key == &model->lock ? "lock" : "inflight");
+              key == &model->lock      ? "lock"
+              : key == &model->drained ? "drained"
+                                       : "inflight");
         commit();
     }
     REPLY(request, reply);

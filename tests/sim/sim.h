@@ -38,7 +38,8 @@ struct node {
     struct spell snapshot, compaction;
     struct spell copying; /* Somebody's defragmentation that only the metrics show. */
     int64_t started_at, defrags_received;
-    int64_t slowness; /* Added to each of its replies. */
+    bool drained_on_record; /* It is drained, and the drained key said so at the time. */
+    int64_t slowness;       /* Added to each of its replies. */
 };
 
 struct key {
@@ -57,7 +58,7 @@ struct model {
     bool balanced; /* The members advertise the balancer too. */
     enum { PROMPT_METRICS, NO_METRICS, HANGING_METRICS } metrics;
     unsigned balancer_turn;
-    struct key lock, inflight;
+    struct key lock, inflight, drained;
     struct {
         int64_t id, ttl, expires;
     } leases[MAX_LEASES];
@@ -90,6 +91,10 @@ struct runner {
     int sent[MAX_NODES];
     int64_t started_at, first_sent_at, rest_until;
     bool must_stop;
+    struct node *draining; /* From the hook before it until the hook after it has succeeded. */
+    int64_t drained_at;    /* When the hook before it ended. NEVER once the other has begun. */
+    int64_t answered_at;   /* When its last Defragment ended. */
+    bool hook_failed, put_back_ill;
 };
 
 enum fault_kind {
@@ -112,7 +117,7 @@ enum fault_kind {
 
 struct sim {
     uint64_t seed, random;
-    bool tracing, failed, calm;
+    bool tracing, failed, calm, hooks;
     int64_t now, latency, pause;
     int lose_one_in;
     /* Two kinds of bad luck that come alone. */
@@ -169,6 +174,12 @@ void run_until_quiet(void);
 /* scenario.c */
 void dry_run(void);
 void strike(const struct fault *fault);
+
+/* hooks.c */
+void add_hooks(struct runner *runner);
+void check_hooks_on_sending(const struct request *request);
+void check_hooks_in_result(const struct runner *runner);
+void check_none_left_drained(void);
 
 /* checks.c */
 void check_sending(struct request *request);
