@@ -90,6 +90,11 @@ static enum dfg_verdict fail_after_member(struct dfg_state *state)
 
 enum dfg_verdict dfg_after_member(struct dfg_state *state)
 {
+    const struct dfg_member *member = dfg_cluster_find(state->cluster, state->progress.drained);
+
+    if (member->record.order == 0 && has_both_hooks(&state->options->sweep.hooks))
+        dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name, "putting it back untouched: %s",
+                 state->why->message);
     return restore_own(state) ? DFG_NEXT : fail_after_member(state);
 }
 
@@ -123,6 +128,9 @@ void dfg_report_failed_restore(struct dfg_state *state)
 
     if (!member)
         return;
+    if (is_the_cause && !state->drain.key_revision &&
+        !dfg_has_before_hook(&state->options->sweep.hooks))
+        return; /* Nothing has drained it. */
     /* It comes first, so that a long message cannot push it out. */
     dfg_format(why->message, sizeof(why->message), "%s may still be drained: %s", member->name,
                is_the_cause ? before.message : state->drain.failure.message);

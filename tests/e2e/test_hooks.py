@@ -1,6 +1,8 @@
 """--before-member and --after-member: when they run, and what happens when they misbehave."""
 
+import json
 import os
+import re
 import signal
 
 import pytest
@@ -99,6 +101,8 @@ def test_one_hook_alone_needs_no_key(cluster, defrag, hooks):
         defrag(*SWEEP, "--member=m2", *cluster.flags, *flags)
         revisions.append(cluster.client.revision() - first)
     assert hooks.calls == around("m2") and len(set(revisions)) == 1
+    run = defrag(*SWEEP, *cluster.flags, "--after-member=false", expect=1)
+    assert run.concludes("--after-member failed for m2") and not run.says("drained")
 
 
 @pytest.mark.parametrize("command, cause", [
@@ -164,6 +168,7 @@ def test_the_gate_is_passed_again_and_the_member_does_not_wait_drained(cluster, 
     hooks.release()
     run.wait_until_it_says("waiting up to")
     assert hooks.calls == around("m2", outcome="untouched") and cluster.defragmented() == []
+    assert re.search("m2: putting it back untouched: .*m3", run.stderr)
     cluster[2].start()
     run.wait()
     assert sorted(hooks.calls[2:]) == sorted(around(*IN_ORDER))
@@ -288,3 +293,17 @@ def test_a_rescue_runs_hooks_and_clears_an_old_key(small, defrag, hooks):
     assert hooks.calls == ["after m3 untouched", *around(*small.defragmented())]
     assert small.defragmented() and leftovers(small) == []
     assert_writable(small)
+
+
+@pytest.mark.parametrize("field", ["beforeMember", "before-member", "afterMember", "hooks"])
+def test_a_manifest_cannot_set_a_hook(shared, defrag, hooks, field):
+    manifest = defrag("plan", "--all", "-ojson", *shared.flags).json
+    manifest["spec"][field] = f"touch {hooks.path('ran')}"
+    with untouched(shared):
+        run = defrag("run", "-f-", *shared.flags, input=json.dumps(manifest), expect=2)
+    assert run.says(field, "unknown field") and not (hooks.folder / "ran").exists()
+
+
+def test_a_suggested_command_never_has_a_hook_that_was_altered(shared, defrag):
+    plan = defrag("plan", "--all", "--before-member=first\nsecond", *shared.flags)
+    assert plan.concludes("etcd-defrag run (and the flags that you gave)")
