@@ -3,7 +3,7 @@
 
 #include "core/drain.h"
 #include "etcd/members.h"
-#include "sweep/advice.h"
+#include "report/advice.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* `plan`: what a run would do now. */
-#include "sweep/dry_run.h"
+#include "core/dry_run.h"
 #include "sweep/survey.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* `status`: the verdict on a cluster, and the next step. */
-#include "sweep/dry_run.h"
+#include "core/dry_run.h"
 
 #include "core/health.h"
 #include "sweep/survey.h"

@@ -3,7 +3,7 @@
 
 #include "core/assess.h"
 #include "etcd/kubernetes.h"
-#include "sweep/advice.h"
+#include "report/advice.h"
 
 #define SCAN_FOR (5 * DFG_SECOND)
 

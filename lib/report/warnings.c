@@ -1,5 +1,5 @@
 /* The words of the warnings. Every command gives the same ones for the same cluster. */
-#include "sweep/advice.h"
+#include "report/advice.h"
 
 #include "core/etcd_version.h"
 #include "core/forecast.h"

@@ -2,7 +2,7 @@
 #ifndef DFG_DRY_RUN_H
 #define DFG_DRY_RUN_H
 
-#include "sweep/advice.h"
+#include "report/advice.h"
 
 struct dfg_dry_run {
     struct dfg_cluster cluster; /* As the run would leave it. */

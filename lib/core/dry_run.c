@@ -1,4 +1,4 @@
-#include "sweep/dry_run.h"
+#include "core/dry_run.h"
 
 #include <stdlib.h>
 

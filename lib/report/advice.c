@@ -1,5 +1,5 @@
 /* The words of a verdict on a writable cluster, and of the end of a run. */
-#include "sweep/advice.h"
+#include "report/advice.h"
 
 #include "core/checks.h"
 #include "core/etcd_version.h"

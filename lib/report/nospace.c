@@ -1,5 +1,5 @@
 /* Why a cluster is full, and the ways out. */
-#include "sweep/advice.h"
+#include "report/advice.h"
 
 #include "core/checks.h"
 
