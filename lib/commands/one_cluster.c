@@ -10,6 +10,7 @@
 #include "kube/resources/resource.h"
 #include "kube/resources/saved_plan.h"
 #include "report/ignored_variables.h"
+#include "report/suggest.h"
 #include "sweep/sweep.h"
 
 #include <stdlib.h>

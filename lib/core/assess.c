@@ -1,6 +1,8 @@
+/* Marks each member as due, or as skipped with a reason. */
 #include "core/assess.h"
 
 #include "core/forecast.h"
+#include "util/error.h"
 
 #include <string.h>
 
@@ -21,9 +23,10 @@ static bool is_selected(const struct dfg_member *member, const char *list)
 }
 
 enum defrag_code dfg_check_selection(const struct dfg_cluster *cluster,
-                                     const struct defrag_options *options, struct defrag_error *err)
+                                     const struct dfg_sweep_settings *settings,
+                                     struct defrag_error *err)
 {
-    const char *list = options->sweep.members;
+    const char *list = settings->members;
 
     for (size_t length; list && (length = next_word(&list)) > 0; list += length) {
         bool found = false;
@@ -46,28 +49,29 @@ bool dfg_member_is_due(const struct dfg_member *member)
     return member->record.outcome == DEFRAG_PENDING && dfg_reason_is_due(member->record.reason);
 }
 
-int64_t dfg_room_limit(const struct dfg_member *member, const struct defrag_options *options)
+int64_t dfg_room_limit(const struct dfg_member *member, const struct dfg_sweep_settings *settings)
 {
-    double limit = (double)member->quota * options->sweep.disalarm_threshold;
+    double limit = (double)member->quota * settings->disalarm_threshold;
 
     return member->quota == DFG_NO_QUOTA || limit >= (double)INT64_MAX ? INT64_MAX : (int64_t)limit;
 }
 
-static bool is_over_limit(const struct dfg_member *member, const struct defrag_options *options)
+static bool is_over_limit(const struct dfg_member *member,
+                          const struct dfg_sweep_settings *settings)
 {
     return member->quota != DFG_UNKNOWN &&
-           (member->seen.db_size > dfg_room_limit(member, options) || dfg_member_at_quota(member));
+           (member->seen.db_size > dfg_room_limit(member, settings) || dfg_member_at_quota(member));
 }
 
 const struct dfg_member *dfg_first_without_room(const struct dfg_cluster *cluster,
-                                                const struct defrag_options *options)
+                                                const struct dfg_sweep_settings *settings)
 {
     const struct dfg_member *unknown = NULL;
 
     DFG_EACH_MEMBER (member, cluster) {
         if (member->remote || !member->started)
             continue;
-        if (member->seen.answered && is_over_limit(member, options))
+        if (member->seen.answered && is_over_limit(member, settings))
             return member;
         if (!unknown && (!member->seen.answered || member->quota == DFG_UNKNOWN))
             unknown = member;
@@ -91,24 +95,25 @@ static bool would_stay_full(const struct dfg_cluster *cluster, const struct dfg_
 static enum dfg_reason judge_sizes(const struct dfg_cluster *cluster,
                                    const struct dfg_progress *progress,
                                    const struct dfg_member *member,
-                                   const struct defrag_options *options)
+                                   const struct dfg_sweep_settings *settings)
 {
-    enum dfg_reason verdict = dfg_rule_judge(&options->sweep.rule, member->seen.db_size,
+    enum dfg_reason verdict = dfg_rule_judge(&settings->rule, member->seen.db_size,
                                              dfg_member_in_use(member), member->quota);
 
     if (!dfg_cluster_full(cluster))
         return verdict;
     if (member->quota == DFG_UNKNOWN)
-        return options->sweep.lock ? DFG_QUOTA_UNKNOWN : verdict;
-    if (!is_over_limit(member, options))
-        return dfg_reason_is_due(verdict) && options->sweep.lock ? DFG_NEEDS_LOCK : verdict;
-    if (!would_stay_full(cluster, progress, member, dfg_room_limit(member, options)))
+        return settings->lock ? DFG_QUOTA_UNKNOWN : verdict;
+    if (!is_over_limit(member, settings))
+        return dfg_reason_is_due(verdict) && settings->lock ? DFG_NEEDS_LOCK : verdict;
+    if (!would_stay_full(cluster, progress, member, dfg_room_limit(member, settings)))
         return DFG_DUE_NOSPACE;
     return dfg_reason_is_due(verdict) ? verdict : DFG_WOULD_STAY_FULL;
 }
 
 static enum dfg_reason judge(const struct dfg_cluster *cluster, const struct dfg_progress *progress,
-                             const struct dfg_member *member, const struct defrag_options *options)
+                             const struct dfg_member *member,
+                             const struct dfg_sweep_settings *settings)
 {
     if (member->learner)
         return DFG_LEARNER;
@@ -116,23 +121,24 @@ static enum dfg_reason judge(const struct dfg_cluster *cluster, const struct dfg
         return DFG_MEMBER_GONE;
     if (member->remote)
         return DFG_NOT_LOCAL;
-    if (!is_selected(member, options->sweep.members))
+    if (!is_selected(member, settings->members))
         return DFG_NOT_SELECTED;
     if (!member->seen.answered)
         return DFG_UNHEALTHY;
 
-    enum dfg_reason verdict = judge_sizes(cluster, progress, member, options);
+    enum dfg_reason verdict = judge_sizes(cluster, progress, member, settings);
     return dfg_reason_is_due(verdict) && member->seen.health != DEFRAG_HEALTHY ? DFG_UNHEALTHY
                                                                                : verdict;
 }
 
 /* --min-available lets us pass an unhealthy member by, but not the one that we were sent for. */
-static bool stays_pending(const struct dfg_member *member, const struct defrag_options *options)
+static bool stays_pending(const struct dfg_member *member,
+                          const struct dfg_sweep_settings *settings)
 {
     if (member->record.reason != DFG_UNHEALTHY)
         return dfg_reason_is_due(member->record.reason);
-    return options->sweep.min_available == DFG_UNKNOWN || options->sweep.members ||
-           options->sweep.local || member->seen.health == DEFRAG_FROZEN;
+    return settings->min_available == DFG_UNKNOWN || settings->members || settings->local ||
+           member->seen.health == DEFRAG_FROZEN;
 }
 
 static void note_sizes(struct dfg_member *member, struct dfg_progress *progress)
@@ -148,7 +154,7 @@ static void note_sizes(struct dfg_member *member, struct dfg_progress *progress)
 }
 
 void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,
-                const struct defrag_options *options)
+                const struct dfg_sweep_settings *settings)
 {
     DFG_EACH_MEMBER (member, cluster)
         if (member->record.outcome == DEFRAG_DEFRAGMENTED &&
@@ -164,33 +170,34 @@ void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,
             record->was_leader = member->id == cluster->leader;
         note_sizes(member, progress);
         if (record->reason != DFG_ALREADY_DONE)
-            record->reason = judge(cluster, progress, member, options);
-        record->outcome = stays_pending(member, options) ? DEFRAG_PENDING : DEFRAG_SKIPPED;
+            record->reason = judge(cluster, progress, member, settings);
+        record->outcome = stays_pending(member, settings) ? DEFRAG_PENDING : DEFRAG_SKIPPED;
         record->forecast = dfg_member_is_due(member) ? dfg_forecast_for(cluster, member)
                                                      : (struct dfg_forecast){ 0 };
     }
 }
 
-static bool is_in_doubt(const struct dfg_member *member, const struct defrag_options *options)
+static bool is_in_doubt(const struct dfg_member *member, const struct dfg_sweep_settings *settings)
 {
     const struct dfg_record *record = &member->record;
 
     if (record->order > 0)
         return false;
     if (record->reason == DFG_BELOW_THRESHOLD || record->reason == DFG_QUOTA_UNKNOWN)
-        return dfg_rule_could_turn(&options->sweep.rule, member->seen.db_size, member->quota);
+        return dfg_rule_could_turn(&settings->rule, member->seen.db_size, member->quota);
     if (record->reason == DFG_DUE_NOSPACE &&
-        dfg_member_in_use(member) > dfg_room_limit(member, options))
+        dfg_member_in_use(member) > dfg_room_limit(member, settings))
         return true;
-    return options->sweep.max_pause != DFG_UNKNOWN &&
+    return settings->max_pause != DFG_UNKNOWN &&
            record->forecast.basis == DEFRAG_BASIS_DEFAULT_RATE &&
-           record->forecast.pause_ms > options->sweep.max_pause;
+           record->forecast.pause_ms > settings->max_pause;
 }
 
-bool dfg_sizes_in_doubt(const struct dfg_cluster *cluster, const struct defrag_options *options)
+bool dfg_sizes_in_doubt(const struct dfg_cluster *cluster,
+                        const struct dfg_sweep_settings *settings)
 {
     DFG_EACH_MEMBER (member, cluster)
-        if (is_in_doubt(member, options))
+        if (is_in_doubt(member, settings))
             return true;
     return false;
 }

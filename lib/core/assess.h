@@ -4,28 +4,29 @@
 
 #include "core/cluster.h"
 #include "core/progress.h"
-#include "options/options.h"
+#include "options/settings.h"
 
 /* After each look: brings the record of every member up to date. */
 void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,
-                const struct defrag_options *options);
+                const struct dfg_sweep_settings *settings);
 
 /* Pending, and known to be worth it. */
 bool dfg_member_is_due(const struct dfg_member *member);
 
 /* The size under which NOSPACE may be disarmed. The member's quota must be known. */
-int64_t dfg_room_limit(const struct dfg_member *member, const struct defrag_options *options);
+int64_t dfg_room_limit(const struct dfg_member *member, const struct dfg_sweep_settings *settings);
 
 /* The first member that is not known to be under its limit, or NULL. */
 const struct dfg_member *dfg_first_without_room(const struct dfg_cluster *cluster,
-                                                const struct defrag_options *options);
+                                                const struct dfg_sweep_settings *settings);
 
 /* Whether a stale in-use size could be what keeps some member from being due. */
-bool dfg_sizes_in_doubt(const struct dfg_cluster *cluster, const struct defrag_options *options);
+bool dfg_sizes_in_doubt(const struct dfg_cluster *cluster,
+                        const struct dfg_sweep_settings *settings);
 
 /* Fails with the first --member that names nobody. */
 enum defrag_code dfg_check_selection(const struct dfg_cluster *cluster,
-                                     const struct defrag_options *options,
+                                     const struct dfg_sweep_settings *settings,
                                      struct defrag_error *err);
 
 #endif

@@ -1,3 +1,4 @@
+/* Questions about a cluster and its members. */
 #include "core/cluster.h"
 
 #include "util/text.h"

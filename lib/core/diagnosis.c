@@ -72,13 +72,13 @@ static bool explains_better(const struct dfg_cluster *cluster, const struct dfg_
 }
 
 const struct dfg_member *dfg_fullest_voter(const struct dfg_cluster *cluster,
-                                           const struct defrag_options *options)
+                                           const struct dfg_sweep_settings *settings)
 {
     const struct dfg_member *found = NULL;
 
     DFG_EACH_MEMBER (member, cluster)
         if (!member->learner && member->seen.answered && dfg_member_has_quota(member) &&
-            dfg_member_in_use(member) > dfg_room_limit(member, options) &&
+            dfg_member_in_use(member) > dfg_room_limit(member, settings) &&
             (!found || explains_better(cluster, member, found)))
             found = member;
     return found;

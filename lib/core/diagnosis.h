@@ -3,7 +3,7 @@
 #define DFG_DIAGNOSIS_H
 
 #include "core/cluster.h"
-#include "options/options.h"
+#include "options/settings.h"
 
 enum dfg_filling {
     DFG_FREE_PAGES,       /* Nothing does: a defragmentation is enough. */
@@ -37,7 +37,7 @@ enum dfg_filling dfg_diagnose(const struct dfg_evidence *evidence);
 /* The voter that best explains a full cluster, among those whose size in use is above their
  * limit: by the lowest quota, then an alarm of its own, then its size. NULL if there is none. */
 const struct dfg_member *dfg_fullest_voter(const struct dfg_cluster *cluster,
-                                           const struct defrag_options *options);
+                                           const struct dfg_sweep_settings *settings);
 
 bool dfg_has_nospace_alarm(const struct dfg_cluster *cluster, const struct dfg_member *member);
 

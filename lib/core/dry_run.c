@@ -1,6 +1,5 @@
+/* Asks for step after step on a copy of the cluster, and assumes that each works. */
 #include "core/dry_run.h"
-
-#include <stdlib.h>
 
 static bool may_be_history(enum dfg_filling filling)
 {
@@ -11,7 +10,7 @@ static bool may_be_history(enum dfg_filling filling)
 /* Where the in-use sizes may fall, assume that they do, so that a plan shows all that may happen.
  */
 static void assume_fresh_sizes(struct dfg_dry_run *dry_run, int64_t live_bytes,
-                               const struct defrag_options *options)
+                               const struct dfg_sweep_settings *settings)
 {
     bool stale = dry_run->filling == DFG_STALE_SIZES || dry_run->filling == DFG_PERHAPS_STALE;
 
@@ -21,7 +20,7 @@ static void assume_fresh_sizes(struct dfg_dry_run *dry_run, int64_t live_bytes,
         return;
     dry_run->assumed_sizes = true;
     DFG_EACH_MEMBER (member, &dry_run->cluster) {
-        int64_t limit = dfg_member_has_quota(member) ? dfg_room_limit(member, options) : INT64_MAX;
+        int64_t limit = dfg_member_has_quota(member) ? dfg_room_limit(member, settings) : INT64_MAX;
         int64_t guess = live_bytes != DFG_UNKNOWN && live_bytes < limit ? live_bytes : limit;
 
         if (member->seen.answered && guess < member->seen.in_use)
@@ -56,9 +55,9 @@ static void assume_defragmented(struct dfg_dry_run *dry_run)
     member->seen.db_size = dfg_member_in_use(member);
 }
 
-/* Returns false for a step that ends the rehearsal. */
+/* Returns false for a step that ends the dry run. */
 static bool assume_step(struct dfg_dry_run *dry_run, int64_t live_bytes,
-                        const struct defrag_options *options)
+                        const struct dfg_sweep_settings *settings)
 {
     switch (dry_run->last.kind) {
     case DFG_STEP_CLEAR_INFLIGHT:
@@ -68,11 +67,11 @@ static bool assume_step(struct dfg_dry_run *dry_run, int64_t live_bytes,
         dry_run->progress.lease = 1;
         return true;
     case DFG_STEP_COMPACT:
-        dry_run->compact_to = dfg_compaction_target(&dry_run->cluster, options);
+        dry_run->compact_to = dfg_compaction_target(&dry_run->cluster, settings);
         dry_run->progress.compacted = true;
         return true;
     case DFG_STEP_REFRESH:
-        assume_fresh_sizes(dry_run, live_bytes, options);
+        assume_fresh_sizes(dry_run, live_bytes, settings);
         return true;
     case DFG_STEP_HAND_OVER:
         assume_handed_over(dry_run);
@@ -88,36 +87,38 @@ static bool assume_step(struct dfg_dry_run *dry_run, int64_t live_bytes,
     }
 }
 
-struct dfg_dry_run *dfg_dry_run(struct dfg_state *state, const struct defrag_options *options,
-                                enum dfg_filling filling)
+void dfg_dry_run(struct dfg_dry_run *out, const struct dfg_cluster *cluster,
+                 const struct dfg_sweep_settings *settings, enum dfg_filling filling,
+                 int64_t live_bytes)
 {
-    struct dfg_dry_run *dry_run = calloc(1, sizeof(*dry_run));
-
-    if (!dry_run)
-        return NULL;
-    dry_run->filling = filling;
-    dry_run->cluster = *state->cluster;
-    dry_run->progress =
-        (struct dfg_progress){ .authorised = true, .probed_twice = true, .caller_agreed = true };
+    *out = (struct dfg_dry_run){
+        .cluster = *cluster,
+        .progress = { .authorised = true, .probed_twice = true, .caller_agreed = true },
+        .filling = filling
+    };
     do {
-        dfg_assess(&dry_run->cluster, &dry_run->progress, options);
-        dry_run->last =
-            dfg_next_step(&dry_run->cluster, &dry_run->progress, options, &dry_run->why);
-    } while (assume_step(dry_run, state->report->live_bytes, options));
-    return dry_run;
+        dfg_assess(&out->cluster, &out->progress, settings);
+        out->last = dfg_next_step(&out->cluster, &out->progress, settings);
+    } while (assume_step(out, live_bytes, settings));
 }
 
-bool dfg_room_is_uncertain(const struct dfg_dry_run *dry_run, const struct defrag_options *options)
+bool dfg_dry_run_has_work(const struct dfg_dry_run *dry_run)
+{
+    return dry_run->progress.touched > 0 || dry_run->compact_to || dry_run->progress.disarmed;
+}
+
+bool dfg_room_is_uncertain(const struct dfg_dry_run *dry_run,
+                           const struct dfg_sweep_settings *settings)
 {
     bool keys_fit = dry_run->filling == DFG_STALE_SIZES || dry_run->filling == DFG_HISTORY ||
                     dry_run->filling == DFG_HISTORY_OR_STALE;
 
     return dry_run->assumed_sizes &&
-           (!keys_fit || (dry_run->compact_to && options->sweep.keep_revisions > 0));
+           (!keys_fit || (dry_run->compact_to && settings->keep_revisions > 0));
 }
 
-const struct dfg_cluster *dfg_cluster_to_warn_of(const struct dfg_state *state,
+const struct dfg_cluster *dfg_cluster_to_warn_of(const struct dfg_cluster *cluster,
                                                  const struct dfg_dry_run *dry_run)
 {
-    return dry_run->assumed_sizes || dry_run->compact_to ? state->cluster : &dry_run->cluster;
+    return dry_run->assumed_sizes || dry_run->compact_to ? cluster : &dry_run->cluster;
 }

@@ -1,3 +1,4 @@
+/* The table of etcd's versions and their bugs. */
 #include "core/etcd_version.h"
 
 #include "util/text.h"

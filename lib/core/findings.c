@@ -1,4 +1,4 @@
-/* Findings about a writable cluster, as data. lib/sweep puts them into words. */
+/* Findings about a writable cluster, as data. lib/report puts them into words. */
 #include "core/findings.h"
 
 #define NEAR_QUOTA_PERCENT 80
@@ -89,4 +89,11 @@ enum dfg_history_finding dfg_judge_history(int64_t kept_revisions, int64_t keys,
         kubernetes == DFG_KUBERNETES_COMPACTING)
         return DFG_HISTORY_FINE;
     return kubernetes == DFG_KUBERNETES ? DFG_API_SERVER_HAS_NOT_COMPACTED : DFG_NOBODY_COMPACTS;
+}
+
+int64_t dfg_worrying_revision(int64_t current)
+{
+    if (current <= FEW_REVISIONS)
+        return 0;
+    return current > TOO_MANY_REVISIONS ? current - TOO_MANY_REVISIONS : 1;
 }

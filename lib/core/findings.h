@@ -46,6 +46,8 @@ enum dfg_history_finding {
     DFG_API_SERVER_KEEPS_TOO_MUCH,
 };
 
+/* The history is fine unless this revision can still be read. 0 if it is fine in any case. */
+int64_t dfg_worrying_revision(int64_t current);
 enum dfg_history_finding dfg_judge_history(int64_t kept_revisions, int64_t keys,
                                            bool ever_compacted, enum dfg_kubernetes kubernetes);
 

@@ -1,3 +1,4 @@
+/* Estimates a member's pause and the free disk that it needs. */
 #include "core/forecast.h"
 
 /* From small values on a network disk to large ones in memory. */

@@ -2,23 +2,24 @@
 #ifndef DFG_HEALTH_H
 #define DFG_HEALTH_H
 
-#include "core/cluster.h"
-#include "options/options.h"
+#include "core/obstacle.h"
 
 /* Finds the leader and the revision, and marks the members that do not follow that leader. */
 void dfg_health_settle(struct dfg_cluster *cluster);
 
 /* The checks return DFG_NO_REASON, or a reason to defer that *why puts into words. */
 
-enum dfg_reason dfg_check_alarms(const struct dfg_cluster *cluster, struct defrag_error *why);
-/* The gate: what waiting may cure. */
-enum dfg_reason dfg_check_health(const struct dfg_cluster *cluster,
-                                 const struct defrag_options *options, struct defrag_error *why);
-/* Whether the cluster, at its best, has enough members to spare one. */
-enum dfg_reason dfg_check_numbers(const struct dfg_cluster *cluster,
-                                  const struct defrag_options *options, struct defrag_error *why);
+/* Each check returns a step that is blocked, or one with DFG_NO_OBSTACLE. */
 
-/* The voters that are healthy, or under --local connected. */
+struct dfg_step dfg_check_alarms(const struct dfg_cluster *cluster);
+/* The gate. min_available may be DFG_UNKNOWN, and then every voter must be healthy. */
+struct dfg_step dfg_check_health(const struct dfg_cluster *cluster, int64_t min_available);
+/* Whether the cluster could spare a member even if all were healthy. */
+struct dfg_step dfg_check_numbers(const struct dfg_cluster *cluster, int64_t min_available);
+
+/* Healthy, or under --local a peer that is connected. */
+bool dfg_is_available(const struct dfg_member *member);
+/* Counts the available voters. */
 size_t dfg_count_available(const struct dfg_cluster *cluster);
 
 #endif

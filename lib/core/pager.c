@@ -1,3 +1,4 @@
+/* Narrows and widens the range of keys for each read. */
 #include "core/pager.h"
 
 #include <limits.h>

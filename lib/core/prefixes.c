@@ -1,4 +1,7 @@
+/* Sums up keys and bytes by prefix. */
 #include "core/prefixes.h"
+
+#include "util/text.h"
 
 #include <ctype.h>
 #include <string.h>

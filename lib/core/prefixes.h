@@ -2,7 +2,15 @@
 #ifndef DFG_PREFIXES_H
 #define DFG_PREFIXES_H
 
-#include "report/report.h"
+#include <stddef.h>
+#include <stdint.h>
+
+#define DFG_TOP_PREFIXES 20
+
+struct dfg_prefix {
+    char prefix[160];
+    int64_t keys, bytes;
+};
 
 #define DFG_PREFIX_DEPTH 3
 

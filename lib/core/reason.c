@@ -1,3 +1,4 @@
+/* The name and the phrase of each reason. */
 #include "core/reason.h"
 
 static const struct {
@@ -62,5 +63,6 @@ const char *dfg_reason_phrase(enum dfg_reason reason)
 
 bool dfg_reason_is_due(enum dfg_reason reason)
 {
-    return reason >= DFG_DUE_ALL && reason <= DFG_DUE_NOSPACE;
+    return reason == DFG_DUE_ALL || reason == DFG_DUE_FREE_SPACE || reason == DFG_DUE_QUOTA_USAGE ||
+           reason == DFG_DUE_EXPRESSION || reason == DFG_DUE_NOSPACE;
 }

@@ -71,6 +71,13 @@ static enum dfg_fault read_at(struct dfg_session *session, const struct dfg_memb
     return call.fault;
 }
 
+bool dfg_keyspace_keeps(struct dfg_session *session, int64_t revision)
+{
+    const struct dfg_member *reader = choose_reader(session->cluster);
+
+    return reader && read_at(session, reader, revision) == DFG_FAULT_NONE;
+}
+
 /* etcd tells its compaction revision only by refusing to read below it. */
 static bool find_floor(int64_t *floor, struct dfg_session *session, const struct dfg_member *reader)
 {

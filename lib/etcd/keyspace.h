@@ -11,6 +11,8 @@ struct dfg_history {
     int64_t keys;
 };
 
+/* Whether this revision can still be read. */
+bool dfg_keyspace_keeps(struct dfg_session *session, int64_t revision);
 /* Returns false if that could not be found out. */
 bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session);
 

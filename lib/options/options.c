@@ -181,11 +181,6 @@ bool dfg_option_is_flag(const struct defrag_options *options, const char *name)
     return dfg_option_source(options, name) == DFG_FROM_FLAG;
 }
 
-void dfg_options_forget(struct defrag_options *options, const char *name)
-{
-    options->source[dfg_option_index(dfg_option_find(name))] = DFG_DEFAULT;
-}
-
 enum dfg_source dfg_options_cluster_source(const struct defrag_options *options)
 {
     enum dfg_source strongest = DFG_DEFAULT;

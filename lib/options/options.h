@@ -36,9 +36,6 @@ enum defrag_code dfg_option_store(struct defrag_options *options, const struct d
                                   const char *value, enum dfg_source source, const char *label,
                                   struct defrag_error *err);
 
-/* On a copy: leaves the option out of the commands that we suggest. */
-void dfg_options_forget(struct defrag_options *options, const char *name);
-
 /* Whether endpoints, a preset or any credential was given. Timeouts do not count. */
 bool dfg_options_name_a_cluster(const struct defrag_options *options);
 /* The strongest source among those options. */
@@ -47,13 +44,5 @@ enum dfg_source dfg_options_cluster_source(const struct defrag_options *options)
 /* Refuses options that contradict each other, and flags that belong to another command. */
 enum defrag_code dfg_options_check(const struct defrag_options *options,
                                    enum defrag_command command, struct defrag_error *err);
-
-/* Writes "etcd-defrag COMMAND" and the flags that lead to this cluster, without secrets. */
-void dfg_options_command_line(char *out, size_t size, const struct defrag_options *options,
-                              const char *command);
-
-/* Adds a line to the hint with this command, and the flags that the user gave. */
-void dfg_suggest(struct defrag_error *err, const struct defrag_options *options, const char *format,
-                 ...) DFG_PRINTF(3, 4);
 
 #endif

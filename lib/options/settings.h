@@ -63,7 +63,6 @@ struct dfg_sweep_settings {
 struct dfg_command_settings {
     const char *filename, *output, *metrics_file;
     bool quiet, detailed_exitcode, prefixes, record;
-    bool sizes_only; /* For the reconciler: read nothing about the history. */
     int64_t ttl, history_limit;
 };
 

@@ -1,3 +1,4 @@
+/* Starts, ends and frees a report, and collects its warnings. */
 #include "report/report.h"
 
 #include "core/order.h"

@@ -4,16 +4,11 @@
 
 #include "core/cluster.h"
 #include "core/findings.h"
+#include "core/prefixes.h"
 #include "options/options.h"
 #include "util/text.h"
 
 #define DFG_MAX_WARNINGS 16
-#define DFG_TOP_PREFIXES 20
-
-struct dfg_prefix {
-    char prefix[160];
-    int64_t keys, bytes;
-};
 
 struct defrag_report {
     enum defrag_command command;

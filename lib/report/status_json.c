@@ -1,5 +1,5 @@
 /* The JSON of `status`, made from the same columns that library users read. */
-#include "sweep/sweep.h"
+#include "report/status_json.h"
 
 struct field {
     const char *name, *column;

@@ -1,4 +1,6 @@
 /* The commands in our hints. They repeat the user's flags, so that they work as printed. */
+#include "report/suggest.h"
+
 #include "options/table.h"
 
 #include <string.h>
@@ -27,7 +29,7 @@ static bool has_flag(const char *command, const char *name)
     return false;
 }
 
-static bool is_beside_the_point(const char *command, const struct dfg_option *option)
+static bool is_irrelevant(const char *command, const struct dfg_option *option)
 {
     if (option->traits & DFG_TRAIT_RULE)
         return dfg_starts_with(command, "status") || has_flag(command, "all");
@@ -36,21 +38,22 @@ static bool is_beside_the_point(const char *command, const struct dfg_option *op
 }
 
 void dfg_options_command_line(char *out, size_t size, const struct defrag_options *options,
-                              const char *command)
+                              const char *command, const char *omitted)
 {
     dfg_format(out, size, "etcd-defrag %s", command);
     for (size_t i = 0; i < dfg_option_count; i++) {
         const struct dfg_option *option = &dfg_option_table[i];
 
-        /* Variables stay in the user's shell, and a flag that the command sets needs no twin. */
+        /* Variables are not repeated, as they stay set in the user's shell. */
         if (options->source[i] == DFG_FROM_FLAG && (option->traits & DFG_TRAIT_REPEAT) &&
-            !has_flag(command, option->info.name) && !is_beside_the_point(command, option))
+            !has_flag(command, option->info.name) && !has_flag(omitted, option->info.name) &&
+            !is_irrelevant(command, option))
             append_flag(out, size, options, option);
     }
 }
 
-void dfg_suggest(struct defrag_error *err, const struct defrag_options *options, const char *format,
-                 ...)
+void dfg_suggest_without(struct defrag_error *err, const struct defrag_options *options,
+                         const char *omitted, const char *format, ...)
 {
     char command[256];
     char line[sizeof(err->hint)];
@@ -59,7 +62,7 @@ void dfg_suggest(struct defrag_error *err, const struct defrag_options *options,
     va_start(args, format);
     dfg_vformat(command, sizeof(command), format, args);
     va_end(args);
-    dfg_options_command_line(line, sizeof(line), options, command);
+    dfg_options_command_line(line, sizeof(line), options, command, omitted);
     /* A command that was cut short would do something else. */
     if (strlen(err->hint) + strlen(line) < sizeof(err->hint) - ROOM_FOR_MORE)
         dfg_hint(err, "  %s", line);

@@ -1,9 +1,10 @@
 /* The words of the warnings. Every command gives the same ones for the same cluster. */
-#include "report/advice.h"
+#include "report/warnings.h"
 
 #include "core/etcd_version.h"
 #include "core/forecast.h"
-#include "sweep/survey.h"
+#include "core/step.h"
+#include "options/expression.h"
 
 #include <string.h>
 
@@ -12,55 +13,55 @@
 /* Three failures, ten seconds apart: Kubernetes' default. */
 #define USUAL_LIVENESS_PROBE (30 * DFG_SECOND)
 
-#define WARN(state, ...) dfg_report_warn((state)->report, &(state)->caller, __VA_ARGS__)
+#define WARN(advice, ...) dfg_report_warn((advice)->report, (advice)->caller, __VA_ARGS__)
 
-static void warn_of_version(struct dfg_state *state, const char *version)
+static void warn_of_version(struct dfg_advice *advice, const char *version)
 {
-    struct dfg_etcd_version release = dfg_etcd_version_of(version);
+    struct dfg_etcd_version known = dfg_etcd_version_of(version);
 
-    if (release.bug)
-        WARN(state, "etcd %s %s; %s has the fixes", version, release.bug, release.fixed_in);
+    if (known.bug)
+        WARN(advice, "etcd %s %s; %s has the fixes", version, known.bug, known.fixed_in);
 }
 
-static void warn_of_rule(struct dfg_state *state)
+static void warn_of_rule(struct dfg_advice *advice)
 {
     struct dfg_expression_facts facts = { 0 };
     struct defrag_error err;
 
-    if (state->options->sweep.rule.expression &&
-        dfg_expression_check(&facts, state->options->sweep.rule.expression, &err) == DEFRAG_OK &&
+    if (advice->options->sweep.rule.expression &&
+        dfg_expression_check(&facts, advice->options->sweep.rule.expression, &err) == DEFRAG_OK &&
         facts.warning[0])
-        WARN(state, "%s", facts.warning);
+        WARN(advice, "%s", facts.warning);
 }
 
-void dfg_warn_of_cluster(struct dfg_state *state)
+void dfg_warn_of_cluster(struct dfg_advice *advice)
 {
     const char *version = NULL;
     const char *other = NULL;
     bool quota_unknown = false;
 
-    warn_of_rule(state);
-    DFG_EACH_MEMBER (member, state->cluster) {
+    warn_of_rule(advice);
+    DFG_EACH_MEMBER (member, advice->cluster) {
         if (!member->seen.answered)
             continue;
         version = version ? version : member->seen.version;
         other = strcmp(version, member->seen.version) != 0 ? member->seen.version : other;
         quota_unknown |= member->quota == DFG_UNKNOWN;
-        warn_of_version(state, member->seen.version);
+        warn_of_version(advice, member->seen.version);
     }
-    if (other && !state->warned_of_mix)
-        WARN(state,
+    if (other && !advice->warned_of_mix)
+        WARN(advice,
              "the members run mixed versions of etcd, such as %s and %s; if an upgrade is under "
              "way, finish it first",
              version, other);
-    state->warned_of_mix |= other != NULL;
+    advice->warned_of_mix |= other != NULL;
     if (quota_unknown)
-        WARN(state, "the quota is unknown, as neither Status nor /metrics tells it, so nothing is "
-                    "judged by it; "
-                    "give it with --etcd-storage-quota-bytes");
+        WARN(advice, "the quota is unknown, as neither Status nor /metrics tells it, so nothing is "
+                     "judged by it; "
+                     "give it with --etcd-storage-quota-bytes");
 }
 
-static void warn_of_quota(struct dfg_state *state, struct dfg_quota_finding finding)
+static void warn_of_quota(struct dfg_advice *advice, struct dfg_quota_finding finding)
 {
     const struct dfg_member *member = finding.member;
 
@@ -68,16 +69,16 @@ static void warn_of_quota(struct dfg_state *state, struct dfg_quota_finding find
         return;
 
     bool planned =
-        state->report->command != DEFRAG_RUN && member->record.outcome == DEFRAG_DEFRAGMENTED;
-    WARN(state, "%s %s at %d%% of its quota (%s of %s); at 100%% the cluster turns read-only",
+        advice->report->command != DEFRAG_RUN && member->record.outcome == DEFRAG_DEFRAGMENTED;
+    WARN(advice, "%s %s at %d%% of its quota (%s of %s); at 100%% the cluster turns read-only",
          member->name, planned ? "would still be" : "is", finding.percent,
          DFG_SIZE(member->seen.db_size), DFG_SIZE(member->quota));
 }
 
-static void warn_of_alert(struct dfg_state *state, const struct dfg_member *member)
+static void warn_of_alert(struct dfg_advice *advice, const struct dfg_member *member)
 {
     if (member)
-        WARN(state,
+        WARN(advice,
              "etcd's usual fragmentation alert will keep firing for %s, as under half of its file "
              "is in use (%s of %s)%s",
              member->name, DFG_SIZE(dfg_member_in_use(member)), DFG_SIZE(member->seen.db_size),
@@ -86,47 +87,47 @@ static void warn_of_alert(struct dfg_state *state, const struct dfg_member *memb
                  : "");
 }
 
-void dfg_warn_of_members(struct dfg_state *state, const struct dfg_cluster *cluster)
+void dfg_warn_of_members(struct dfg_advice *advice, const struct dfg_cluster *cluster)
 {
     DFG_EACH_MEMBER (member, cluster)
         if (dfg_is_failing_learner(member))
-            WARN(state, "the learner %s is %s: %s", member->name,
+            WARN(advice, "the learner %s is %s: %s", member->name,
                  dfg_health_name(member->seen.health), member->seen.problem);
     if (dfg_cluster_nospace(cluster))
         return; /* The verdict has worse news. */
-    warn_of_quota(state, dfg_find_quota_pressure(cluster));
-    warn_of_alert(state, dfg_find_fragmentation_alert(cluster));
+    warn_of_quota(advice, dfg_find_quota_pressure(cluster));
+    warn_of_alert(advice, dfg_find_fragmentation_alert(cluster));
 }
 
-void dfg_warn_of_history(struct dfg_state *state, enum dfg_history_finding finding,
-                         const struct dfg_history *history)
+void dfg_warn_of_history(struct dfg_advice *advice, enum dfg_history_finding finding,
+                         int64_t revisions, int64_t keys)
 {
-    bool nospace = dfg_cluster_nospace(state->cluster);
+    bool nospace = dfg_cluster_nospace(advice->cluster);
     char kept[128];
 
     /* A routine run that compacts is the remedy, but a rescue is not. */
-    if (state->progress.compacted || (state->options->sweep.compaction && !nospace))
+    if (advice->options->sweep.compaction && !nospace)
         return;
     dfg_format(kept, sizeof(kept),
                "it keeps %lld revisions for %lld key%s, and no defragmentation frees those",
-               (long long)history->kept, (long long)history->keys, history->keys == 1 ? "" : "s");
+               (long long)revisions, (long long)keys, keys == 1 ? "" : "s");
     switch (finding) {
     case DFG_HISTORY_FINE:
         break;
     case DFG_NOBODY_COMPACTS:
-        WARN(state,
+        WARN(advice,
              "nobody seems to compact this cluster: %s; set etcd's --auto-compaction-retention%s",
              kept, nospace ? "" : ", or use run --compaction");
         break;
     case DFG_API_SERVER_HAS_NOT_COMPACTED:
         WARN(
-            state,
+            advice,
             "the API server has not compacted this cluster yet: %s; it does so every five minutes, "
             "so if it has run for over ten, check its --etcd-compaction-interval",
             kept);
         break;
     case DFG_API_SERVER_KEEPS_TOO_MUCH:
-        WARN(state,
+        WARN(advice,
              "the API server should compact this cluster every five minutes, but %s; check its log "
              "and its --etcd-compaction-interval",
              kept);
@@ -134,26 +135,26 @@ void dfg_warn_of_history(struct dfg_state *state, enum dfg_history_finding findi
     }
 }
 
-static void warn_of_idle_compaction(struct dfg_state *state)
+static void warn_of_idle_compaction(struct dfg_advice *advice)
 {
-    int64_t revision = state->cluster->revision;
-    int64_t target = dfg_compaction_target(state->cluster, state->options);
+    int64_t revision = advice->cluster->revision;
+    int64_t target = dfg_compaction_target(advice->cluster, &advice->options->sweep);
 
-    if (state->options->sweep.compaction && state->options->sweep.compact_at_most == 1)
-        WARN(state, "nothing is compacted, because the saved plan showed no compaction");
-    else if (state->options->sweep.compaction && revision > 1 && target <= 1)
-        WARN(state,
+    if (advice->options->sweep.compaction && advice->options->sweep.compact_at_most == 1)
+        WARN(advice, "nothing is compacted, because the saved plan showed no compaction");
+    else if (advice->options->sweep.compaction && revision > 1 && target <= 1)
+        WARN(advice,
              "--compaction discards nothing: the cluster is at revision %lld, and --keep-revisions "
              "is %lld",
              (long long)revision, (long long)(revision - target));
 }
 
-static void warn_of_pauses(struct dfg_state *state)
+static void warn_of_pauses(struct dfg_advice *advice)
 {
     const struct dfg_member *longest = NULL;
     char start[512];
 
-    DFG_EACH_MEMBER (member, state->cluster)
+    DFG_EACH_MEMBER (member, advice->cluster)
         if (dfg_member_is_due(member) &&
             (!longest || member->record.forecast.pause_ms > longest->record.forecast.pause_ms))
             longest = member;
@@ -163,21 +164,17 @@ static void warn_of_pauses(struct dfg_state *state)
     int64_t pause = longest->record.forecast.pause_ms;
     dfg_format(start, sizeof(start), "%s may be frozen for about %s, which is longer than",
                longest->name, DFG_TIME(pause));
-    if (pause > state->options->sweep.defrag_timeout)
-        WARN(state, "%s --defrag-timeout (%s)", start,
-             DFG_TIME(state->options->sweep.defrag_timeout));
+    if (pause > advice->options->sweep.defrag_timeout)
+        WARN(advice, "%s --defrag-timeout (%s)", start,
+             DFG_TIME(advice->options->sweep.defrag_timeout));
     if (pause > LEASE_RENEW_DEADLINE)
-        WARN(state, "%s the 10s that Kubernetes controllers have to renew their leases", start);
+        WARN(advice, "%s the 10s that Kubernetes controllers have to renew their leases", start);
     if (pause > USUAL_LIVENESS_PROBE)
-        WARN(state, "%s a usual liveness probe allows (30s), so it could be restarted", start);
+        WARN(advice, "%s a usual liveness probe allows (30s), so it could be restarted", start);
 }
 
-void dfg_warn_of_sweep(struct dfg_state *state)
+void dfg_warn_of_sweep(struct dfg_advice *advice)
 {
-    warn_of_idle_compaction(state);
-    warn_of_pauses(state);
-    /* Once a rescue has compacted, nothing shows that nobody else does. */
-    if (state->options->sweep.compaction && dfg_cluster_nospace(state->cluster) &&
-        dfg_compaction_target(state->cluster, state->options) > 1)
-        dfg_survey_history(state);
+    warn_of_idle_compaction(advice);
+    warn_of_pauses(advice);
 }

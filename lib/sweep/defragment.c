@@ -1,29 +1,21 @@
 /* The one call that freezes a member. A timeout does not stop the server, so it is never sent
  * twice unless it is known not to have started. */
-#include "sweep/state.h"
+#include "sweep/steps.h"
 
 #include "core/forecast.h"
+#include "report/suggest.h"
+#include "sweep/barrier.h"
 
 #define MAX_RETRIES 3
 #define SHORTEST_ADVISED_MINUTES 5
 #define CHECK_LEADER_EVERY 500
-
-enum dfg_verdict dfg_fail_member(struct dfg_state *state, struct dfg_member *member,
-                                 enum dfg_reason reason)
-{
-    member->record.outcome = DEFRAG_FAILED;
-    member->record.reason = reason;
-    member->record.order = ++state->progress.touched;
-    member->record.finished_at = state->session.world->date(state->session.world);
-    return dfg_end(state, DFG_MEMBER_FAILED);
-}
 
 /* Well above both the forecast and the timeout that was too short, in whole minutes. */
 static long long longer_timeout_minutes(const struct dfg_state *state,
                                         const struct dfg_member *member)
 {
     int64_t forecast = member->record.forecast.high_ms;
-    int64_t tried = state->options->sweep.defrag_timeout;
+    int64_t tried = state->settings->defrag_timeout;
     long long minutes = 2 * ((forecast > tried ? forecast : tried) / (60 * DFG_SECOND) + 1);
 
     return minutes > SHORTEST_ADVISED_MINUTES ? minutes : SHORTEST_ADVISED_MINUTES;
@@ -68,7 +60,7 @@ static enum dfg_verdict fail(struct dfg_state *state, struct dfg_member *member,
     else if (timed_out)
         dfg_fail(why, DEFRAG_EFAILED,
                  "%s did not finish within --defrag-timeout (%s), and may still be running",
-                 member->name, DFG_TIME(state->options->sweep.defrag_timeout));
+                 member->name, DFG_TIME(state->settings->defrag_timeout));
     else
         dfg_fail(why, DEFRAG_EFAILED, "the defragmentation of %s failed%s: %s", member->name,
                  call->fault == DFG_FAULT_UNCERTAIN ? ", or may still be running" : "",
@@ -101,7 +93,7 @@ static void send_and_await(struct dfg_state *state, struct dfg_call *call,
 {
     const struct dfg_record *record = &member->record;
 
-    call->timeout_ms = state->options->sweep.defrag_timeout;
+    call->timeout_ms = state->settings->defrag_timeout;
     call->own_connection = true;
     dfg_call_start(&state->session, call);
     /* The observer may block on a full pipe. By then the call must be on its way, or time out. */
@@ -126,21 +118,21 @@ static void succeed(struct dfg_state *state, struct dfg_member *member, const st
     record->order = ++state->progress.touched;
     record->pause_ms = call->ended_at - call->started_at;
     record->finished_at = state->session.world->date(state->session.world);
-    state->progress.rest_ms = dfg_rest_after(record->pause_ms, state->cluster, state->options);
+    state->progress.rest_ms = dfg_rest_after(record->pause_ms, state->cluster, state->settings);
     state->progress.caller_agreed = false;
     state->unsent = 0;
     state->inflight_met = 0;
 }
 
-/* Waits for the barrier while the look is good. If etcd refuses it, we go on without knowing. */
+/* Waits for the barrier while the probe is good. If etcd refuses it, we go on without knowing. */
 static bool is_done_compacting(struct dfg_state *state, const struct dfg_member *member,
                                const struct dfg_call *barrier)
 {
-    dfg_await_until(&state->session, barrier, 1, state->session.probed_at + DFG_LOOK_GOOD_FOR);
+    dfg_await_until(&state->session, barrier, 1, state->session.probed_at + DFG_PROBE_GOOD_FOR);
 
     enum dfg_fault fault = dfg_barrier_fault(barrier, member, state->why);
     if (fault == DFG_FAULT_TIMEOUT)
-        state->reason = DFG_COMPACTION_RUNNING;
+        state->report->reason = DFG_COMPACTION_RUNNING;
     return fault != DFG_FAULT_UNSENT && !dfg_may_have_started(fault);
 }
 
@@ -154,9 +146,9 @@ static bool prepare(int64_t *claim, struct dfg_state *state, const struct dfg_me
     dfg_barrier_start(state, &barrier, member, state->options->connection.command_timeout);
 
     bool ready = (!locked || dfg_inflight_claim(claim, session, member, state->why)) &&
-                 dfg_look_is_fresh(state) && is_done_compacting(state, member, &barrier);
+                 dfg_check_probe_age(state) && is_done_compacting(state, member, &barrier);
     dfg_call_drop(session, &barrier);
-    return ready && dfg_look_is_fresh(state) &&
+    return ready && dfg_check_probe_age(state) &&
            dfg_session_cancel_level(session) == DFG_NOT_CANCELLED;
 }
 

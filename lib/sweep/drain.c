@@ -1,7 +1,8 @@
 /* The steps before and after a member: the hooks, and the key that says who may be drained. */
-#include "sweep/state.h"
+#include "sweep/steps.h"
 
 #include "core/drain.h"
+#include "report/suggest.h"
 #include "sweep/hook_call.h"
 
 /* With one hook alone there is nothing to undo, so no member can be left drained. */
@@ -13,7 +14,7 @@ static bool has_both_hooks(const struct dfg_hook_settings *hooks)
 static bool write_key(struct dfg_state *state, const struct dfg_member *member)
 {
     state->drain.key_revision = 0;
-    if (!has_both_hooks(&state->options->sweep.hooks))
+    if (!has_both_hooks(&state->settings->hooks))
         return true;
     if (state->progress.lease && !dfg_cluster_full(state->cluster))
         return dfg_drained_mark(&state->drain.key_revision, &state->session, member, state->why);
@@ -29,7 +30,7 @@ enum dfg_verdict dfg_before_member(struct dfg_state *state, const struct dfg_mem
         return DFG_RETRY;
     state->progress.drained = member->id;
     state->progress.drains++;
-    if (!dfg_has_before_hook(&state->options->sweep.hooks) ||
+    if (!dfg_has_before_hook(&state->settings->hooks) ||
         dfg_hook_call(&state->session, member, DEFRAG_HOOK_PENDING, state->why))
         return DFG_NEXT;
     if (state->why->code == DEFRAG_ECANCELLED)
@@ -65,7 +66,7 @@ static bool delete_key(struct dfg_state *state, struct defrag_error *why)
 
 static bool restore_own(struct dfg_state *state)
 {
-    const struct dfg_hook_settings *hooks = &state->options->sweep.hooks;
+    const struct dfg_hook_settings *hooks = &state->settings->hooks;
     const struct dfg_member *member = dfg_cluster_find(state->cluster, state->progress.drained);
     bool touched = member->record.order > 0;
     struct defrag_error ignored; /* The next probe finds the key, and we try again. */
@@ -92,7 +93,7 @@ enum dfg_verdict dfg_after_member(struct dfg_state *state)
 {
     const struct dfg_member *member = dfg_cluster_find(state->cluster, state->progress.drained);
 
-    if (member->record.order == 0 && has_both_hooks(&state->options->sweep.hooks))
+    if (member->record.order == 0 && has_both_hooks(&state->settings->hooks))
         dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name, "putting it back untouched: %s",
                  state->why->message);
     return restore_own(state) ? DFG_NEXT : fail_after_member(state);
@@ -128,8 +129,7 @@ void dfg_report_failed_restore(struct dfg_state *state)
 
     if (!member)
         return;
-    if (is_the_cause && !state->drain.key_revision &&
-        !dfg_has_before_hook(&state->options->sweep.hooks))
+    if (is_the_cause && !state->drain.key_revision && !dfg_has_before_hook(&state->settings->hooks))
         return; /* Nothing has drained it. */
     /* It comes first, so that a long message cannot push it out. */
     dfg_format(why->message, sizeof(why->message), "%s may still be drained: %s", member->name,
@@ -138,7 +138,7 @@ void dfg_report_failed_restore(struct dfg_state *state)
         dfg_append(why->message, sizeof(why->message), "; before that, %s", before.message);
     if (why->code == DEFRAG_EDEFERRED) {
         why->code = DEFRAG_EFAILED;
-        state->reason = DFG_HOOK_FAILED;
+        state->report->reason = DFG_HOOK_FAILED;
     }
     if (!state->drain.key_revision) {
         dfg_hint(why, "Put %s back by hand: no key tells a later run about it.", member->name);

@@ -1,6 +1,7 @@
 /* Keeping the leadership off a frozen member. Leases expire while their leader cannot renew them.
  */
-#include "sweep/state.h"
+#include "report/suggest.h"
+#include "sweep/steps.h"
 
 #define CONFIRM_EVERY 2
 #define ASIDE_TIMEOUT DFG_SECOND
@@ -105,7 +106,7 @@ void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *fro
     Dfg__MoveLeaderRequest request;
     struct dfg_call call;
 
-    if (!state->options->sweep.move_leader || !witness || witness == frozen)
+    if (!state->settings->move_leader || !witness || witness == frozen)
         return;
 
     uint64_t leader = leader_named_by(session, witness);

@@ -1,11 +1,11 @@
 /* Clearing an inflight key that was left behind, once its Defragment can do no more harm. */
-#include "sweep/state.h"
+#include "sweep/steps.h"
 
 /* Longer than a Defragment that was sent just as its sender died usually takes to arrive. */
 #define USUAL_GRACE DFG_SECOND
 /* For a call that the network may still hold. */
 #define DELAYED_GRACE (30 * DFG_SECOND)
-#define LOOK_EVERY DFG_SECOND
+#define PROBE_EVERY DFG_SECOND
 
 /* The member has counted a call since the key was written, or has restarted, which ended its
  * connections. A member without metrics proves neither. */
@@ -34,7 +34,7 @@ static enum dfg_verdict meet_key(struct dfg_state *state)
     state->inflight_met = key->mod_revision;
     state->inflight_met_at = dfg_uptime(&state->session);
     if (again) {
-        state->reason = DFG_QUEUED;
+        state->report->reason = DFG_QUEUED;
         dfg_fail(state->why, DEFRAG_EDEFERRED, DFG_INFLIGHT_KEY " was written again, by %s",
                  key->holder);
         dfg_hint(state->why, "Stop whatever keeps writing that key, then try again.");
@@ -55,12 +55,12 @@ enum dfg_verdict dfg_clear_inflight(struct dfg_state *state)
     if (state->inflight_met != key->mod_revision && meet_key(state) == DFG_RETRY)
         return DFG_RETRY;
 
-    /* Only a look from after the grace shows that nothing came during it. */
+    /* Only a probe from after the grace shows that nothing came during it. */
     if (state->session.probed_at < state->inflight_met_at + grace) {
         int64_t left = state->inflight_met_at + grace - dfg_uptime(&state->session);
 
         dfg_begin(&state->session, NULL, 0, "waiting for a call that may still be on its way");
-        dfg_sleep(&state->session, left < LOOK_EVERY ? left : LOOK_EVERY);
+        dfg_sleep(&state->session, left < PROBE_EVERY ? left : PROBE_EVERY);
         return DFG_NEXT;
     }
     if (!dfg_inflight_clear(&state->session, key->mod_revision, state->why))

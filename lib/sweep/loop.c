@@ -1,84 +1,52 @@
-/* The loop: look, ask the core for one step, take it. */
-#include "sweep/state.h"
+/* run: the loop. Probe the members, ask the core for one step, take it, and start again. */
+#include "sweep/commands.h"
 
 #include "core/drain.h"
-#include "etcd/members.h"
-#include "report/advice.h"
+#include "report/obstacles.h"
+#include "report/verdict.h"
+#include "report/warnings.h"
+#include "sweep/steps.h"
+#include "sweep/survey.h"
 
 #include <string.h>
 
 #define FIRST_BACKOFF 50
 #define LONGEST_BACKOFF (2 * DFG_SECOND)
-#define SHORTEST_SECOND_PROBE 100
-#define SECOND_PROBE_SPREAD 600
+
+enum {
+    COMMITS = 1,  /* From this step on, a change of membership ends the sweep. */
+    GATED = 2,    /* It does harm if a member has failed, so it needs a fresh probe. */
+    PROGRESS = 4, /* After it, --wait counts from zero again. */
+};
+
+static const struct {
+    enum defrag_step shown_as;
+    unsigned traits;
+} steps[] = {
+    [DFG_STEP_DONE] = { DEFRAG_STEP_PROBE, 0 },
+    [DFG_STEP_STOP] = { DEFRAG_STEP_PROBE, 0 },
+    [DFG_STEP_WAIT] = { DEFRAG_STEP_WAIT, 0 },
+    [DFG_STEP_AUTHORISE] = { DEFRAG_STEP_CONNECT, 0 },
+    [DFG_STEP_CLEAR_INFLIGHT] = { DEFRAG_STEP_WAIT, 0 },
+    [DFG_STEP_LOCK] = { DEFRAG_STEP_LOCK, COMMITS },
+    [DFG_STEP_PROBE_TWICE] = { DEFRAG_STEP_LOCK, COMMITS },
+    [DFG_STEP_ASK_CALLER] = { DEFRAG_STEP_OTHER, COMMITS },
+    [DFG_STEP_COMPACT] = { DEFRAG_STEP_COMPACT, COMMITS | GATED | PROGRESS },
+    [DFG_STEP_REFRESH] = { DEFRAG_STEP_REFRESH, 0 },
+    [DFG_STEP_REST] = { DEFRAG_STEP_REST, COMMITS | PROGRESS },
+    [DFG_STEP_HAND_OVER] = { DEFRAG_STEP_HAND_OVER, COMMITS | GATED | PROGRESS },
+    [DFG_STEP_BEFORE_MEMBER] = { DEFRAG_STEP_BEFORE_MEMBER, COMMITS | GATED },
+    [DFG_STEP_DEFRAGMENT] = { DEFRAG_STEP_DEFRAGMENT, COMMITS | GATED | PROGRESS },
+    [DFG_STEP_AFTER_MEMBER] = { DEFRAG_STEP_AFTER_MEMBER, COMMITS },
+    [DFG_STEP_RESTORE_MEMBER] = { DEFRAG_STEP_AFTER_MEMBER, COMMITS },
+    [DFG_STEP_DISARM] = { DEFRAG_STEP_DISARM, COMMITS | PROGRESS },
+};
 
 struct waiting {
-    int64_t since; /* DFG_UNKNOWN while we are not. */
+    int64_t since; /* DFG_UNKNOWN while we are not waiting. */
     int64_t backoff;
     char said[48];
 };
-
-static int64_t random_below(struct dfg_state *state, int64_t bound)
-{
-    struct dfg_world *world = state->session.world;
-
-    return (int64_t)(world->random(world) % (uint64_t)bound);
-}
-
-/* Any call that needs root would do. This one changes nothing. */
-enum dfg_verdict dfg_authorise(struct dfg_state *state)
-{
-    const struct dfg_connection *connection = state->session.connection;
-    const struct dfg_member *member = dfg_healthy_voter(&state->session, 0);
-
-    /* With no name to give, the look has already shown that authentication is off. */
-    state->progress.authorised = !connection->user && !connection->tls.cert;
-    if (state->progress.authorised)
-        return DFG_NEXT;
-    if (!member) {
-        dfg_fail(state->why, DEFRAG_EDEFERRED, "no member is healthy");
-        return DFG_RETRY;
-    }
-
-    struct dfg_call call = dfg_call_to(&state->session, member->url, DFG_RPC_ROLE_LIST, NULL);
-    enum dfg_fault fault = dfg_perform(&state->session, &call);
-    if (fault == DFG_FAULT_FORBIDDEN || fault == DFG_FAULT_BAD_LOGIN) {
-        dfg_fail_access(state->why, &state->session, &call);
-        return dfg_end(state, DFG_ACCESS_DENIED);
-    }
-    state->progress.authorised = !fault;
-    if (fault)
-        dfg_fail(state->why, DEFRAG_EDEFERRED, "cannot check our rights through %s: %s",
-                 member->name, call.cause);
-    return fault ? DFG_RETRY : DFG_NEXT;
-}
-
-static enum dfg_verdict take_lock(struct dfg_state *state)
-{
-    dfg_begin(&state->session, NULL, 0, "taking the lock");
-    if (!dfg_lock_take(&state->session, state->why))
-        return DFG_RETRY;
-    state->progress.lease = state->session.lock.lease;
-    state->progress.watching_sizes = false;
-    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "took the lock");
-    return DFG_NEXT;
-}
-
-static enum dfg_verdict probe_twice(struct dfg_state *state)
-{
-    dfg_report_warn(
-        state->report, &state->caller,
-        "no lock can be taken while the cluster is full, so keeping other runners out is "
-        "best effort: start no second one");
-    state->progress.probed_twice = state->progress.watching_sizes = true;
-
-    int64_t ms = SHORTEST_SECOND_PROBE + random_below(state, SECOND_PROBE_SPREAD);
-    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL,
-             "watching for another runner: looking again in %s", DFG_TIME(ms));
-    dfg_begin(&state->session, NULL, 0, "watching for another runner");
-    dfg_sleep(&state->session, ms);
-    return DFG_NEXT;
-}
 
 static enum dfg_verdict ask_caller(struct dfg_state *state)
 {
@@ -91,7 +59,7 @@ static enum dfg_verdict ask_caller(struct dfg_state *state)
 static enum dfg_verdict rest(struct dfg_state *state)
 {
     int64_t ms = state->progress.rest_ms;
-    int64_t left = state->options->sweep.deadline - state->progress.elapsed_ms;
+    int64_t left = state->settings->deadline - state->progress.elapsed_ms;
 
     state->progress.rest_ms = 0;
     dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "resting for %s", DFG_TIME(ms));
@@ -100,27 +68,24 @@ static enum dfg_verdict rest(struct dfg_state *state)
     return DFG_NEXT;
 }
 
-/* The steps that hurt if a member has failed since the gate. */
-static bool needs_fresh_look(enum dfg_step_kind kind)
-{
-    return kind == DFG_STEP_COMPACT || kind == DFG_STEP_HAND_OVER || kind == DFG_STEP_DEFRAGMENT ||
-           kind == DFG_STEP_BEFORE_MEMBER;
-}
-
 static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
 {
     struct dfg_member *member =
         step.member ? dfg_cluster_find(state->cluster, step.member->id) : NULL;
 
-    state->reason = step.reason ? step.reason : DFG_CLUSTER_NOT_HEALTHY;
-    state->session.membership_fixed |= step.kind >= DFG_STEP_LOCK && step.kind != DFG_STEP_REFRESH;
-    if (needs_fresh_look(step.kind) && !dfg_look_is_fresh(state))
+    state->report->reason = step.reason ? step.reason : DFG_CLUSTER_NOT_HEALTHY;
+    state->session.membership_fixed |= (steps[step.kind].traits & COMMITS) != 0;
+    state->caller.step = steps[step.kind].shown_as;
+    if (step.obstacle)
+        dfg_explain_obstacle(state->why, step, state->cluster, state->options);
+    if ((steps[step.kind].traits & GATED) && !dfg_check_probe_age(state))
         return DFG_RETRY;
     switch (step.kind) {
     case DFG_STEP_DONE:
         return dfg_end(state, DFG_COMPLETE);
     case DFG_STEP_STOP:
-        return member ? dfg_fail_member(state, member, step.reason) : DFG_END;
+        return step.obstacle == DFG_LEADER_RETURNS ? dfg_fail_member(state, member, step.reason)
+                                                   : DFG_END;
     case DFG_STEP_WAIT:
         return DFG_RETRY;
     case DFG_STEP_AUTHORISE:
@@ -128,10 +93,10 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
     case DFG_STEP_CLEAR_INFLIGHT:
         return dfg_clear_inflight(state);
     case DFG_STEP_LOCK:
-        state->reason = DFG_QUEUED;
-        return take_lock(state);
+        state->report->reason = DFG_QUEUED;
+        return dfg_take_lock(state);
     case DFG_STEP_PROBE_TWICE:
-        return probe_twice(state);
+        return dfg_probe_twice(state);
     case DFG_STEP_ASK_CALLER:
         return ask_caller(state);
     case DFG_STEP_COMPACT:
@@ -156,7 +121,7 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
     return DFG_END;
 }
 
-/* The end of a message may hold a time that differs on each look, so only its start is compared. */
+/* Logs each cause once. Only the start of a message is compared, since its end may hold a time. */
 static void say_why(struct dfg_state *state, struct waiting *waiting, int64_t left)
 {
     const char *message = state->why->message;
@@ -174,13 +139,13 @@ static int64_t allowed_wait(const struct dfg_state *state)
 {
     bool begun = state->progress.touched > 0 || state->progress.handovers > 0;
 
-    return begun && state->hooks.wait_once_begun > state->options->sweep.wait
+    return begun && state->hooks.wait_once_begun > state->settings->wait
                ? state->hooks.wait_once_begun
-               : state->options->sweep.wait;
+               : state->settings->wait;
 }
 
-/* Returns false once --wait or --deadline is used up. Even --wait=0 gets one more look, since a
- * step that failed, such as a lost race for the lock, is best explained by what that shows. */
+/* Returns false once --wait or --deadline is used up. After a step has failed, even --wait=0 gets
+ * one more probe, which explains the failure better: it names who won the lock, for example. */
 static bool wait_a_little(struct dfg_state *state, struct waiting *waiting, bool step_failed)
 {
     int64_t now = dfg_uptime(&state->session);
@@ -192,15 +157,16 @@ static bool wait_a_little(struct dfg_state *state, struct waiting *waiting, bool
     int64_t patience = waiting->since + allowed_wait(state) - now;
     int64_t time_left = dfg_time_left(state);
     int64_t left = patience < time_left ? patience : time_left;
-    int64_t pause = waiting->backoff / 2 + random_below(state, waiting->backoff / 2);
+    int64_t pause = waiting->backoff / 2 + dfg_random_below(state, waiting->backoff / 2);
     if (left <= 0 && !(first && step_failed)) {
         if (time_left <= 0)
-            state->reason = DFG_DEADLINE_EXCEEDED;
+            state->report->reason = DFG_DEADLINE_EXCEEDED;
         if (now - waiting->since >= DFG_SECOND)
             dfg_append(state->why->message, sizeof(state->why->message), " (waited %s)",
                        DFG_TIME(now - waiting->since));
         return false;
     }
+    state->caller.step = DEFRAG_STEP_WAIT;
     say_why(state, waiting, left);
     dfg_sleep(&state->session, pause < left ? pause : left);
     if (waiting->backoff < LONGEST_BACKOFF)
@@ -214,6 +180,7 @@ static void report_member(struct dfg_state *state, const struct dfg_member *memb
 {
     const struct dfg_record *record = &member->record;
 
+    state->caller.step = DEFRAG_STEP_DEFRAGMENT;
     if (record->size_after == DFG_UNKNOWN)
         dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name,
                  "defragmented in %s; its new size cannot be read", DFG_TIME(record->pause_ms));
@@ -226,14 +193,7 @@ static void report_member(struct dfg_state *state, const struct dfg_member *memb
         state->hooks.member_done(state->hooks.context, state->report);
 }
 
-/* Whether the step is progress, after which --wait counts anew. */
-static bool is_milestone(enum dfg_step_kind kind)
-{
-    return kind == DFG_STEP_DEFRAGMENT || kind == DFG_STEP_COMPACT || kind == DFG_STEP_REST ||
-           kind == DFG_STEP_HAND_OVER || kind == DFG_STEP_DISARM;
-}
-
-/* A step that touched nothing leaves the last look as good as it was. */
+/* A step that touched nothing needs no new probe. */
 static bool needs_new_probe(const struct dfg_state *state, enum dfg_step_kind kind)
 {
     return kind != DFG_STEP_AUTHORISE && (kind != DFG_STEP_ASK_CALLER || state->hooks.may_go_on);
@@ -244,12 +204,11 @@ static void loop(struct dfg_state *state)
     struct waiting waiting = { .since = DFG_UNKNOWN };
 
     for (;;) {
-        struct dfg_step step =
-            dfg_next_step(state->cluster, &state->progress, state->options, state->why);
+        struct dfg_step step = dfg_next_step(state->cluster, &state->progress, state->settings);
 
         if (dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED &&
             step.kind != DFG_STEP_DONE) {
-            state->reason = DFG_CANCELLED;
+            state->report->reason = DFG_CANCELLED;
             return;
         }
 
@@ -260,10 +219,10 @@ static void loop(struct dfg_state *state)
             return;
         if (verdict == DFG_RETRY &&
             dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED) {
-            state->reason = DFG_CANCELLED;
+            state->report->reason = DFG_CANCELLED;
             return;
         }
-        if (verdict == DFG_NEXT && is_milestone(step.kind))
+        if (verdict == DFG_NEXT && (steps[step.kind].traits & PROGRESS))
             waiting.since = DFG_UNKNOWN;
         if (verdict == DFG_NEXT)
             dfg_begin(&state->session, NULL, 0, "looking at the members");
@@ -274,24 +233,48 @@ static void loop(struct dfg_state *state)
     }
 }
 
-void dfg_run(struct dfg_state *state)
+static void clean_up(struct dfg_state *state)
 {
-    dfg_warn_of_sweep(state);
-    state->progress.calls_hooks = dfg_has_before_hook(&state->options->sweep.hooks) ||
-                                  dfg_has_after_hook(&state->options->sweep.hooks);
-    loop(state);
+    state->caller.step = DEFRAG_STEP_AFTER_MEMBER;
     dfg_end_drain(state);
-    dfg_begin(&state->session, NULL, 0, "freeing the lock");
-    if (!dfg_lock_release(&state->session))
-        dfg_report_warn(state->report, &state->caller,
-                        "the lock could not be freed; it lapses within 60s");
+    state->caller.step = DEFRAG_STEP_LOCK;
+    dfg_free_lock(state);
+    state->caller.step = DEFRAG_STEP_PROBE;
     dfg_confirm_compaction(state);
-    if (state->progress.lease && !state->session.lock.lease)
-        state->cluster->lock = (struct dfg_marker){ 0 };
     DFG_EACH_MEMBER (member, state->cluster)
         if (member->record.outcome == DEFRAG_DEFRAGMENTED &&
             member->record.size_after == DFG_UNKNOWN)
             member->record.reason = DFG_AFTER_SIZE_UNAVAILABLE;
-    dfg_conclude_run(state);
+}
+
+static void conclude(struct dfg_state *state)
+{
+    bool complete = state->report->reason == DFG_COMPLETE;
+    bool nospace = dfg_cluster_nospace(state->cluster);
+
+    state->report->disarmed &= !nospace;
+    if (complete) {
+        state->history = (struct dfg_history){ 0 }; /* The run may have changed it. */
+        dfg_survey_history(state);
+    }
+    dfg_warn_of_members(&state->advice, state->cluster);
+    dfg_conclude_run(&state->advice,
+                     complete && nospace ? dfg_survey_filling(state, NULL) : DFG_FREE_PAGES);
     dfg_report_failed_restore(state);
+}
+
+void dfg_run(struct dfg_state *state)
+{
+    const struct dfg_sweep_settings *settings = state->settings;
+
+    dfg_warn_of_sweep(&state->advice);
+    /* After a rescue has compacted, it would be too late to see that nobody else does. */
+    if (settings->compaction && dfg_cluster_nospace(state->cluster) &&
+        dfg_compaction_target(state->cluster, settings) > 1)
+        dfg_survey_history(state);
+    state->progress.calls_hooks =
+        dfg_has_before_hook(&settings->hooks) || dfg_has_after_hook(&settings->hooks);
+    loop(state);
+    clean_up(state);
+    conclude(state);
 }

@@ -3,9 +3,18 @@
 
 #include "core/assess.h"
 #include "etcd/kubernetes.h"
-#include "report/advice.h"
+#include "report/warnings.h"
 
 #define SCAN_FOR (5 * DFG_SECOND)
+
+const struct dfg_history *dfg_find_history(struct dfg_state *state)
+{
+    struct dfg_history found;
+
+    if (!state->history.floor && dfg_keyspace_history(&found, &state->session))
+        state->history = found;
+    return state->history.floor ? &state->history : NULL;
+}
 
 static enum dfg_history_finding judge(const struct dfg_history *history,
                                       enum dfg_kubernetes kubernetes)
@@ -13,24 +22,37 @@ static enum dfg_history_finding judge(const struct dfg_history *history,
     return dfg_judge_history(history->kept, history->keys, history->floor > 1, kubernetes);
 }
 
+/* The search takes a round trip for each bit of the revision. plan and run want its result only for
+ * a warning, and one read usually rules that out. */
+static bool needs_search(struct dfg_state *state)
+{
+    int64_t revision = dfg_worrying_revision(state->cluster->revision);
+
+    return state->report->command == DEFRAG_STATUS || dfg_cluster_full(state->cluster) ||
+           dfg_find_quota_pressure(state->cluster).member ||
+           (revision && dfg_keyspace_keeps(&state->session, revision));
+}
+
 void dfg_survey_history(struct dfg_state *state)
 {
     struct defrag_report *report = state->report;
 
-    if (state->options->command.sizes_only ||
-        dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED)
+    if (dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED)
         return;
     dfg_begin(&state->session, NULL, 0, "measuring the history");
 
-    const struct dfg_history *history = dfg_find_history(state);
+    const struct dfg_history *history = needs_search(state) ? dfg_find_history(state) : NULL;
     if (!history)
         return;
     report->kept_revisions = history->kept;
-    /* Only advice depends on it, and a cluster that is doing well gets none. */
+    /* Only advice depends on whether it is Kubernetes, so a cluster that needs none is not asked.
+     */
     if (judge(history, DFG_NOT_KUBERNETES) != DFG_HISTORY_FINE ||
         dfg_cluster_full(state->cluster) || dfg_find_quota_pressure(state->cluster).member)
         report->kubernetes = dfg_detect_kubernetes(&state->session);
-    dfg_warn_of_history(state, judge(history, report->kubernetes), history);
+    if (!state->progress.compacted)
+        dfg_warn_of_history(&state->advice, judge(history, report->kubernetes), history->kept,
+                            history->keys);
 }
 
 static bool stayed_above(const struct dfg_cluster *cluster, int64_t limit)
@@ -43,14 +65,14 @@ static bool stayed_above(const struct dfg_cluster *cluster, int64_t limit)
 
 enum dfg_filling dfg_survey_filling(struct dfg_state *state, const struct dfg_scan *all_keys)
 {
-    const struct dfg_member *member = dfg_fullest_voter(state->cluster, state->options);
+    const struct dfg_member *member = dfg_fullest_voter(state->cluster, state->settings);
     struct defrag_error failure;
 
     if (!member || !dfg_cluster_full(state->cluster))
         return DFG_FREE_PAGES;
 
     const struct dfg_history *history = dfg_find_history(state);
-    int64_t limit = dfg_room_limit(member, state->options);
+    int64_t limit = dfg_room_limit(member, state->settings);
     struct dfg_scan scan = { .max_bytes = limit, .max_ms = SCAN_FOR, .history = history };
     if (all_keys)
         scan = *all_keys;

@@ -5,6 +5,9 @@
 #include "core/diagnosis.h"
 #include "sweep/state.h"
 
+/* Searches once, and keeps the result. NULL if it cannot be found. */
+const struct dfg_history *dfg_find_history(struct dfg_state *state);
+
 /* Notes in the report how much history is kept and whose it is, and warns if nobody compacts. */
 void dfg_survey_history(struct dfg_state *state);
 

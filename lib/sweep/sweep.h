@@ -4,7 +4,6 @@
 
 #include "etcd/connection.h"
 #include "report/report.h"
-#include "util/json.h"
 
 /* For a caller that keeps a run's progress elsewhere. Every field may be zero. */
 struct dfg_sweep_hooks {
@@ -26,15 +25,17 @@ enum defrag_code dfg_sweep(struct defrag_report *report, const struct defrag_opt
                            const struct dfg_connection *connection,
                            const struct dfg_sweep_hooks *hooks);
 
+/* Only reads the cluster's state, in two round trips: no history and no keys. The report, which is
+ * one of DEFRAG_STATUS, gets the verdict of status as far as that allows. */
+enum defrag_code dfg_read_state(struct defrag_report *report, const struct defrag_options *options,
+                                const struct dfg_connection *connection);
+
 struct dfg_world;
 
-/* The same in another world than the real one. */
+/* dfg_sweep() in a simulated world. */
 enum defrag_code dfg_sweep_in(struct dfg_world *world, struct defrag_report *report,
                               const struct defrag_options *options,
                               const struct dfg_connection *connection,
                               const struct dfg_sweep_hooks *hooks);
-
-/* What `status -o json` prints. Returns NULL when out of memory. */
-cJSON *dfg_status_json(const struct defrag_report *report);
 
 #endif

@@ -2,6 +2,7 @@
 #include "core/etcd_version.h"
 #include "http/proxy.h"
 #include "options/table.h"
+#include "report/suggest.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < dfg_option_count; i++)
         if (defrag_options_set(options, dfg_option_table[i].info.name, text, &err) != DEFRAG_OK)
             expect_harmless(err.message);
-    dfg_options_command_line(line, sizeof(line), options, "run");
+    dfg_options_command_line(line, sizeof(line), options, "run", "");
     expect_harmless(line);
     dfg_etcd_version_of(text);
     dfg_proxy_exempts(text, &(struct dfg_endpoint){ .host = "etcd.example", .port = 2379 });

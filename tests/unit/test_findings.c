@@ -91,15 +91,15 @@ TEST(the_member_named_as_full_is_the_one_with_the_alarm)
     const struct defrag_options options = { .sweep.disalarm_threshold = 0.9 };
 
     add(1, 100, 90, 100);
-    assert_null(dfg_fullest_voter(&cluster, &options));
+    assert_null(dfg_fullest_voter(&cluster, &options.sweep));
     add(2, 100, 95, 100);
     add(3, 100, 99, 100);
     add(4, 100, 100, 100)->learner = true;
-    assert_int_equal(dfg_fullest_voter(&cluster, &options)->id, 3);
+    assert_int_equal(dfg_fullest_voter(&cluster, &options.sweep)->id, 3);
     dfg_cluster_add_alarm(&cluster, 2, false);
-    assert_int_equal(dfg_fullest_voter(&cluster, &options)->id, 2);
+    assert_int_equal(dfg_fullest_voter(&cluster, &options.sweep)->id, 2);
     add(5, 100, 95, 50); /* The lowest quota decides what must fit. */
-    assert_int_equal(dfg_fullest_voter(&cluster, &options)->id, 5);
+    assert_int_equal(dfg_fullest_voter(&cluster, &options.sweep)->id, 5);
 }
 
 TEST(sizes_are_judged_at_their_edges)

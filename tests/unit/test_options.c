@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "options/options.h"
+#include "report/suggest.h"
 #include "util/endpoint.h"
 
 static struct defrag_error err;
@@ -125,11 +126,11 @@ TEST(a_suggested_command_repeats_the_flags_but_no_secret)
 
     EACH_CASE (flag, flags)
         defrag_options_set(options, (*flag)[0], (*flag)[1], &err);
-    dfg_options_command_line(line, sizeof(line), options, "run");
+    dfg_options_command_line(line, sizeof(line), options, "run", "");
     assert_string_equal(
         line,
         "etcd-defrag run '--cacert=my ca.pem' --user=root --free-space-above=1Mi --lock=false");
-    dfg_options_command_line(line, sizeof(line), options, "run --all --lock");
+    dfg_options_command_line(line, sizeof(line), options, "run --all --lock", "");
     assert_string_equal(line, "etcd-defrag run --all --lock '--cacert=my ca.pem' --user=root");
     assert_null(defrag_options_get(options, "user"));
     assert_null(defrag_options_get(options, "password"));

@@ -7,6 +7,7 @@
 #include "core/forecast.h"
 #include "core/health.h"
 #include "core/step.h"
+#include "options/options.h"
 
 #define QUOTA (2 * DFG_GIB)
 #define READY .authorised = true, .refreshed = true, .caller_agreed = true
@@ -246,9 +247,9 @@ static struct dfg_step decide(const struct story *story)
         dfg_cluster_add_alarm(&cluster, 1, false);
     if (story->option)
         assert_int_equal(defrag_options_set(options, story->option, story->value, &why), DEFRAG_OK);
-    dfg_assess(&cluster, &progress, options);
+    dfg_assess(&cluster, &progress, &options->sweep);
 
-    struct dfg_step step = dfg_next_step(&cluster, &progress, options, &why);
+    struct dfg_step step = dfg_next_step(&cluster, &progress, &options->sweep);
     defrag_options_free(options);
     return step;
 }
@@ -268,13 +269,12 @@ TEST(the_successor_is_one_already_defragmented)
 {
     struct defrag_options *options = defrag_options_new();
     struct dfg_progress progress = { READY, .lease = 1 };
-    struct defrag_error why;
 
     build("fLf");
     cluster.members[2].record.outcome = DEFRAG_DEFRAGMENTED;
     cluster.members[2].record.order = 1;
-    dfg_assess(&cluster, &progress, options);
-    assert_int_equal(dfg_next_step(&cluster, &progress, options, &why).successor->id, 3);
+    dfg_assess(&cluster, &progress, &options->sweep);
+    assert_int_equal(dfg_next_step(&cluster, &progress, &options->sweep).successor->id, 3);
     defrag_options_free(options);
 }
 
@@ -289,7 +289,7 @@ TEST(the_rest_is_as_long_as_a_long_pause)
         build("FLF");
         if ((*row)[1])
             dfg_cluster_add_alarm(&cluster, 1, false);
-        assert_int_equal(dfg_rest_after((*row)[0], &cluster, options), (*row)[2]);
+        assert_int_equal(dfg_rest_after((*row)[0], &cluster, &options->sweep), (*row)[2]);
     }
     defrag_options_free(options);
 }

@@ -1,4 +1,5 @@
 /* The public calls that need no server. */
+#include "options/options.h"
 #include "unit.h"
 
 #include <defrag.h>

@@ -9,7 +9,6 @@
 #include "options/table.h"
 #include "sweep/sweep.h"
 
-#include <float.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -138,13 +137,9 @@ static void probe(struct dfg_worker *worker)
     /* It would repeat the same warnings every minute. */
     if (!worker->options.caller.verbose)
         worker->options.caller.observer = NULL;
-    /* With no member too full and nothing to disarm, a plan does not scan a full cluster's keys. */
-    worker->options.sweep.disalarm_threshold = DBL_MAX;
-    worker->options.sweep.auto_disalarm = false;
-    worker->options.command.sizes_only = true;
-    if (dfg_worker_connect(&target, worker, DEFRAG_PLAN) &&
+    if (dfg_worker_connect(&target, worker, DEFRAG_STATUS) &&
         dfg_worker_ping(worker, &target.connection))
-        dfg_sweep(worker->report, &worker->options, &target.connection, NULL);
+        dfg_read_state(worker->report, &worker->options, &target.connection);
     dfg_target_release(&target);
 }
 

@@ -1,6 +1,6 @@
 #include "kube/resources/resource.h"
 
-#include "sweep/sweep.h"
+#include "report/status_json.h"
 #include "util/yaml.h"
 
 #include <inttypes.h>

@@ -57,7 +57,7 @@ static int64_t last_revision_to_compact(const struct defrag_report *report,
     if (report->command != DEFRAG_PLAN || !options->sweep.compaction)
         return options->sweep.compact_at_most;
 
-    int64_t target = dfg_compaction_target(&report->cluster, options);
+    int64_t target = dfg_compaction_target(&report->cluster, &options->sweep);
     return target > 1 ? target : 1;
 }
 

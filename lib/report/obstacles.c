@@ -1,0 +1,285 @@
+/* Puts each obstacle into a message, with advice on what to do about it. */
+#include "report/obstacles.h"
+
+#include "core/checks.h"
+#include "core/drain.h"
+#include "core/etcd_version.h"
+#include "core/forecast.h"
+#include "core/health.h"
+#include "report/suggest.h"
+#include "report/unhealthy.h"
+
+struct scene {
+    struct defrag_error *why;
+    const struct dfg_member *member;
+    const struct dfg_cluster *cluster;
+    const struct defrag_options *options;
+};
+
+#define DEFER(scene, ...) dfg_fail((scene)->why, DEFRAG_EDEFERRED, __VA_ARGS__)
+
+static void suggest(const struct scene *scene, const char *lead_in, const char *command)
+{
+    dfg_hint(scene->why, "%s", lead_in);
+    dfg_suggest(scene->why, scene->options, "%s", command);
+}
+
+void dfg_hint_at_learner(struct defrag_error *why, const struct dfg_member *learner)
+{
+    dfg_hint(why, "Stop the learner and run `etcdutl defrag` on it, or `etcdctl member remove %s`.",
+             learner->id_text);
+}
+
+static void corrupt_alarm(const struct scene *scene)
+{
+    DEFER(scene, "the CORRUPT alarm is raised for %s, so no member is safe to touch",
+          dfg_cluster_corrupt(scene->cluster)->name);
+    dfg_hint(scene->why,
+             "Replace that member or restore a snapshot, then disarm the alarm yourself.");
+}
+
+static void members_changed(const struct scene *scene)
+{
+    DEFER(scene, "the membership changed during the sweep");
+    suggest(scene, "Once things have settled, finish with:", "run");
+}
+
+static void our_lock_lost(const struct scene *scene)
+{
+    DEFER(scene, "we lost the lock%s%s", scene->cluster->lock.present ? " to " : "",
+          scene->cluster->lock.holder);
+    suggest(scene, "Once things have settled, finish with:", "run");
+}
+
+static void file_shrank(const struct scene *scene)
+{
+    DEFER(scene, "the file of %s shrank while we watched, so another runner is at work",
+          scene->member->name);
+    suggest(scene, "Once things have settled, finish with:", "run");
+}
+
+static void local_and_full(const struct scene *scene)
+{
+    dfg_fail(scene->why, dfg_cluster_nospace(scene->cluster) ? DEFRAG_ENOSPACE : DEFRAG_EDEFERRED,
+             "the cluster is full (NOSPACE), so --local cannot take the lock that keeps the nodes "
+             "apart");
+    suggest(scene, "Run this by hand on one node at a time. Each disarms its own alarm:",
+            "run --lock=false");
+}
+
+static void min_available_too_high(const struct scene *scene)
+{
+    DEFER(scene, "--min-available is %lld, but each member has only %zu others",
+          (long long)scene->options->sweep.min_available, dfg_cluster_voters(scene->cluster) - 1);
+    dfg_hint(scene->why, "Lower --min-available, or add members.");
+}
+
+static void suggest_min_available(const struct scene *scene)
+{
+    dfg_hint(scene->why, "To accept that:");
+    dfg_suggest(scene->why, scene->options, "run --min-available=%zu",
+                dfg_cluster_voters(scene->cluster) - 1);
+}
+
+static void no_spare_member(const struct scene *scene)
+{
+    if (dfg_cluster_voters(scene->cluster) == 1)
+        DEFER(
+            scene,
+            "this cluster has one voting member, so every client stalls while it is defragmented");
+    else
+        DEFER(scene, "this cluster has two voting members, so one alone is no quorum while the "
+                     "other is frozen");
+    suggest_min_available(scene);
+}
+
+static void peers_unknown(const struct scene *scene)
+{
+    DEFER(scene,
+          "--local finds no metrics at this endpoint, so it cannot tell whether the peers are up");
+    suggest_min_available(scene);
+}
+
+static void version_unsafe(const struct scene *scene)
+{
+    const struct dfg_member *member = scene->member;
+    struct dfg_etcd_version version = dfg_etcd_version_of(member->seen.version);
+
+    DEFER(scene, "%s runs etcd %s, which %s", member->name, member->seen.version, version.bug);
+    dfg_hint(scene->why,
+             "Upgrade to %s. Or take a snapshot, and accept the risk with:", version.fixed_in);
+    dfg_suggest(scene->why, scene->options, "run --allow-unsafe-version");
+}
+
+static void past_deadline(const struct scene *scene)
+{
+    const struct dfg_marker *inflight = &scene->cluster->inflight;
+    const struct dfg_member *named = dfg_cluster_find(scene->cluster, inflight->member);
+
+    DEFER(scene, "--deadline (%s) has passed with work left",
+          DFG_TIME(scene->options->sweep.deadline));
+    if (inflight->present && named)
+        dfg_append(scene->why->message, sizeof(scene->why->message),
+                   ", while another runner's call to %s may still be on its way", named->name);
+    suggest(scene, "Finish with:", "run");
+}
+
+static void rule_needs_quota(const struct scene *scene)
+{
+    DEFER(scene, "the rule needs the quota, which is unknown: %s does not tell it",
+          scene->member->name);
+    dfg_hint(scene->why, "Give it with --etcd-storage-quota-bytes. etcd's default is 2Gi.");
+}
+
+static void rule_divides_by_zero(const struct scene *scene)
+{
+    dfg_fail(scene->why, DEFRAG_EFAILED, "--defrag-rule divides by zero with the sizes of %s",
+             scene->member->name);
+}
+
+static void no_room_for_lock(const struct scene *scene)
+{
+    const struct dfg_member *full = scene->member;
+
+    DEFER(scene,
+          "%s is due, but taking the lock could raise NOSPACE: %s is at its quota (%s of %s)",
+          dfg_first_with(scene->cluster, DFG_NEEDS_LOCK)->name, full->name,
+          DFG_SIZE(full->seen.db_size), DFG_SIZE(full->quota));
+    if (full->learner)
+        dfg_hint_at_learner(scene->why, full);
+    else if (full->record.reason == DFG_NOT_SELECTED)
+        dfg_hint(scene->why, "Add --member=%s.", full->id_text);
+    else
+        dfg_hint(scene->why, "Make room on it first: `status --prefixes` shows what fills it.");
+    suggest(scene, "Or, if no other runner is at work, do without the lock:", "run --lock=false");
+}
+
+static void over_max_pause(const struct scene *scene)
+{
+    const struct dfg_forecast *forecast = &scene->member->record.forecast;
+
+    DEFER(scene, "%s would be frozen for about %s, going by %s, and --max-pause is %s",
+          scene->member->name, DFG_TIME(forecast->pause_ms), dfg_basis_words(forecast->basis),
+          DFG_TIME(scene->options->sweep.max_pause));
+    dfg_hint(scene->why, "Raise --max-pause at a quiet time, or shrink the live data first.");
+}
+
+static void leader_returns(const struct scene *scene)
+{
+    dfg_fail(scene->why, DEFRAG_EFAILED, "%s is the leader again after %d handovers",
+             scene->member->name, DFG_MAX_HANDOVERS);
+    dfg_hint(scene->why, "Find out what keeps moving the leadership, then try again.");
+}
+
+static void drained_out_of_scope(const struct scene *scene)
+{
+    DEFER(scene, "%s may still be drained, and this run may not touch it", scene->member->name);
+    dfg_hint(scene->why, "The next run with these hooks that includes %s puts it back.",
+             scene->member->name);
+}
+
+static void drains_fail(const struct scene *scene)
+{
+    DEFER(scene, "the cluster failed its checks after each of %d calls of the hook before a member",
+          DFG_MAX_DRAINS);
+    dfg_hint(scene->why, "Make sure that the hook does not cut this runner off from %s.",
+             scene->member->name);
+}
+
+static void locked_out(const struct scene *scene)
+{
+    DEFER(scene, "another runner holds the lock: %s", scene->cluster->lock.holder);
+    if (scene->cluster->lock.lease)
+        dfg_hint(scene->why, "Let it finish. If it has died, its lock lapses within 60s.");
+    else
+        dfg_hint(scene->why, "This lock never lapses. If it is stale: etcdctl del " DFG_LOCK_KEY);
+}
+
+static void call_in_flight(const struct scene *scene)
+{
+    const struct dfg_member *member = scene->member;
+
+    DEFER(scene, "a defragmentation of %s may still be in flight, started by %s",
+          member ? member->name : "some member", scene->cluster->inflight.holder);
+    if (member && member->remote)
+        dfg_hint(scene->why, "The next run on the node of %s settles that.", member->name);
+    else
+        dfg_hint(scene->why, "Try again once it is healthy. A running backup can hold it frozen.");
+}
+
+static void voter_unhealthy(const struct scene *scene)
+{
+    dfg_explain_unhealthy(scene->cluster, scene->options, scene->member, scene->why);
+}
+
+static void too_few_healthy(const struct scene *scene)
+{
+    voter_unhealthy(scene);
+    dfg_append(scene->why->message, sizeof(scene->why->message),
+               "; that leaves %zu healthy beside the one to freeze, and --min-available is %lld",
+               dfg_count_available(scene->cluster) - 1,
+               (long long)scene->options->sweep.min_available);
+}
+
+static void target_unhealthy(const struct scene *scene)
+{
+    const struct dfg_member *member = scene->member;
+
+    DEFER(scene, "%s is %s: %s", member->name, dfg_health_name(member->seen.health),
+          member->seen.problem);
+    dfg_hint(scene->why, "Try again once it is healthy.");
+}
+
+static void unhealthy_after_pause(const struct scene *scene)
+{
+    const struct dfg_member *member = scene->member;
+
+    DEFER(scene, "%s is %s after its defragmentation: %s", member->name,
+          dfg_health_name(member->seen.health), member->seen.problem);
+}
+
+static void sending_snapshot(const struct scene *scene)
+{
+    DEFER(scene, "%s is sending a snapshot, as for a backup, and would stay frozen until that ends",
+          scene->member->name);
+    suggest(scene, "Let the backup finish, or end it if it has stalled. Then:", "run");
+}
+
+static void no_successor(const struct scene *scene)
+{
+    DEFER(scene, "no healthy member could take over from the leader, %s", scene->member->name);
+}
+
+void dfg_explain_obstacle(struct defrag_error *why, struct dfg_step step,
+                          const struct dfg_cluster *cluster, const struct defrag_options *options)
+{
+    static void (*const explain[])(const struct scene *) = {
+        [DFG_CORRUPT_ALARM] = corrupt_alarm,
+        [DFG_MEMBERS_CHANGED] = members_changed,
+        [DFG_OUR_LOCK_LOST] = our_lock_lost,
+        [DFG_FILE_SHRANK] = file_shrank,
+        [DFG_LOCAL_AND_FULL] = local_and_full,
+        [DFG_MIN_AVAILABLE_TOO_HIGH] = min_available_too_high,
+        [DFG_NO_SPARE_MEMBER] = no_spare_member,
+        [DFG_PEERS_UNKNOWN] = peers_unknown,
+        [DFG_VERSION_UNSAFE] = version_unsafe,
+        [DFG_PAST_DEADLINE] = past_deadline,
+        [DFG_RULE_NEEDS_QUOTA] = rule_needs_quota,
+        [DFG_RULE_DIVIDES_BY_ZERO] = rule_divides_by_zero,
+        [DFG_NO_ROOM_FOR_LOCK] = no_room_for_lock,
+        [DFG_OVER_MAX_PAUSE] = over_max_pause,
+        [DFG_LEADER_RETURNS] = leader_returns,
+        [DFG_DRAINED_OUT_OF_SCOPE] = drained_out_of_scope,
+        [DFG_DRAINS_FAIL] = drains_fail,
+        [DFG_LOCKED_OUT] = locked_out,
+        [DFG_CALL_IN_FLIGHT] = call_in_flight,
+        [DFG_VOTER_UNHEALTHY] = voter_unhealthy,
+        [DFG_TOO_FEW_HEALTHY] = too_few_healthy,
+        [DFG_TARGET_UNHEALTHY] = target_unhealthy,
+        [DFG_UNHEALTHY_AFTER_PAUSE] = unhealthy_after_pause,
+        [DFG_SENDING_SNAPSHOT] = sending_snapshot,
+        [DFG_NO_SUCCESSOR] = no_successor,
+    };
+
+    explain[step.obstacle](&(struct scene){ why, step.member, cluster, options });
+}

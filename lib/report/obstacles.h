@@ -1,0 +1,15 @@
+/* The words for what keeps a sweep from going on. */
+#ifndef DFG_OBSTACLES_H
+#define DFG_OBSTACLES_H
+
+#include "core/obstacle.h"
+#include "options/options.h"
+
+/* Fills *why for a step that stops or waits. */
+void dfg_explain_obstacle(struct defrag_error *why, struct dfg_step step,
+                          const struct dfg_cluster *cluster, const struct defrag_options *options);
+
+/* Adds a line to the hint with the ways to shrink a learner. */
+void dfg_hint_at_learner(struct defrag_error *why, const struct dfg_member *learner);
+
+#endif

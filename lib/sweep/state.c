@@ -1,0 +1,92 @@
+/* Keeps a sweep's state up to date with each probe. */
+#include "sweep/state.h"
+
+#include "etcd/probe.h"
+#include "report/warnings.h"
+
+enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason)
+{
+    state->report->reason = reason;
+    return DFG_END;
+}
+
+enum dfg_verdict dfg_fail_member(struct dfg_state *state, struct dfg_member *member,
+                                 enum dfg_reason reason)
+{
+    member->record.outcome = DEFRAG_FAILED;
+    member->record.reason = reason;
+    member->record.order = ++state->progress.touched;
+    member->record.finished_at = state->session.world->date(state->session.world);
+    return dfg_end(state, DFG_MEMBER_FAILED);
+}
+
+int64_t dfg_time_left(const struct dfg_state *state)
+{
+    return state->started_at + state->settings->deadline - dfg_uptime(&state->session);
+}
+
+bool dfg_check_probe_age(struct dfg_state *state)
+{
+    if (dfg_uptime(&state->session) - state->session.probed_at <= DFG_PROBE_GOOD_FOR)
+        return true;
+    dfg_fail(state->why, DEFRAG_EDEFERRED,
+             "the cluster is too slow: what we know of it is over %s old before we can act",
+             DFG_TIME(DFG_PROBE_GOOD_FOR));
+    dfg_hint(state->why, "Add --verbose to see which member is slow to answer.");
+    return false;
+}
+
+static void check_lock_is_ours(struct dfg_state *state)
+{
+    const struct dfg_marker *key = &state->cluster->lock;
+    struct dfg_progress *progress = &state->progress;
+
+    if (!state->cluster->markers_known)
+        return;
+    if (progress->lease && key->lease != progress->lease) {
+        progress->lease = 0;
+        state->session.lock.held = false;
+        progress->lock_lost =
+            !state->may_retake_lock || key->present || state->session.was_suspended;
+        if (!progress->lock_lost)
+            dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "the lock lapsed during the pause");
+    }
+    state->may_retake_lock = false;
+}
+
+static void skip_those_done(struct dfg_state *state)
+{
+    DFG_EACH_MEMBER (member, state->cluster)
+        if (state->hooks.already_done && member->record.reason == DFG_NO_REASON &&
+            state->hooks.already_done(state->hooks.context, member->name))
+            member->record.reason = DFG_ALREADY_DONE;
+}
+
+bool dfg_observe(struct dfg_state *state)
+{
+    state->caller.step = DEFRAG_STEP_PROBE;
+    if (dfg_probe(&state->session, state->why) != DEFRAG_OK) {
+        state->report->reason =
+            state->why->code == DEFRAG_ENOMEM ? DFG_OUT_OF_MEMORY : DFG_ACCESS_DENIED;
+        return false;
+    }
+    if (!state->session.membership_fixed &&
+        dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED) {
+        state->report->reason = DFG_CANCELLED;
+        state->cluster->count = 0; /* The probe was cut short. */
+        return false;
+    }
+    check_lock_is_ours(state);
+    skip_those_done(state);
+    dfg_assess(state->cluster, &state->progress, state->settings);
+    dfg_warn_of_cluster(&state->advice);
+    state->progress.elapsed_ms = dfg_uptime(&state->session) - state->started_at;
+    return true;
+}
+
+int64_t dfg_random_below(struct dfg_state *state, int64_t bound)
+{
+    struct dfg_world *world = state->session.world;
+
+    return (int64_t)(world->random(world) % (uint64_t)bound);
+}
