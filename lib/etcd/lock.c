@@ -1,15 +1,11 @@
 #include "etcd/lock.h"
 
-#include "etcd/session.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define LOCK_TTL_SECONDS 60
 #define SCRATCH_TTL_SECONDS 10
-#define RENEW_EVERY (10 * DFG_SECOND)
-#define RENEW_RETRY DFG_SECOND
 /* No Defragment starts on an older renewal, so the lease outlasts any delay in sending it. */
 #define RENEWAL_GOOD_FOR (30 * DFG_SECOND)
 #define RELEASE_ATTEMPTS 3
@@ -144,7 +140,7 @@ bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why)
     dfg_lock_release(session);
     lock->lease = new_lease_id(session);
     lock->renewed_at = dfg_uptime(session);
-    lock->next_renewal = lock->renewed_at + RENEW_EVERY;
+    lock->next_renewal = lock->renewed_at + DFG_RENEW_EVERY;
     put.key = DFG_BYTES(DFG_LOCK_KEY);
     put.value = sign(holder, sizeof(holder), session);
     put.lease = lock->lease;
@@ -172,49 +168,9 @@ bool dfg_lock_release(struct dfg_session *session)
     return lock->lease == 0;
 }
 
-static void start_renewal(struct dfg_session *session)
+static bool lease_is_fresh(const struct dfg_session *session)
 {
-    struct dfg_lock *lock = &session->lock;
-    const struct dfg_member *member = dfg_healthy_voter(session, lock->failures);
-
-    if (!member)
-        return;
-    dfg__lease_request__init(&lock->request);
-    lock->request.id = lock->lease;
-    memcpy(lock->renewal_url, member->url, sizeof(lock->renewal_url));
-    lock->renewal = dfg_call_to(session, lock->renewal_url, DFG_RPC_LEASE_RENEW, &lock->request);
-    dfg_call_start(session, &lock->renewal);
-}
-
-void dfg_lock_renew(struct dfg_session *session)
-{
-    struct dfg_lock *lock = &session->lock;
-
-    if (lock->renewal.url && lock->renewal.done) {
-        const Dfg__Lease *lease = lock->renewal.reply;
-        bool renewed = lease && lease->ttl > 0; /* A lapsed lease is a success without a term. */
-
-        if (renewed)
-            lock->renewed_at = lock->renewal.started_at;
-        lock->failures += !renewed;
-        lock->next_renewal = dfg_uptime(session) + (renewed ? RENEW_EVERY : RENEW_RETRY);
-        dfg_call_drop(session, &lock->renewal);
-        lock->renewal.url = NULL;
-    }
-    if (lock->held && !lock->renewal.url && dfg_uptime(session) >= lock->next_renewal)
-        start_renewal(session);
-}
-
-static bool is_well_renewed(struct dfg_session *session)
-{
-    struct dfg_lock *lock = &session->lock;
-
-    if (dfg_uptime(session) - lock->renewed_at > RENEWAL_GOOD_FOR) {
-        lock->next_renewal = 0;
-        dfg_lock_renew(session);
-        dfg_await(session, &lock->renewal, 1, DFG_CANCEL_IMMEDIATE);
-    }
-    return dfg_uptime(session) - lock->renewed_at <= RENEWAL_GOOD_FOR;
+    return dfg_uptime(session) - session->lock.renewed_at <= RENEWAL_GOOD_FOR;
 }
 
 bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
@@ -223,7 +179,9 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
     Dfg__PutRequest put = DFG__PUT_REQUEST__INIT;
     char value[VALUE_SIZE];
 
-    if (!is_well_renewed(session)) {
+    if (!lease_is_fresh(session))
+        dfg_await_renewal(session);
+    if (!lease_is_fresh(session)) {
         dfg_fail(why, DEFRAG_EDEFERRED, "cannot renew the lock");
         return false;
     }

@@ -8,29 +8,13 @@
 #ifndef DFG_LOCK_H
 #define DFG_LOCK_H
 
-#include "core/cluster.h"
-#include "etcd/world.h"
-
-struct dfg_session;
-
-struct dfg_lock {
-    int64_t lease;      /* 0 until one may have been granted. */
-    bool held;          /* The key was seen to be ours, and has not been seen otherwise. */
-    int64_t renewed_at; /* The lease lasts its full term from here at least. */
-    int64_t next_renewal;
-    unsigned failures;
-    Dfg__LeaseRequest request;
-    struct dfg_call renewal;
-    char renewal_url[DFG_URL_SIZE];
-};
+#include "etcd/session.h"
 
 /* The functions that return false give the cause in *why, as a reason to wait. */
 
 bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why);
 /* Frees the lock if we have it, and returns whether none of ours is left. */
 bool dfg_lock_release(struct dfg_session *session);
-/* Keeps the lease alive without ever waiting. */
-void dfg_lock_renew(struct dfg_session *session);
 
 /* Writes the inflight key if the lock is still ours, and gives the key's revision. */
 bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,

@@ -17,8 +17,8 @@ static bool came_from(struct dfg_session *session, const struct dfg_member *memb
 
     for (int question = 0; question < QUESTIONS; question++)
         if (calls[question].reply)
-            genuine &= dfg_routes_witness(session, member->url, dfg_reply_header(&calls[question]),
-                                          member->id);
+            genuine &= dfg_routes_record_reply(&session->routes, member->url,
+                                               dfg_reply_header(&calls[question]), member->id);
     for (int question = 0; question < QUESTIONS && !genuine; question++)
         dfg_call_drop(session, &calls[question]);
     return genuine;

@@ -100,7 +100,7 @@ bool dfg_members_update(struct dfg_session *session, const Dfg__MemberList *list
         member->started = started;
     }
     name_members(cluster, list);
-    dfg_routes_learn(session, list);
+    dfg_routes_learn(&session->routes, cluster, session->connection, list);
     return news;
 }
 
@@ -194,11 +194,11 @@ static enum defrag_code read_answers(enum dfg_reason *reason, struct dfg_session
     }
     if (!first)
         return fail_discovery(reason, session, calls, count, err);
-    cluster->id = dfg_reply_header(first)->cluster_id;
+    cluster->id = session->routes.cluster_id = dfg_reply_header(first)->cluster_id;
     dfg_format(cluster->id_text, sizeof(cluster->id_text), "%" PRIx64, cluster->id);
     for (const struct dfg_call *call = calls; call < calls + count; call++) {
         if (call->reply)
-            dfg_routes_witness(session, call->url, dfg_reply_header(call), 0);
+            dfg_routes_record_reply(&session->routes, call->url, dfg_reply_header(call), 0);
         else if (!session->connection->alternatives)
             dfg_emit(session->caller, DEFRAG_EVENT_STEP, NULL, "going on without %s: %s", call->url,
                      call->cause);
@@ -214,6 +214,7 @@ enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_sessio
     struct dfg_call calls[DFG_MAX_ENDPOINTS];
 
     dfg_begin(session, NULL, 0, "connecting");
+    session->routes.given_only = session->settings->local;
     for (size_t i = 0; i < connection->count; i++) {
         dfg_routes_add(&session->routes, &connection->endpoints[i])->given = true;
         calls[i] = dfg_call_to(session, connection->endpoints[i].url, DFG_RPC_MEMBER_LIST, NULL);

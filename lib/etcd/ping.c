@@ -41,8 +41,8 @@ static void explain_silence(struct defrag_error *err, const struct dfg_call *fir
     dfg_hint(err, "Check that etcd is running, and that the endpoints are its client URLs.");
 }
 
-bool dfg_ping(struct dfg_world *world, const struct dfg_connection *connection,
-              const struct defrag_options *options, bool patient, struct defrag_error *err)
+bool dfg_ping(struct dfg_world *world, const struct dfg_connection *connection, int64_t timeout_ms,
+              const struct defrag_cancel *cancel, bool patient, struct defrag_error *err)
 {
     struct dfg_call *calls = calloc(connection->count, sizeof(*calls));
 
@@ -51,13 +51,13 @@ bool dfg_ping(struct dfg_world *world, const struct dfg_connection *connection,
     for (size_t i = 0; i < connection->count; i++) {
         calls[i] = (struct dfg_call){ .rpc = DFG_RPC_MEMBER_LIST,
                                       .url = connection->endpoints[i].url,
-                                      .timeout_ms = options->connection.command_timeout,
+                                      .timeout_ms = timeout_ms,
                                       .anonymous = true,
                                       .started_at = world->now(world) };
         world->start(world, &calls[i]);
     }
 
-    bool answered = await_answer(world, calls, connection->count, options->caller.cancel, patient);
+    bool answered = await_answer(world, calls, connection->count, cancel, patient);
     if (!answered)
         explain_silence(err, calls, connection->count);
     for (size_t i = 0; i < connection->count; i++) {

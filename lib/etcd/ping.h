@@ -10,9 +10,9 @@
 
 /* Asks every endpoint for the member list, without logging in. Returns true as soon as etcd
  * answers, even with an error. It is also true if every call fails promptly, or on a request to
- * cancel, since the sweep that follows explains those. It waits for --command-timeout if patient,
+ * cancel, since the sweep that follows explains those. It waits for timeout_ms if patient,
  * and else for DFG_PING_PROMPT_MS. */
-bool dfg_ping(struct dfg_world *world, const struct dfg_connection *connection,
-              const struct defrag_options *options, bool patient, struct defrag_error *err);
+bool dfg_ping(struct dfg_world *world, const struct dfg_connection *connection, int64_t timeout_ms,
+              const struct defrag_cancel *cancel, bool patient, struct defrag_error *err);
 
 #endif

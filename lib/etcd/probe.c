@@ -1,8 +1,10 @@
 #include "etcd/probe.h"
 
 #include "core/health.h"
+#include "etcd/lock.h"
 #include "etcd/member_status.h"
 #include "etcd/members.h"
+#include "etcd/route_search.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,7 +69,7 @@ static enum defrag_code check_access(const struct probe *probe, struct defrag_er
         if (calls[READ].reply && calls[STATUS].reply)
             return DEFRAG_OK;
         /* An advertised URL may lead to another cluster, whose refusal says nothing of ours. */
-        if (!dfg_routes_has_answered(probe->session, &probe->session->cluster->members[i]))
+        if (!dfg_routes_has_answered(&probe->session->routes, &probe->session->cluster->members[i]))
             continue;
         if (calls[READ].fault == DFG_FAULT_BAD_LOGIN)
             refused = &calls[READ];
@@ -220,6 +222,6 @@ enum defrag_code dfg_probe(struct dfg_session *session, struct defrag_error *err
             return err->code;
     DFG_EACH_MEMBER (member, session->cluster)
         if (member->started && !member->remote && !member->url[0])
-            dfg_routes_explain(session, member);
+            dfg_routes_explain(&session->routes, session->cluster, member);
     return DEFRAG_OK;
 }

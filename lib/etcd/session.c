@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#define RENEW_RETRY DFG_SECOND
 #define SUSPENDED_AFTER (5 * DFG_SECOND)
 
 int64_t dfg_uptime(const struct dfg_session *session)
@@ -115,6 +116,40 @@ static void show_progress(struct dfg_session *session, int64_t now)
     caller->observer(caller->observer_context, &event);
 }
 
+static void start_renewal(struct dfg_session *session)
+{
+    struct dfg_lock *lock = &session->lock;
+    const struct dfg_member *member = dfg_healthy_voter(session, lock->failures);
+
+    if (!member)
+        return;
+    dfg__lease_request__init(&lock->request);
+    lock->request.id = lock->lease;
+    memcpy(lock->renewal_url, member->url, sizeof(lock->renewal_url));
+    lock->renewal = dfg_call_to(session, lock->renewal_url, DFG_RPC_LEASE_RENEW, &lock->request);
+    dfg_call_start(session, &lock->renewal);
+}
+
+/* Never waits: it reads a renewal that has ended, and starts the next when that is due. */
+static void keep_lease_alive(struct dfg_session *session)
+{
+    struct dfg_lock *lock = &session->lock;
+
+    if (lock->renewal.url && lock->renewal.done) {
+        const Dfg__Lease *lease = lock->renewal.reply;
+        bool renewed = lease && lease->ttl > 0; /* A lapsed lease is a success without a term. */
+
+        if (renewed)
+            lock->renewed_at = lock->renewal.started_at;
+        lock->failures += !renewed;
+        lock->next_renewal = dfg_uptime(session) + (renewed ? DFG_RENEW_EVERY : RENEW_RETRY);
+        dfg_call_drop(session, &lock->renewal);
+        lock->renewal.url = NULL;
+    }
+    if (lock->held && !lock->renewal.url && dfg_uptime(session) >= lock->next_renewal)
+        start_renewal(session);
+}
+
 void dfg_wait_once(struct dfg_session *session, int64_t deadline)
 {
     int64_t tick = dfg_uptime(session) + DFG_TICK_MS;
@@ -126,7 +161,7 @@ void dfg_wait_once(struct dfg_session *session, int64_t deadline)
     if (session->awake_at > 0 && now - session->awake_at > SUSPENDED_AFTER)
         session->was_suspended = true;
     session->awake_at = now;
-    dfg_lock_renew(session);
+    keep_lease_alive(session);
     show_progress(session, now);
 }
 
@@ -171,6 +206,13 @@ void dfg_sleep(struct dfg_session *session, int64_t ms)
 
     while (dfg_uptime(session) < deadline && dfg_session_cancel_level(session) == DFG_NOT_CANCELLED)
         dfg_wait_once(session, deadline);
+}
+
+void dfg_await_renewal(struct dfg_session *session)
+{
+    session->lock.next_renewal = 0;
+    keep_lease_alive(session);
+    dfg_await(session, &session->lock.renewal, 1, DFG_CANCEL_IMMEDIATE);
 }
 
 const struct dfg_member *dfg_healthy_voter(const struct dfg_session *session, unsigned attempt)

@@ -4,12 +4,25 @@
 #define DFG_SESSION_H
 
 #include "etcd/connection.h"
-#include "etcd/lock.h"
 #include "etcd/reply.h"
 #include "etcd/routes.h"
 #include "etcd/world.h"
 #include "report/report.h"
 #include "util/event.h"
+
+#define DFG_RENEW_EVERY (10 * DFG_SECOND)
+
+/* lock.c takes and releases the lock. The session renews its lease whenever it waits. */
+struct dfg_lock {
+    int64_t lease;      /* 0 until one may have been granted. */
+    bool held;          /* The key was seen to be ours, and has not been seen otherwise. */
+    int64_t renewed_at; /* The lease lasts its full term from here at least. */
+    int64_t next_renewal;
+    unsigned failures;
+    Dfg__LeaseRequest request;
+    struct dfg_call renewal;
+    char renewal_url[DFG_URL_SIZE];
+};
 
 struct dfg_activity {
     char text[320];
@@ -66,6 +79,9 @@ enum dfg_fault dfg_perform(struct dfg_session *session, struct dfg_call *call);
 void dfg_wait_once(struct dfg_session *session, int64_t deadline);
 /* Returns early when asked to stop. */
 void dfg_sleep(struct dfg_session *session, int64_t ms);
+
+/* Renews the lock's lease now, and waits for the result. */
+void dfg_await_renewal(struct dfg_session *session);
 
 /* A healthy voter to send a request through, and not the busy one if there is a choice. Each
  * attempt picks another. Returns NULL if there is none. */
