@@ -100,7 +100,7 @@ void dfg_metrics_ask(struct dfg_session *session, struct dfg_call *call,
                      const struct dfg_member *member)
 {
     if (call->url || member->remote || !is_wanted(session, member) ||
-        !dfg_routes_has_answered(session, member))
+        !dfg_routes_has_answered(&session->routes, member))
         return;
     request_page(session, call, member->url);
 }

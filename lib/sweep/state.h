@@ -4,6 +4,8 @@
 
 #include "core/step.h"
 #include "etcd/keyspace.h"
+#include "etcd/lock.h"
+#include "etcd/route_search.h"
 #include "etcd/session.h"
 #include "report/advice.h"
 #include "sweep/sweep.h"

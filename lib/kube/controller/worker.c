@@ -109,7 +109,9 @@ bool dfg_worker_ping(struct dfg_worker *worker, const struct dfg_connection *con
         dfg_client_new(connection, &worker->options.connection, &worker->options.caller);
     struct defrag_error err;
     /* Without memory for a client, it is the sweep that reports the failure. */
-    bool answered = !world || dfg_ping(world, connection, &worker->options, worker->patient, &err);
+    bool answered =
+        !world || dfg_ping(world, connection, worker->options.connection.command_timeout,
+                           worker->options.caller.cancel, worker->patient, &err);
 
     dfg_client_free(world);
     if (!answered) {
