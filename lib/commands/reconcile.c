@@ -1,4 +1,5 @@
 /* defrag_reconcile(): setting up, the loop, and tearing down. */
+#include "core/drain.h"
 #include "http/libcurl.h"
 #include "kube/controller/controller.h"
 
@@ -29,12 +30,18 @@ static void relay_event(void *context, const struct defrag_event *event)
 
 static enum defrag_code check_flags(const struct defrag_options *options, struct defrag_error *err)
 {
+    const struct dfg_hook_settings *hooks = &options->sweep.hooks;
+
     if (dfg_options_check(options, DEFRAG_RECONCILE, err) != DEFRAG_OK)
         return err->code;
     if (!options->kube.cluster_name && dfg_options_name_a_cluster(options))
         dfg_emit(
             &options->caller, DEFRAG_EVENT_WARNING, NULL,
             "the connection options are not used, because no --cluster-name says whose they are");
+    if (!options->kube.cluster_name && (dfg_has_before_hook(hooks) || dfg_has_after_hook(hooks)))
+        dfg_emit(
+            &options->caller, DEFRAG_EVENT_WARNING, NULL,
+            "the hooks are not run, because no --cluster-name says which cluster they are for");
     if (!options->kube.cluster_name)
         return DEFRAG_OK;
     if (!dfg_options_name_a_cluster(options)) {

@@ -154,7 +154,9 @@ static struct dfg_step after_member(const struct dfg_situation *now, struct dfg_
 
     if (planned.kind == DFG_STEP_STOP)
         return planned;
-    if (member == now->next && planned.kind != DFG_STEP_WAIT)
+    /* Clearing the inflight key can take half a minute, and does not need an open gate. */
+    if (member == now->next && planned.kind != DFG_STEP_WAIT &&
+        planned.kind != DFG_STEP_CLEAR_INFLIGHT)
         return planned;
     if (member->record.outcome != DEFRAG_DEFRAGMENTED || member->seen.health == DEFRAG_HEALTHY ||
         !dfg_has_after_hook(&now->settings->hooks))

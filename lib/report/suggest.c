@@ -52,6 +52,15 @@ void dfg_options_command_line(char *out, size_t size, const struct defrag_option
     }
 }
 
+/* Our messages turn a line break or a tab into a question mark. */
+static bool has_unprintable_hook(const struct defrag_options *options)
+{
+    const struct dfg_hook_settings *hooks = &options->sweep.hooks;
+
+    return (hooks->before_command && strpbrk(hooks->before_command, "\n\t")) ||
+           (hooks->after_command && strpbrk(hooks->after_command, "\n\t"));
+}
+
 void dfg_suggest_without(struct defrag_error *err, const struct defrag_options *options,
                          const char *omitted, const char *format, ...)
 {
@@ -63,8 +72,9 @@ void dfg_suggest_without(struct defrag_error *err, const struct defrag_options *
     dfg_vformat(command, sizeof(command), format, args);
     va_end(args);
     dfg_options_command_line(line, sizeof(line), options, command, omitted);
-    /* A command that was cut short would do something else. */
-    if (strlen(err->hint) + strlen(line) < sizeof(err->hint) - ROOM_FOR_MORE)
+    /* A command that was cut short or altered would do something else. */
+    if (strlen(err->hint) + strlen(line) < sizeof(err->hint) - ROOM_FOR_MORE &&
+        !has_unprintable_hook(options))
         dfg_hint(err, "  %s", line);
     else
         dfg_hint(err, "  etcd-defrag %s (and the flags that you gave)", command);
