@@ -160,7 +160,9 @@ static struct dfg_step after_member(const struct dfg_situation *now, struct dfg_
         return planned;
     if (member->record.outcome != DEFRAG_DEFRAGMENTED || member->seen.health == DEFRAG_HEALTHY ||
         !dfg_has_after_hook(&now->settings->hooks))
-        return take(DFG_STEP_AFTER_MEMBER);
+        return (struct dfg_step){ .kind = DFG_STEP_AFTER_MEMBER,
+                                  .member = planned.member,
+                                  .obstacle = planned.obstacle };
     return dfg_blocked_by(DFG_UNHEALTHY_AFTER_PAUSE, member);
 }
 

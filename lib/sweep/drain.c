@@ -89,13 +89,13 @@ static enum dfg_verdict fail_after_member(struct dfg_state *state)
     return dfg_end(state, state->why->code == DEFRAG_ECANCELLED ? DFG_CANCELLED : DFG_HOOK_FAILED);
 }
 
-enum dfg_verdict dfg_after_member(struct dfg_state *state)
+enum dfg_verdict dfg_after_member(struct dfg_state *state, enum dfg_obstacle obstacle)
 {
     const struct dfg_member *member = dfg_cluster_find(state->cluster, state->progress.drained);
 
     if (member->record.order == 0 && has_both_hooks(&state->settings->hooks))
         dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name, "putting it back untouched: %s",
-                 state->why->message);
+                 obstacle ? state->why->message : "it is no longer next");
     return restore_own(state) ? DFG_NEXT : fail_after_member(state);
 }
 

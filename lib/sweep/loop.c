@@ -112,7 +112,7 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
     case DFG_STEP_BEFORE_MEMBER:
         return dfg_before_member(state, member);
     case DFG_STEP_AFTER_MEMBER:
-        return dfg_after_member(state);
+        return dfg_after_member(state, step.obstacle);
     case DFG_STEP_RESTORE_MEMBER:
         return dfg_restore_member(state, member);
     case DFG_STEP_DISARM:

@@ -31,7 +31,7 @@ void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *fro
 
 /* drain.c */
 enum dfg_verdict dfg_before_member(struct dfg_state *state, const struct dfg_member *member);
-enum dfg_verdict dfg_after_member(struct dfg_state *state);
+enum dfg_verdict dfg_after_member(struct dfg_state *state, enum dfg_obstacle obstacle);
 enum dfg_verdict dfg_restore_member(struct dfg_state *state, const struct dfg_member *member);
 void dfg_end_drain(struct dfg_state *state);
 void dfg_report_failed_restore(struct dfg_state *state);
