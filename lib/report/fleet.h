@@ -1,0 +1,33 @@
+/* The status of a fleet: a row and a document for each cluster, and the verdict on them all. */
+#ifndef DFG_FLEET_H
+#define DFG_FLEET_H
+
+#include "report/report.h"
+#include "util/json.h"
+
+/* A report takes over 100 KiB, so this is all that is kept of one. */
+struct dfg_fleet_entry {
+    struct defrag_cluster row; /* Its strings point into the document. */
+    cJSON *document;           /* NULL for a cluster that is left out. */
+};
+
+struct defrag_fleet {
+    struct defrag_error result;
+    size_t count;
+    struct dfg_fleet_entry *entries;
+};
+
+/* Takes over the report's status document, which may be NULL. The options are those of the report,
+ * and name its cluster. Returns false when out of memory. */
+bool dfg_fleet_entry_fill(struct dfg_fleet_entry *out, cJSON *document,
+                          const struct defrag_report *report, const struct defrag_options *options);
+
+/* Removes the entries that have no document, and sorts the others worst first. */
+void dfg_fleet_sort(struct defrag_fleet *fleet);
+/* Removes every entry. */
+void dfg_fleet_clear(struct defrag_fleet *fleet);
+
+/* Counts the clusters in each state, and makes that the fleet's result. */
+void dfg_fleet_conclude(struct defrag_fleet *fleet);
+
+#endif

@@ -1,0 +1,236 @@
+"""status -A and status -l."""
+
+import base64
+import re
+import resource
+import signal
+
+import pytest
+import yaml
+
+from harness import (MIB, Pki, compact, fill, fill_until_nospace, fragment, free_port,
+                     refresh_sizes, wait_for)
+
+from .silent import silent_clusters
+from .space import Space
+
+pytestmark = pytest.mark.xdist_group("kube")
+
+LABEL = "etcd-defrag/cluster"
+
+
+@pytest.fixture
+def status(defrag, space):
+    """Shows the clusters of the test's namespace."""
+    def run(*flags, **options):
+        return defrag(*arguments(space), *flags, **options)
+
+    return run
+
+
+def arguments(space):
+    return ["status", f"--kubeconfig={space.server.admin}", "-n", space.name, "-l", LABEL]
+
+
+def rows(run):
+    """The cells of the table by their headings, for each cluster's name."""
+    head, *lines = (re.split(r"\s{2,}", line) for line in run.stdout.split("\n\n")[0].splitlines())
+    return {line[0].rpartition("/")[2]: dict(zip(head, line)) for line in lines}
+
+
+def column(run, heading):
+    return [(name, row[heading]) for name, row in rows(run).items()]
+
+
+def names(run):
+    return [cluster["name"] for cluster in run.json["clusters"]]
+
+
+def test_the_worst_comes_first_and_sets_the_exit_status(defrag, status, space, etcd, idle_cluster):
+    due, tight, full = etcd(1, quota=64 * MIB), etcd(1, quota=16 * MIB), etcd(1, quota=8 * MIB)
+    fragment(due)
+    while tight[0].db_size() < 13 * MIB:
+        fill(tight, MIB // 8)
+    compact(tight)
+    refresh_sizes(tight, 6 * MIB)
+    fill_until_nospace(full)
+
+    space.register(idle_cluster, "a-idle")
+    assert status("--detailed-exitcode").stdout.endswith("\nOK: 1 cluster: 1 healthy\n")
+    space.register(due, "b-due")
+    space.register(tight, "c-tight")
+    assert status().says("Attention: 3 clusters: 3 healthy, of which 1 near the quota")
+    status("--detailed-exitcode", expect=5)
+    space.secret("d-gone", {"endpoints": f"127.0.0.1:{free_port()}"})
+    status("--detailed-exitcode", expect=3)
+    space.register(full, "e-full")
+
+    run = status(f"--defrag-rule=dbQuota == {64 * MIB}", "--disalarm-threshold=0.5", expect=4)
+    assert [(name, row["HEALTH"], row["ALARM"], row["NEXT STEP"])
+            for name, row in rows(run).items()] == [
+        ("e-full", "read-only", "NOSPACE", "make room"),
+        ("d-gone", "unreachable", "-", "investigate"),
+        ("c-tight", "healthy", "-", "run --all"),
+        ("b-due", "healthy", "-", "run"),
+        ("a-idle", "healthy", "-", "-")]
+    assert rows(run)["c-tight"]["QUOTA"] == f"{tight[0].db_size() * 100 // (16 * MIB)}%"
+    assert rows(run)["b-due"]["RECLAIMABLE"] == f"{due[0].reclaimable() / MIB:.1f} MiB"
+    assert rows(run)["d-gone"]["QUOTA"] == rows(run)["d-gone"]["RECLAIMABLE"] == "-"
+    assert run.concludes("5 clusters: 1 read-only, 1 unreachable, 3 healthy")
+    assert run.stderr == ""
+
+    suggested = run.stdout.splitlines()[-1].split()
+    assert defrag(*suggested[1:], expect=4).concludes("read-only")
+    assert due.defragmented() == tight.defragmented() == full.defragmented() == []
+
+
+def test_a_lost_member_and_a_broken_secret(status, space, cluster):
+    space.register(cluster, "limping")
+    next(member for member in cluster if member is not cluster.leader()).kill()
+    assert column(status(expect=3), "HEALTH") == [("limping", "2/3 healthy")]
+    space.secret("broken", {"ca.crt": "none"})
+    assert column(status(expect=3), "NEXT STEP") == [("broken", "fix access"),
+                                                     ("limping", "investigate")]
+
+
+def test_documents_are_those_of_status(defrag, status, space, idle):
+    space.secret("gone", {"endpoints": f"127.0.0.1:{free_port()}"})
+    fleet = status("-o", "json", expect=3).json
+    alone = defrag("status", *idle.flags, "-o", "json").json
+    alone.pop("keptRevisions", None)
+    gone, main = fleet["clusters"]
+    assert main == {"namespace": space.name, "name": "main", **alone}
+    assert (gone["name"], gone["reason"], gone["members"]) == ("gone", "ClusterUnreachable", [])
+    assert yaml.safe_load(status("-o", "yaml", expect=3).stdout) == fleet
+
+
+def test_no_key_is_scanned_or_written(defrag, status, space, etcd):
+    """A full cluster is the one whose keys a plain status reads. We read the lock alone."""
+    def ranges(*flags):
+        run = defrag(*flags, "-v", "--disalarm-threshold=0.5", expect=None)
+        return run.stderr.count(" Range http")
+
+    full = etcd(1, quota=8 * MIB)
+    space.register(full)
+    while_empty = ranges(*arguments(space))
+    fill_until_nospace(full)
+    revision = full.client.revision()
+    assert 1 == ranges(*arguments(space)) == while_empty < ranges("status", *full.flags)
+    assert full.client.revision() == revision
+    [document] = status("-ojson", "--disalarm-threshold=0.5", expect=4).json["clusters"]
+    assert "status --prefixes" in document["hint"]
+
+
+def test_namespaces_and_labels(defrag, server, space, idle_cluster):
+    other, team = Space(server), {LABEL: "true", "team": space.name}
+    data = {"endpoints": idle_cluster.endpoints}
+    for home in space, other:
+        home.create("secrets", "ours", {"labels": team}, stringData=data)
+        home.create("secrets", "unlabelled", {"labels": {"team": space.name}}, stringData=data)
+        home.register(idle_cluster, "theirs")
+
+    def found(*flags):
+        run = defrag("status", f"--kubeconfig={server.admin}", "-n", space.name, "-ojson", *flags)
+        return [(cluster["namespace"], cluster["name"]) for cluster in run.json["clusters"]]
+
+    assert found("-l", f"team={space.name}") == [(space.name, "ours")]
+    assert found("-l", "!team") == [(space.name, "theirs")]
+    assert found("-A", "-l", f"team in ({space.name})") == sorted(
+        [(space.name, "ours"), (other.name, "ours")])
+    assert found("-l", "team=nobody") == []
+
+
+def test_no_match_is_said_in_words(status):
+    assert status("-l", "team=nobody").concludes("Attention: no cluster", "team=nobody", LABEL)
+
+
+def test_long_names_and_many_rows_fit(status, space, idle_cluster):
+    for index in range(45):
+        space.register(idle_cluster, f"{'long-' * 40}{index:02}")
+    run = status()
+    assert len(rows(run)) == 45
+    assert max(map(len, run.stdout.splitlines())) == 100
+
+
+@pytest.mark.parametrize("limit", [32, 128])
+def test_a_low_limit_on_open_files_costs_no_cluster(status, space, idle_cluster, limit):
+    for index in range(30):
+        space.register(idle_cluster, f"c{index}")
+    run = status(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
+    assert run.concludes("30 clusters: 30 healthy") and run.stderr == ""
+
+
+def test_silent_clusters_are_probed_side_by_side(defrag, space):
+    """One after the other, the second would be reached after ten minutes."""
+    with silent_clusters(space, 12) as silent:
+        ports = [int(base64.b64decode(space.get("secrets", name)["data"]["endpoints"])
+                     .rpartition(b":")[2]) for name in silent]
+        run = defrag.start(*arguments(space), "--command-timeout=10m", "-ojson")
+
+        def dialled():
+            with open("/proc/net/tcp") as table:
+                remote = {int(line.split()[2][-4:], 16) for line in list(table)[1:]}
+            return remote >= set(ports)
+
+        wait_for(dialled, "a connection to each cluster")
+        run.signal(signal.SIGTERM)
+        assert run.wait(128 + signal.SIGTERM).json["clusters"] == []
+        assert run.says("stopped on request")
+
+
+def test_each_cluster_gets_only_its_own_credentials(status, space, etcd):
+    """Every cluster here would let in the runner, or the cluster that is probed before it."""
+    pki = Pki()
+    mutual, guarded = etcd(1, tls=pki, mutual=True), etcd(1)
+    guarded.enable_auth("hunter2")
+    ca = {"ca.crt": pki.ca.read_text()}
+    identity = {"tls.crt": pki.client.cert.read_text(), "tls.key": pki.client.key.read_text()}
+    space.secret("a-cert", {"endpoints": mutual.endpoints, **ca, **identity})
+    space.secret("b-no-cert", {"endpoints": mutual.endpoints, **ca})
+    space.secret("c-no-ca", {"endpoints": mutual.endpoints, **identity})
+    space.secret("d-password", {"endpoints": guarded.endpoints, "username": "root",
+                                "password": "hunter2"})
+    space.register(guarded, "e-no-password")
+    env = {"ETCDCTL_ENDPOINTS": mutual.endpoints, "ETCDCTL_USER": "root:hunter2",
+           "ETCD_DEFRAG_CACERT": str(pki.ca), "ETCD_DEFRAG_CERT": str(pki.client.cert),
+           "ETCD_DEFRAG_KEY": str(pki.client.key), "ETCDCTL_INSECURE_SKIP_TLS_VERIFY": "true",
+           "ETCD_DEFRAG_MEMBER": "nobody", "ETCD_DEFRAG_CLUSTER_NAME": "own"}
+
+    # With so few files, one thread probes them all in turn.
+    run = status("-v", "-ojson", env=env, expect=3,
+                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40)))
+    assert [each["name"] for each in run.json["clusters"] if each["reason"] != "Healthy"] == [
+        "b-no-cert", "c-no-ca", "e-no-password"]
+    assert run.says("variables", "are not used")
+    assert "hunter2" not in run.output and "PRIVATE KEY" not in run.output
+
+
+@pytest.mark.parametrize("flag", ["--endpoints=127.0.0.1:1", "--cluster-name=a", "--user=a:b",
+                                  "--preset=k3s", "--member=a", "--local", "--prefixes"])
+def test_flags_for_one_cluster_are_refused(defrag, flag):
+    run = defrag("status", "-A", flag, "--kubeconfig=/nonexistent", expect=2)
+    assert run.says(flag.partition("=")[0], "is for one cluster")
+
+
+def test_a_list_that_fails_shows_no_rows(defrag, status, space, idle):
+    run = defrag("status", f"--kubeconfig={space.kubeconfig('record')}", "-A", expect=1)
+    assert run.stdout == "" and run.says("list secrets")
+    run = status("-l", "a in (", "-ojson", expect=1)
+    assert run.json["clusters"] == [] and run.says("requirement")
+
+
+def test_a_repeated_cluster_name(defrag, space, idle):
+    flags = [f"--kubeconfig={space.kubeconfig('record')}", "--cluster-name=main"]
+    for command in "status", "plan", "run", "reconcile":
+        assert defrag(command, *flags, "--cluster-name=other", expect=2).says("given twice", "-A")
+    defrag("status", *flags, "--cluster-name=main")
+
+
+def test_a_reconcilers_variables_leave_status_alone(defrag, status, space, idle):
+    env = {"ETCD_DEFRAG_ALL_NAMESPACES": "true", "ETCD_DEFRAG_SELECTOR": "team=nobody"}
+    by_name = [f"--kubeconfig={space.kubeconfig('record')}", "--cluster-name=main"]
+    for flags in idle.flags, by_name, [*idle.flags, "--all-namespaces=false"]:
+        assert len(defrag("status", *flags, "-ojson", env=env).json["members"]) == 3
+    by_variable = defrag("status", "-ojson", env={**env, "ETCDCTL_ENDPOINTS": idle.endpoints})
+    assert len(by_variable.json["members"]) == 3
+    assert names(status("-ojson", env=env)) == ["main"]
