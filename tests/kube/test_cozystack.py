@@ -102,6 +102,17 @@ def test_a_record_fits_their_crd(defrag, space, cluster):
     assert record["metadata"]["annotations"]["etcd-defrag/defrag-rule"] == "dbSizeFree > 1000000"
 
 
+def test_a_fleet_has_each_etcdcluster_once(defrag, space, idle, service):
+    """The name leads to the EtcdCluster, though a Secret has it too."""
+    etcd_cluster(space)
+    space.create(CLUSTERS, "second", spec={})
+    asked = set()
+    run = defrag("status", f"--kubeconfig={space.server.admin}", "-n", space.name, "-l", "!team",
+                 "-ojson", env=service(idle[0], asked))
+    assert [cluster["name"] for cluster in run.json["clusters"]] == ["main", "second"]
+    assert asked == {f"{name}-client.{space.name}.svc:2379" for name in ("main", "second")}
+
+
 def test_an_etcdcluster_is_left_to_its_operator(defrag, space, idle):
     etcd_cluster(space)
     space.run("once", rule=ALL)
