@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#define MAX_THREADS 64
+/* Over TLS, each takes above 1 MiB. */
+#define MAX_THREADS 32
 /* Four connections to each of five members, one to the API server, and libcurl's own. */
 #define FILES_PER_THREAD 28
 /* For the program around the library. */
@@ -95,7 +96,8 @@ static void take_status(struct defrag_report *report, struct dfg_api *api,
     struct dfg_target target;
     struct defrag_error err;
 
-    options->command.sizes_only = true;
+    /* A page of metrics costs a member several times as much as the rest of a probe. */
+    options->command.sizes_only = options->sweep.metrics_only_for_quota = true;
     if (dfg_target_find(&target, api, options, true, &err) != DEFRAG_OK)
         dfg_report_end(report, target.reason, &err, dfg_now());
     else

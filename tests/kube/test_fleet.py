@@ -121,6 +121,13 @@ def test_no_key_is_scanned_or_written(defrag, status, space, etcd):
     assert "status --prefixes" in document["hint"]
 
 
+def test_metrics_are_read_only_for_a_quota(status, idle):
+    run = status("-v")
+    told = "dbSizeQuota" in idle.client.status()
+    assert run.stderr.count(" metrics http") == (0 if told else 3)
+    assert rows(run)["main"]["QUOTA"] == "0%"
+
+
 def test_namespaces_and_labels(defrag, server, space, idle_cluster):
     other, team = Space(server), {LABEL: "true", "team": space.name}
     data = {"endpoints": idle_cluster.endpoints}
