@@ -73,6 +73,25 @@ static bool is_ours(const char *name)
     return false;
 }
 
+/* For other flags the last value wins, but here that would pass over a cluster in silence. */
+static enum defrag_code check_one_cluster_name(const struct command_line *line,
+                                               struct defrag_error *err)
+{
+    const char *name = NULL;
+
+    for (size_t i = 0; i < line->given_count; i++) {
+        if (strcmp(line->given[i].name, "cluster-name") != 0)
+            continue;
+        if (name && strcmp(name, line->given[i].value) != 0)
+            return bad_usage(err,
+                             "Give one command for each cluster. To see many at once, use status "
+                             "with -A or -l LABELS.",
+                             "--cluster-name was given twice, with different names");
+        name = line->given[i].value;
+    }
+    return DEFRAG_OK;
+}
+
 static enum defrag_code set_options(struct defrag_options *options, const struct command_line *line,
                                     struct defrag_error *err)
 {
@@ -111,7 +130,8 @@ static enum defrag_code parse(enum defrag_command *command, struct command_line 
         return err->code;
     if (answer_at_once(&code, line, err))
         return code;
-    if (choose_command(command, line, err) != DEFRAG_OK)
+    if (choose_command(command, line, err) != DEFRAG_OK ||
+        check_one_cluster_name(line, err) != DEFRAG_OK)
         return err->code;
     return set_options(options, line, err);
 }

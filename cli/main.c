@@ -38,11 +38,13 @@ static bool is_on(const struct defrag_options *options, const char *name)
     return strcmp(defrag_options_get(options, name), "true") == 0;
 }
 
-static enum defrag_code ask_for_password(struct defrag_options *options, struct defrag_error *err)
+static enum defrag_code ask_for_password(struct defrag_options *options,
+                                         enum defrag_command command, struct defrag_error *err)
 {
     char password[1024] = "";
 
-    if (!defrag_options_need_password(options) || !isatty(STDIN_FILENO))
+    if (!defrag_options_need_password(options) || !isatty(STDIN_FILENO) ||
+        (command == DEFRAG_STATUS && defrag_options_select_fleet(options)))
         return DEFRAG_OK;
     /* Unlike getpass(), this can be interrupted, and restores the terminal if it is. */
     if (EVP_read_pw_string(password, sizeof(password) - 1, "Password: ", 0) != 0)
@@ -63,10 +65,19 @@ static int flush_stdout(void)
     return error;
 }
 
-static bool print_document(const struct defrag_report *report, enum defrag_format format)
+static bool wants_table(const struct defrag_options *options)
 {
-    char *document = defrag_report_render(report, format);
+    return strcmp(defrag_options_get(options, "output"), "table") == 0;
+}
 
+static enum defrag_format format_of(const struct defrag_options *options)
+{
+    return strcmp(defrag_options_get(options, "output"), "json") == 0 ? DEFRAG_JSON : DEFRAG_YAML;
+}
+
+/* Frees the document. Returns false if there is none. */
+static bool print_document(char *document)
+{
     if (!document)
         return false;
     printf("%s%s", document, *document && document[strlen(document) - 1] == '\n' ? "" : "\n");
@@ -74,25 +85,50 @@ static bool print_document(const struct defrag_report *report, enum defrag_forma
     return true;
 }
 
-/* The verdict of status and plan goes to stdout even if it is bad news. Errors go to stderr. */
-static bool print_report(const struct defrag_report *report, enum defrag_command command,
-                         const char *format, const struct defrag_error *result)
+/* The verdict under a table of findings goes to stdout even if it is bad news. Errors go to
+ * stderr. */
+static void print_conclusion(const struct defrag_error *result, bool as_table, bool has_findings,
+                             bool attention)
 {
-    bool as_table = strcmp(format, "table") == 0;
-    bool finding = as_table && show_tables(stdout, report, command) && command != DEFRAG_RUN &&
-                   (result->code == DEFRAG_EDEFERRED || result->code == DEFRAG_ENOSPACE);
-    bool printed =
-        as_table || print_document(report, strcmp(format, "json") == 0 ? DEFRAG_JSON : DEFRAG_YAML);
-    int64_t attention = 0;
+    bool bad_news = result->code == DEFRAG_EDEFERRED || result->code == DEFRAG_ENOSPACE;
 
-    defrag_report_number(&attention, report, DEFRAG_SUMMARY, 0, "attention");
-    if (finding || (as_table && result->code == DEFRAG_OK)) {
-        show_conclusion(stdout, result, command == DEFRAG_STATUS && attention);
+    if ((has_findings && bad_news) || (as_table && result->code == DEFRAG_OK)) {
+        show_conclusion(stdout, result, attention);
     } else if (result->code != DEFRAG_OK) {
         flush_stdout();
         show_conclusion(stderr, result, false);
     }
-    return printed;
+}
+
+/* This and the next return whether the result calls for attention. */
+static bool print_report(const struct defrag_report *report, enum defrag_command command,
+                         const struct defrag_options *options, struct defrag_error *result)
+{
+    bool as_table = wants_table(options);
+    bool has_findings = as_table && show_tables(stdout, report, command) && command != DEFRAG_RUN;
+    bool printed = as_table || print_document(defrag_report_render(report, format_of(options)));
+    int64_t attention = 0;
+
+    defrag_report_number(&attention, report, DEFRAG_SUMMARY, 0, "attention");
+    print_conclusion(result, as_table, has_findings, command == DEFRAG_STATUS && attention);
+    if (!printed)
+        result->code = DEFRAG_ENOMEM;
+    return attention;
+}
+
+static bool print_fleet(const struct defrag_fleet *fleet, const struct defrag_options *options,
+                        struct defrag_error *result)
+{
+    const struct defrag_cluster *worst = defrag_fleet_cluster(fleet, 0);
+    bool as_table = wants_table(options);
+    bool printed = as_table || print_document(defrag_fleet_render(fleet, format_of(options)));
+
+    if (as_table && worst)
+        show_fleet(stdout, fleet);
+    print_conclusion(result, as_table, as_table && worst, !worst || worst->near_quota);
+    if (!printed)
+        result->code = DEFRAG_ENOMEM;
+    return worst && worst->near_quota;
 }
 
 static int exit_status(enum defrag_code code, bool attention)
@@ -116,25 +152,31 @@ static int carry_out(enum defrag_command command, struct defrag_options *options
 {
     struct defrag_report *report = NULL;
     struct defrag_error result = { 0 };
+    struct defrag_fleet *fleet = NULL;
     struct progress progress;
-    int64_t attention = 0;
+    bool attention = false;
 
     progress_start(&progress, is_on(options, "quiet"));
     defrag_options_observe(options, progress_show, &progress);
     defrag_options_cancel_by(options, cancel);
     handle_signals(cancel);
-    result.code = command == DEFRAG_STATUS ? defrag_status(&report, options, &result)
-                  : command == DEFRAG_PLAN ? defrag_plan(&report, options, &result)
-                  : command == DEFRAG_RUN  ? defrag_run(&report, options, &result)
-                                           : defrag_reconcile(options, &result);
+    if (command == DEFRAG_STATUS && defrag_options_select_fleet(options))
+        result.code = defrag_fleet_status(&fleet, options, &result);
+    else
+        result.code = command == DEFRAG_STATUS ? defrag_status(&report, options, &result)
+                      : command == DEFRAG_PLAN ? defrag_plan(&report, options, &result)
+                      : command == DEFRAG_RUN  ? defrag_run(&report, options, &result)
+                                               : defrag_reconcile(options, &result);
     progress_clear(&progress);
-    if (report && !print_report(report, command, defrag_options_get(options, "output"), &result))
-        result.code = DEFRAG_ENOMEM;
-    if (!report && result.code != DEFRAG_OK)
+    if (report)
+        attention = print_report(report, command, options, &result);
+    else if (fleet)
+        attention = print_fleet(fleet, options, &result);
+    else if (result.code != DEFRAG_OK)
         show_conclusion(stderr, &result, false);
-    if (report && is_on(options, "detailed-exitcode"))
-        defrag_report_number(&attention, report, DEFRAG_SUMMARY, 0, "attention");
+    attention = attention && is_on(options, "detailed-exitcode");
     defrag_report_free(report);
+    defrag_fleet_free(fleet);
     return signal_exit_status() ? signal_exit_status() : exit_status(result.code, attention);
 }
 
@@ -149,7 +191,7 @@ int main(int argc, char **argv)
     prepare_streams();
     cancel = defrag_cancel_new();
     if (!options || !cancel || parse_arguments(&command, options, argc, argv, &err) != DEFRAG_OK ||
-        (command && ask_for_password(options, &err) != DEFRAG_OK)) {
+        (command && ask_for_password(options, command, &err) != DEFRAG_OK)) {
         show_conclusion(stderr, &err, false);
         status = exit_status(err.code, false);
     } else if (command) {

@@ -26,6 +26,11 @@ bool is_available(const struct defrag_member *member)
     return member->health == DEFRAG_HEALTHY || member->health == DEFRAG_CONNECTED;
 }
 
+enum colour quota_colour(double percent)
+{
+    return percent >= 90 ? RED : percent > 80 ? YELLOW : GREEN;
+}
+
 void add_size(struct table *table, int64_t bytes)
 {
     table_add(table, PLAIN, "%s", bytes == DEFRAG_UNKNOWN ? "-" : defrag_size_words(bytes).text);

@@ -26,6 +26,7 @@ int64_t row_number(struct row row, const char *column);
 const struct defrag_member *row_member(struct row row);
 
 bool is_available(const struct defrag_member *member);
+enum colour quota_colour(double percent);
 
 /* These add one cell, which is "-" where nothing was measured. */
 void add_size(struct table *table, int64_t bytes);

@@ -14,6 +14,9 @@ void show_status(FILE *out, struct table *table, const struct defrag_report *rep
 void show_plan(FILE *out, struct table *table, const struct defrag_report *report);
 void show_run(FILE *out, struct table *table, const struct defrag_report *report);
 
+/* The fleet has at least one cluster. */
+void show_fleet(FILE *out, const struct defrag_fleet *fleet);
+
 /* What came of it, and what to do next. */
 void show_conclusion(FILE *out, const struct defrag_error *result, bool attention);
 

@@ -30,11 +30,8 @@ static void add_quota_bar(struct table *table, const struct defrag_member *membe
     }
 
     double percent = size * 100 / (double)member->quota;
-    table_add(table,
-              percent >= 90  ? RED
-              : percent > 80 ? YELLOW
-                             : GREEN,
-              "[%s] %3.0f%% of %s", bar, floor(percent), defrag_size_words(member->quota).text);
+    table_add(table, quota_colour(percent), "[%s] %3.0f%% of %s", bar, floor(percent),
+              defrag_size_words(member->quota).text);
 }
 
 static void show_members(FILE *out, struct table *table, const struct defrag_report *report)

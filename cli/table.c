@@ -78,23 +78,51 @@ static void print_row(FILE *out, const struct table *table, int row, const int *
     fputc('\n', out);
 }
 
-void table_print(FILE *out, const struct table *table, int flexible_column)
+static void widen(int *widths, const struct table *table)
 {
-    int widths[TABLE_COLUMNS] = { 0 };
-    int total = -GAP;
-
-    for (int column = 0; column < table->columns; column++) {
+    for (int column = 0; column < table->columns; column++)
         for (int row = 0; row < table->rows; row++)
             if (text_width(table->cells[row][column].text) > widths[column])
                 widths[column] = text_width(table->cells[row][column].text);
+}
+
+static void fit_line(int *widths, FILE *out, const struct table *table, int flexible_column)
+{
+    int total = -GAP;
+
+    for (int column = 0; column < table->columns; column++)
         total += widths[column] + GAP;
-    }
 
     int *flexible = &widths[flexible_column];
     int limit = terminal_width(out) > LINE_WIDTH ? terminal_width(out) : LINE_WIDTH;
     if (total > limit && *flexible > NARROWEST)
         *flexible =
             *flexible - (total - limit) > NARROWEST ? *flexible - (total - limit) : NARROWEST;
+}
+
+void table_print(FILE *out, const struct table *table, int flexible_column)
+{
+    int widths[TABLE_COLUMNS] = { 0 };
+
+    widen(widths, table);
+    fit_line(widths, out, table, flexible_column);
     for (int row = 0; row < table->rows; row++)
         print_row(out, table, row, widths);
+}
+
+void table_print_long(FILE *out, struct table *table, int flexible_column, row_adder *add_row,
+                      const void *context)
+{
+    int widths[TABLE_COLUMNS] = { 0 };
+
+    for (size_t i = 0; add_row(table, context, i); i++) {
+        widen(widths, table);
+        table->rows = 1;
+    }
+    fit_line(widths, out, table, flexible_column);
+    print_row(out, table, 0, widths);
+    for (size_t i = 0; add_row(table, context, i); i++) {
+        print_row(out, table, 1, widths);
+        table->rows = 1;
+    }
 }

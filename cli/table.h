@@ -27,4 +27,10 @@ __attribute__((format(printf, 3, 4))) void table_add(struct table *table, enum c
 /* Shortens the cells of one column in their middle, as far as it takes to fit. */
 void table_print(FILE *out, const struct table *table, int flexible_column);
 
+/* Adds the cells of one row. Returns false past the last. */
+typedef bool row_adder(struct table *table, const void *context, size_t index);
+/* Prints any number of rows under the headings. Each is made twice: to measure, then to print. */
+void table_print_long(FILE *out, struct table *table, int flexible_column, row_adder *add_row,
+                      const void *context);
+
 #endif

@@ -97,11 +97,11 @@ static void take_status(struct defrag_report *report, struct dfg_api *api,
     struct defrag_error err;
 
     /* A page of metrics costs a member several times as much as the rest of a probe. */
-    options->command.sizes_only = options->sweep.metrics_only_for_quota = true;
+    options->sweep.metrics_only_for_quota = true;
     if (dfg_target_find(&target, api, options, true, &err) != DEFRAG_OK)
         dfg_report_end(report, target.reason, &err, dfg_now());
     else
-        dfg_sweep(report, options, &target.connection, NULL);
+        dfg_read_state(report, options, &target.connection);
     dfg_target_release(&target);
 }
 

@@ -82,6 +82,8 @@ static void read_metrics(struct dfg_session *session, struct dfg_member *member,
 /* A page costs the member some milliseconds, so we spare those that this run is done with. */
 static bool is_wanted(const struct dfg_session *session, const struct dfg_member *member)
 {
+    if (session->settings->metrics_only_for_quota)
+        return member->seen.answered && member->quota == DFG_UNKNOWN;
     if (session->settings->local || member->quota == DFG_UNKNOWN)
         return true;
     return !member->learner &&

@@ -301,6 +301,56 @@ DEFRAG_API char *defrag_report_render(const struct defrag_report *report,
                                       enum defrag_format format);
 DEFRAG_API void defrag_report_free(struct defrag_report *report);
 
+/* Fleets: the status of many clusters that Kubernetes knows */
+
+enum defrag_cluster_state {
+    DEFRAG_CLUSTER_UNREACHABLE = 0, /* It did not answer, or we could not get in. */
+    DEFRAG_CLUSTER_READ_ONLY = 1,   /* It has the NOSPACE alarm, whatever else is wrong. */
+    DEFRAG_CLUSTER_UNHEALTHY = 2,
+    DEFRAG_CLUSTER_HEALTHY = 3,
+};
+
+/* What to do next about a cluster. Treat a value that you do not know as the first. */
+enum defrag_next {
+    DEFRAG_NEXT_INVESTIGATE = 0,
+    DEFRAG_NEXT_NOTHING = 1,
+    DEFRAG_NEXT_RUN = 2,
+    DEFRAG_NEXT_RUN_ALL = 3,    /* It is near its quota, though the rule makes no member due. */
+    DEFRAG_NEXT_MAKE_ROOM = 4,  /* Compact, delete keys or raise the quota. */
+    DEFRAG_NEXT_WAIT = 5,       /* For another runner, a snapshot or a compaction. */
+    DEFRAG_NEXT_FIX_ACCESS = 6, /* Its credentials are missing, malformed or refused. */
+};
+
+/* The library owns these, and later releases may add fields at the end. A string is empty, and a
+ * number DEFRAG_UNKNOWN, where nothing is known. Sizes are in bytes. */
+struct defrag_cluster {
+    const char *namespace_name, *name;
+    const char *message, *hint; /* The verdict on this cluster. */
+    enum defrag_cluster_state state;
+    enum defrag_next next;
+    bool corrupt;    /* It has the CORRUPT alarm. */
+    bool near_quota; /* A member is above 80% of its quota. */
+    size_t members, healthy_members;
+    int64_t size, quota; /* Of the member that is nearest to its quota, or else the largest. */
+    int64_t reclaimable; /* The sum over the members that answered. */
+};
+
+struct defrag_fleet;
+
+/* Whether "all-namespaces" or "selector" was set, and not just read from a variable. */
+DEFRAG_API bool defrag_options_select_fleet(const struct defrag_options *options);
+/* Calls the observer from several threads, but one call at a time. On failure too, *fleet says
+ * what happened; it is NULL only when out of memory. */
+DEFRAG_API enum defrag_code defrag_fleet_status(struct defrag_fleet **fleet,
+                                                const struct defrag_options *options,
+                                                struct defrag_error *err);
+/* Clusters come worst first, and live as long as the fleet. NULL past the last. */
+DEFRAG_API const struct defrag_cluster *defrag_fleet_cluster(const struct defrag_fleet *fleet,
+                                                             size_t index);
+/* Returns a document, or NULL when out of memory. Release it with free(). */
+DEFRAG_API char *defrag_fleet_render(const struct defrag_fleet *fleet, enum defrag_format format);
+DEFRAG_API void defrag_fleet_free(struct defrag_fleet *fleet);
+
 /* Sizes and times as the library's messages write them: "1.5 GiB", "1m30s". */
 struct defrag_words {
     char text[32];

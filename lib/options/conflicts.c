@@ -19,8 +19,8 @@ static enum defrag_code refuse_for_command(const struct defrag_option_info *info
     return DEFRAG_EINVAL;
 }
 
-enum defrag_code dfg_options_check(const struct defrag_options *options,
-                                   enum defrag_command command, struct defrag_error *err)
+static enum defrag_code check_conflicts(const struct defrag_options *options,
+                                        enum defrag_command command, struct defrag_error *err)
 {
     const struct dfg_rule *rule = &options->sweep.rule;
     const struct dfg_hook_settings *hooks = &options->sweep.hooks;
@@ -44,4 +44,24 @@ enum defrag_code dfg_options_check(const struct defrag_options *options,
                         "--before-member and --after-member cannot be combined with the "
                         "program's own hooks");
     return dfg_rule_check(rule, DFG_AS_FLAGS, err);
+}
+
+enum defrag_code dfg_options_check(const struct defrag_options *options,
+                                   enum defrag_command command, struct defrag_error *err)
+{
+    if (command == DEFRAG_STATUS && defrag_options_select_fleet(options))
+        return dfg_fail(err, DEFRAG_EINVAL, "-A and -l need defrag_fleet_status()");
+    return check_conflicts(options, command, err);
+}
+
+enum defrag_code dfg_options_check_fleet(const struct defrag_options *options,
+                                         struct defrag_error *err)
+{
+    for (size_t i = 0; i < dfg_option_count; i++)
+        if (options->source[i] == DFG_FROM_FLAG &&
+            dfg_option_is_for_one_cluster(&dfg_option_table[i]))
+            return dfg_fail(err, DEFRAG_EINVAL,
+                            "--%s is for one cluster, and cannot be combined with -A or -l",
+                            dfg_option_table[i].info.name);
+    return check_conflicts(options, DEFRAG_STATUS, err);
 }

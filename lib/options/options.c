@@ -196,3 +196,18 @@ bool dfg_options_name_a_cluster(const struct defrag_options *options)
 {
     return dfg_options_cluster_source(options) != DFG_DEFAULT;
 }
+
+bool dfg_fleet_spans_namespaces(const struct defrag_options *options)
+{
+    return dfg_option_is_flag(options, "all-namespaces") && options->kube.all_namespaces;
+}
+
+const char *dfg_fleet_selector(const struct defrag_options *options)
+{
+    return dfg_option_is_flag(options, "selector") ? options->kube.selector : NULL;
+}
+
+bool defrag_options_select_fleet(const struct defrag_options *options)
+{
+    return dfg_fleet_spans_namespaces(options) || dfg_fleet_selector(options);
+}

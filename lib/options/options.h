@@ -41,8 +41,16 @@ bool dfg_options_name_a_cluster(const struct defrag_options *options);
 /* The strongest source among those options. */
 enum dfg_source dfg_options_cluster_source(const struct defrag_options *options);
 
+/* -A and -l, as status takes them: only from flags. A reconciler's pod has their variables, and
+ * there they select runs and policies. The selector may be NULL. */
+bool dfg_fleet_spans_namespaces(const struct defrag_options *options);
+const char *dfg_fleet_selector(const struct defrag_options *options);
+
 /* Refuses options that contradict each other, and flags that belong to another command. */
 enum defrag_code dfg_options_check(const struct defrag_options *options,
                                    enum defrag_command command, struct defrag_error *err);
+/* The same for the status of a fleet. */
+enum defrag_code dfg_options_check_fleet(const struct defrag_options *options,
+                                         struct defrag_error *err);
 
 #endif

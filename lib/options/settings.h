@@ -55,6 +55,7 @@ struct dfg_sweep_settings {
     int64_t compact_at_most; /* The revision that a saved plan showed, or 0. It has no flag. */
     bool move_leader, lock, auto_disalarm, compaction, allow_unsafe_version;
     double disalarm_threshold;
+    bool metrics_only_for_quota; /* For the status of a fleet. It has no flag. */
 
     struct dfg_hook_settings hooks;
 };

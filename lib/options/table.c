@@ -10,10 +10,12 @@
 /* status and plan take the flags of run, so that one line can be tried and then carried out. */
 #define ONE_CLUSTER (DEFRAG_STATUS | DEFRAG_PLAN | DEFRAG_RUN)
 #define ANY (ONE_CLUSTER | DEFRAG_RECONCILE)
+#define MANY_CLUSTERS (DEFRAG_STATUS | DEFRAG_RECONCILE)
 #define REACH (DFG_TRAIT_CLUSTER | DFG_TRAIT_REPEAT)
 #define ETCDCTL DFG_TRAIT_ETCDCTL
 #define REPEAT DFG_TRAIT_REPEAT
 #define RULE (DFG_TRAIT_RULE | DFG_TRAIT_LATE_DEFAULT)
+#define SINGLE DFG_TRAIT_SINGLE
 #define LATE DFG_TRAIT_LATE_DEFAULT
 
 /* clang-format off */
@@ -79,10 +81,10 @@ const struct dfg_option dfg_option_table[] = {
       FIELD(TEXT, command.filename), RULE | REPEAT },
     { { "member", 0, "NAME", NULL, "Choose",
         "Touch only this member, by name or ID; repeats", ONE_CLUSTER },
-      FIELD(NAMES, sweep.members), REPEAT },
+      FIELD(NAMES, sweep.members), REPEAT | SINGLE },
     { { "local", 0, NULL, "false", "Choose",
         "Touch only the member behind the endpoint", ONE_CLUSTER },
-      FIELD(BOOLEAN, sweep.local), REPEAT },
+      FIELD(BOOLEAN, sweep.local), REPEAT | SINGLE },
     { { "etcd-storage-quota-bytes", 0, "SIZE", NULL, "Choose",
         "The quota of members that do not tell theirs", ANY },
       FIELD(SIZE, sweep.quota), REPEAT },
@@ -145,7 +147,7 @@ const struct dfg_option dfg_option_table[] = {
       FIELD(TEXT, command.metrics_file), 0 },
     { { "prefixes", 0, NULL, "false", "Output",
         "status: show the key prefixes that fill the store", DEFRAG_STATUS },
-      FIELD(BOOLEAN, command.prefixes), 0 },
+      FIELD(BOOLEAN, command.prefixes), SINGLE },
 
     { { "kubeconfig", 0, "FILE", NULL, "Kubernetes", "Use this kubeconfig", ANY },
       FIELD(TEXT, kube.kubeconfig), REPEAT },
@@ -154,7 +156,7 @@ const struct dfg_option dfg_option_table[] = {
     { { "namespace", 'n', "NAME", NULL, "Kubernetes", "Use this namespace", ANY },
       FIELD(TEXT, kube.namespace_name), REPEAT },
     { { "cluster-name", 0, "NAME", NULL, "Kubernetes", "The cluster's name in Kubernetes", ANY },
-      FIELD(TEXT, kube.cluster_name), REPEAT },
+      FIELD(TEXT, kube.cluster_name), REPEAT | SINGLE },
     { { "record", 0, NULL, "false", "Kubernetes", "Store a run as an EtcdDefrag", ONE_CLUSTER },
       FIELD(BOOLEAN, command.record), 0 },
     { { "ttl", 0, "DURATION", NULL, "Kubernetes", "Delete records this long after", ONE_CLUSTER },
@@ -162,10 +164,10 @@ const struct dfg_option dfg_option_table[] = {
     { { "history-limit", 0, "N", "10", "Kubernetes", "Keep this many records", ONE_CLUSTER },
       FIELD(COUNT, command.history_limit), 0 },
     { { "all-namespaces", 'A', NULL, "false", "Kubernetes",
-        "reconcile: serve every namespace", DEFRAG_RECONCILE },
+        "status, reconcile: take in every namespace", MANY_CLUSTERS },
       FIELD(BOOLEAN, kube.all_namespaces), 0 },
     { { "selector", 'l', "LABELS", NULL, "Kubernetes",
-        "reconcile: serve only objects with these labels", DEFRAG_RECONCILE },
+        "status, reconcile: only objects with these labels", MANY_CLUSTERS },
       FIELD(TEXT, kube.selector), 0 },
     { { "watch", 0, NULL, "false", "Kubernetes", "reconcile: keep running", DEFRAG_RECONCILE },
       FIELD(BOOLEAN, controller.watch), 0 },
@@ -200,4 +202,9 @@ const struct dfg_option *dfg_option_find(const char *name)
 size_t dfg_option_index(const struct dfg_option *option)
 {
     return (size_t)(option - dfg_option_table);
+}
+
+bool dfg_option_is_for_one_cluster(const struct dfg_option *option)
+{
+    return option->traits & (DFG_TRAIT_CLUSTER | DFG_TRAIT_SINGLE);
 }

@@ -30,6 +30,7 @@ enum dfg_option_trait {
     DFG_TRAIT_RULE = 8,          /* It is part of the rule. */
     DFG_TRAIT_LATE_DEFAULT = 16, /* Its default is applied where the field is used. */
     DFG_TRAIT_MAY_BE_EMPTY = 32, /* An empty value unsets it. */
+    DFG_TRAIT_SINGLE = 64, /* Like those that pick the cluster, it has no meaning for a fleet. */
 };
 
 struct dfg_option {
@@ -46,5 +47,6 @@ extern const size_t dfg_option_count;
 size_t dfg_option_index(const struct dfg_option *option);
 /* Returns NULL for an unknown name. */
 const struct dfg_option *dfg_option_find(const char *name);
+bool dfg_option_is_for_one_cluster(const struct dfg_option *option);
 
 #endif

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 struct shape {
     size_t values;
@@ -66,4 +68,21 @@ const char *dfg_json_string(const cJSON *object, const char *name)
     const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name));
 
     return text ? text : "";
+}
+
+char *dfg_json_write(const cJSON *document)
+{
+    char *tabbed = cJSON_Print(document);
+    char *text = tabbed ? malloc(2 * strlen(tabbed) + 2) : NULL, *end = text;
+
+    for (const char *at = tabbed; text && *at; at++) {
+        if (*at == '\t')
+            end = stpcpy(end, at[-1] == ':' ? " " : "  ");
+        else
+            *end++ = *at;
+    }
+    if (text)
+        memcpy(end, "\n", 2);
+    free(tabbed);
+    return text;
 }

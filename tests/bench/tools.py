@@ -58,6 +58,7 @@ class Settings(NamedTuple):
     live: int
     rounds: int
     keys: int
+    clusters: int
 
     def turns(self, times: int = 1) -> Iterator[Contender]:
         """Each round starts with the next tool, so that none always follows the same one."""

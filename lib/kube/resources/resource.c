@@ -208,27 +208,10 @@ static cJSON *document_of(const struct defrag_report *report)
 }
 
 /* cJSON lays out with tabs, which YAML readers refuse. Those within strings are escaped. */
-static char *json_with_spaces(const cJSON *document)
-{
-    char *tabbed = cJSON_Print(document);
-    char *text = tabbed ? malloc(2 * strlen(tabbed) + 2) : NULL, *end = text;
-
-    for (const char *at = tabbed; text && *at; at++) {
-        if (*at == '\t')
-            end = stpcpy(end, at[-1] == ':' ? " " : "  ");
-        else
-            *end++ = *at;
-    }
-    if (text)
-        memcpy(end, "\n", 2);
-    free(tabbed);
-    return text;
-}
-
 char *defrag_report_render(const struct defrag_report *report, enum defrag_format format)
 {
     cJSON *document = document_of(report);
-    char *text = format == DEFRAG_YAML ? dfg_yaml_write(document) : json_with_spaces(document);
+    char *text = format == DEFRAG_YAML ? dfg_yaml_write(document) : dfg_json_write(document);
 
     cJSON_Delete(document);
     return text;

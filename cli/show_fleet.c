@@ -1,0 +1,93 @@
+/* Prints the table of status -A and status -l. */
+#include "show.h"
+
+#include "row.h"
+
+#include <math.h>
+
+static void add_health(struct table *table, const struct defrag_cluster *cluster)
+{
+    switch (cluster->state) {
+    case DEFRAG_CLUSTER_HEALTHY:
+        table_add(table, GREEN, "healthy");
+        break;
+    case DEFRAG_CLUSTER_UNHEALTHY:
+        if (cluster->healthy_members < cluster->members)
+            table_add(table, RED, "%zu/%zu healthy", cluster->healthy_members, cluster->members);
+        else
+            table_add(table, RED, "unhealthy");
+        break;
+    case DEFRAG_CLUSTER_UNREACHABLE:
+        table_add(table, RED, "unreachable");
+        break;
+    case DEFRAG_CLUSTER_READ_ONLY:
+        table_add(table, RED, "read-only");
+        break;
+    }
+}
+
+static void add_quota_use(struct table *table, const struct defrag_cluster *cluster)
+{
+    if (cluster->quota <= 0 || cluster->quota == DEFRAG_NO_QUOTA) {
+        table_add(table, PLAIN, "%s", cluster->quota == DEFRAG_NO_QUOTA ? "none" : "-");
+        return;
+    }
+
+    double percent = (double)cluster->size * 100 / (double)cluster->quota;
+    table_add(table, quota_colour(percent), "%.0f%%", fmin(floor(percent), 9999));
+}
+
+static void add_alarm(struct table *table, const struct defrag_cluster *cluster)
+{
+    if (cluster->corrupt || cluster->state == DEFRAG_CLUSTER_READ_ONLY)
+        table_add(table, RED, "%s", cluster->corrupt ? "CORRUPT" : "NOSPACE");
+    else
+        table_add(table, PLAIN, "-");
+}
+
+static const char *next_step_words(enum defrag_next next)
+{
+    switch (next) {
+    case DEFRAG_NEXT_NOTHING:
+        return "-";
+    case DEFRAG_NEXT_RUN:
+        return "run";
+    case DEFRAG_NEXT_RUN_ALL:
+        return "run --all";
+    case DEFRAG_NEXT_MAKE_ROOM:
+        return "make room";
+    case DEFRAG_NEXT_WAIT:
+        return "wait";
+    case DEFRAG_NEXT_FIX_ACCESS:
+        return "fix access";
+    case DEFRAG_NEXT_INVESTIGATE:
+        break;
+    }
+    return "investigate";
+}
+
+static bool add_cluster(struct table *table, const void *fleet, size_t index)
+{
+    const struct defrag_cluster *cluster = defrag_fleet_cluster(fleet, index);
+
+    if (!cluster)
+        return false;
+    table_add(table, BOLD, "%s/%s", cluster->namespace_name, cluster->name);
+    add_health(table, cluster);
+    add_quota_use(table, cluster);
+    add_size(table, cluster->reclaimable);
+    add_alarm(table, cluster);
+    table_add(table, PLAIN, "%s", next_step_words(cluster->next));
+    return true;
+}
+
+void show_fleet(FILE *out, const struct defrag_fleet *fleet)
+{
+    static const char *const headings[] = { "CLUSTER", "HEALTH",    ">QUOTA", ">RECLAIMABLE",
+                                            "ALARM",   "NEXT STEP", NULL };
+    static struct table table;
+
+    table_start(&table, headings);
+    table_print_long(out, &table, 0, add_cluster, fleet);
+    fputc('\n', out);
+}
