@@ -103,10 +103,9 @@ const char *dfg_proxy_for(const struct dfg_server *server)
 static const struct scheme {
     const char *written, *for_libcurl, *port;
 } schemes[] = {
-    { "http://", "http", "80" },
-    { "https://", "https", "443" },
-    { "socks5://", "socks5h", "1080" },
-    { "socks5h://", "socks5h", "1080" },
+    { "http://", "http", "80" },        { "https://", "https", "443" },
+    { "socks4://", "socks4", "1080" },  { "socks4a://", "socks4a", "1080" },
+    { "socks5://", "socks5h", "1080" }, { "socks5h://", "socks5h", "1080" },
 };
 
 static const struct scheme *find_scheme(const char *setting)

@@ -42,7 +42,8 @@ static bool set_proxy(struct dfg_job *job)
 
     char *url = dfg_proxy_url(&job->dialled, setting);
     if (!url)
-        dfg_format(job->error, sizeof(job->error), "the proxy is no http, https or socks5 URL");
+        dfg_format(job->error, sizeof(job->error),
+                   "the proxy is no http, https, socks4 or socks5 URL");
 
     bool ok = url && DFG_SET(job, CURLOPT_PROXY, url) && DFG_SET(job, CURLOPT_NOPROXY, "") &&
               DFG_SET(job, CURLOPT_HTTPPROXYTUNNEL, 1L) &&

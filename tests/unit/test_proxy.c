@@ -56,6 +56,8 @@ TEST(a_proxy_is_where_go_would_look_for_it)
         { "https://[2001:db8::1]", "https://[2001:db8::1]:443", "[2001:db8::1]", 443 },
         { "socks5://proxy.example", "socks5h://proxy.example:1080", "proxy.example", 1080 },
         { "socks5h://proxy.example:9", "socks5h://proxy.example:9", "proxy.example", 9 },
+        { "socks4://proxy.example", "socks4://proxy.example:1080", "proxy.example", 1080 },
+        { "socks4a://proxy.example:9", "socks4a://proxy.example:9", "proxy.example", 9 },
         { "ftp://proxy.example", NULL, NULL, 0 },
         { "http://proxy.example:port", NULL, NULL, 0 },
     };
