@@ -50,15 +50,15 @@ static bool is_in_domain(const char *host, const char *domain)
     return strcasecmp(tail, domain) == 0 && (tail == host || *domain == '.' || tail[-1] == '.');
 }
 
-static bool names(char *entry, const struct dfg_endpoint *endpoint)
+static bool entry_matches(char *entry, const struct dfg_endpoint *endpoint)
 {
-    char *colon = strrchr(entry, ':');
+    char *rest = entry + dfg_host_length(entry);
     unsigned char address[16];
 
-    if (colon && (*entry == '[' ? colon[-1] == ']' : colon == strchr(entry, ':'))) {
-        if (strtol(colon + 1, NULL, 10) != endpoint->port)
+    if (*rest == ':') {
+        if (dfg_port_after_host(rest) != endpoint->port)
             return false;
-        *colon = '\0';
+        *rest = '\0';
     }
     if (strcmp(entry, "*") == 0)
         return true;
@@ -73,7 +73,7 @@ bool dfg_proxy_exempts(const char *list, const struct dfg_endpoint *endpoint)
         size_t length = strcspn(list, SEPARATORS);
 
         dfg_format(entry, sizeof(entry), "%.*s", (int)length, list);
-        if (names(entry, endpoint))
+        if (entry_matches(entry, endpoint))
             return true;
         list += length;
     }

@@ -1,3 +1,5 @@
+/* Parses endpoints in the forms that etcdctl takes. libcurl's URL parser cannot serve here:
+ * these include ":2379", IPv6 without brackets, and sockets named like "unix://host:2379". */
 #include "util/endpoint.h"
 
 #include "util/error.h"
@@ -14,7 +16,24 @@
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-._" DIGITS
 #define SEPARATORS ", \t\r\n"
 
-/* The parsers below return what is wrong, or NULL. */
+size_t dfg_host_length(const char *address)
+{
+    const char *bracket = *address == '[' ? strchr(address, ']') : NULL;
+    const char *colon = strchr(address, ':');
+
+    if (bracket)
+        return (size_t)(bracket + 1 - address);
+    return colon && !strchr(colon + 1, ':') ? (size_t)(colon - address) : strlen(address);
+}
+
+int dfg_port_after_host(const char *rest)
+{
+    if (*rest != ':' || rest[1 + strspn(rest + 1, DIGITS)])
+        return 0;
+
+    long port = strtol(rest + 1, NULL, 10);
+    return port <= 65535 ? (int)port : 0;
+}
 
 static bool skip_prefix(char **text, const char *prefix)
 {
@@ -23,6 +42,8 @@ static bool skip_prefix(char **text, const char *prefix)
     *text += strlen(prefix);
     return true;
 }
+
+/* The parsers below return what is wrong, or NULL. */
 
 static const char *parse_socket(struct dfg_endpoint *out, char *path)
 {
@@ -39,18 +60,6 @@ static const char *parse_socket(struct dfg_endpoint *out, char *path)
         snprintf(out->host, sizeof(out->host), "%.*s", (int)length, name);
     else
         snprintf(out->host, sizeof(out->host), "localhost");
-    return NULL;
-}
-
-static const char *parse_port(struct dfg_endpoint *out, const char *text)
-{
-    if (!*text)
-        return NULL;
-
-    long port = strtol(text + 1, NULL, 10);
-    if (*text != ':' || text[1 + strspn(text + 1, DIGITS)] || port < 1 || port > 65535)
-        return "the port must be a number from 1 to 65535";
-    out->port = (int)port;
     return NULL;
 }
 
@@ -79,25 +88,24 @@ static const char *parse_name(struct dfg_endpoint *out, const char *text, size_t
 
 static const char *parse_authority(struct dfg_endpoint *out, char *text)
 {
-    char *bracket = strchr(text, ']');
-    char *last_colon = strrchr(text, ':');
-    const char *wrong = NULL;
+    size_t length = dfg_host_length(text);
+    const char *wrong;
 
     if (!*text)
         return "it names no host";
-    if (*text == '[' && bracket) {
-        *bracket = '\0';
+    if (*text == '[' && text[length - 1] == ']') {
+        text[length - 1] = '\0';
         wrong = parse_ipv6(out, text + 1);
-        return wrong ? wrong : parse_port(out, bracket + 1);
+    } else if (memchr(text, ':', length)) {
+        bool may_be_port = strspn(strrchr(text, ':') + 1, DIGITS) >= 3;
+        wrong = may_be_port ? "an IPv6 address needs brackets" : parse_ipv6(out, text);
+    } else {
+        wrong = parse_name(out, text, length);
     }
-    if (last_colon != strchr(text, ':')) {
-        bool may_be_port = strspn(last_colon + 1, DIGITS) >= 3;
-        return may_be_port ? "an IPv6 address needs brackets" : parse_ipv6(out, text);
-    }
-
-    size_t length = strcspn(text, ":");
-    wrong = parse_name(out, text, length);
-    return wrong ? wrong : parse_port(out, text + length);
+    if (wrong || !text[length])
+        return wrong;
+    out->port = dfg_port_after_host(text + length);
+    return out->port ? NULL : "the port must be a number from 1 to 65535";
 }
 
 static const char *parse(struct dfg_endpoint *out, char *text)

@@ -1,4 +1,4 @@
-/* An address as people type it, brought into one form. */
+/* Endpoints as users and members write them, parsed into one canonical form. */
 #ifndef DFG_ENDPOINT_H
 #define DFG_ENDPOINT_H
 
@@ -24,5 +24,10 @@ enum defrag_code dfg_endpoint_parse_list(struct dfg_endpoint out[DFG_MAX_ENDPOIN
                                          const char *text, bool tls, struct defrag_error *err);
 
 bool dfg_endpoint_is_loopback(const struct dfg_endpoint *endpoint);
+
+/* The length of the host, with any brackets, in "host", "host:port", "[::1]:port" or "::1". */
+size_t dfg_host_length(const char *address);
+/* Reads the ":port" that follows a host. Returns 0 unless it is a number from 1 to 65535. */
+int dfg_port_after_host(const char *rest);
 
 #endif
