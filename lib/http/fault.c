@@ -1,5 +1,5 @@
-/* From libcurl's result to the real cause. */
-#include "http/job.h"
+/* Turns libcurl's result into a fault, its cause in words, and a remedy. */
+#include "http/fault.h"
 
 #include "util/clock.h"
 #include "util/text.h"

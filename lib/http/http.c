@@ -1,5 +1,8 @@
-#include "http/job.h"
+/* Runs transfers on a libcurl multi handle, and collects their replies. */
+#include "http/http.h"
 
+#include "http/fault.h"
+#include "http/request.h"
 #include "http/resolver.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -7,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 
 #define MAX_HEADER_BYTES 65536
 #define MAX_IDLE_CONNECTIONS 128L
@@ -20,10 +22,10 @@ struct dfg_http {
 struct dfg_http *dfg_http_new(void)
 {
     struct dfg_http *http = calloc(1, sizeof(*http));
-    struct defrag_error unfit;
+    struct defrag_error ignored;
 
-    dfg_libcurl_start(&unfit); /* Each transfer reports a failure. */
-    /* The default shrinks with the number of transfers, and closes what the next look needs. */
+    dfg_libcurl_start(&ignored); /* Each transfer reports a failure. */
+    /* The default shrinks with the number of transfers, and closes what the next probe needs. */
     if (http && (http->multi = curl_multi_init()) &&
         curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, MAX_IDLE_CONNECTIONS) == CURLM_OK)
         return http;
@@ -65,6 +67,7 @@ static size_t on_body(char *data, size_t unit, size_t count, void *context)
     return size;
 }
 
+/* Keeps the header lines. curl_easy_header() would need libcurl 7.83, and we support 7.80. */
 static size_t on_header(char *data, size_t unit, size_t count, void *context)
 {
     struct dfg_job *job = context;
@@ -102,7 +105,7 @@ static bool attach_callbacks(struct dfg_job *job)
            DFG_SET(job, CURLOPT_PREREQDATA, job) && dfg_resolver_intercept(job);
 }
 
-static bool has_fit_libcurl(struct dfg_job *job)
+static bool start_libcurl(struct dfg_job *job)
 {
     struct defrag_error err;
 
@@ -131,7 +134,7 @@ struct dfg_transfer *dfg_http_start(struct dfg_http *http, const struct dfg_http
         dfg_transfer_free(&job->transfer);
         return NULL;
     }
-    if (!has_fit_libcurl(job) || !attach_callbacks(job) || !dfg_job_configure(job, request) ||
+    if (!start_libcurl(job) || !attach_callbacks(job) || !dfg_job_configure(job, request) ||
         curl_multi_add_handle(job->multi, job->easy) != CURLM_OK)
         dfg_job_finish(job, CURLE_BAD_FUNCTION_ARGUMENT);
     return &job->transfer;

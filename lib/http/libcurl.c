@@ -1,3 +1,4 @@
+/* Initialises libcurl, and checks its version and features. */
 #include "http/libcurl.h"
 
 #include "util/error.h"

@@ -16,7 +16,7 @@
 /* Initialises libcurl on first use. Fails with DEFRAG_EFAILED if it is not one that we can use. */
 enum defrag_code dfg_libcurl_start(struct defrag_error *err);
 
-/* The check itself. We handle libcurl's SSL_CTX, so both must use one major release of OpenSSL. */
+/* The check itself. We handle libcurl's SSL_CTX, so both must use one major version of OpenSSL. */
 enum defrag_code dfg_libcurl_check(const curl_version_info_data *loaded, unsigned openssl_major,
                                    struct defrag_error *err);
 

@@ -1,3 +1,4 @@
+/* Runs getaddrinfo() on a detached thread. */
 #include "http/lookup.h"
 
 #include "util/text.h"

@@ -1,3 +1,4 @@
+/* Reads HTTPS_PROXY and NO_PROXY by Go's rules. */
 #include "http/proxy.h"
 
 #include "util/text.h"

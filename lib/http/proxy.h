@@ -1,4 +1,4 @@
-/* Which proxy a server is reached through, as Go's programs decide it. libcurl cannot be left to:
+/* Which proxy a server is reached through, as Go's programs decide it. libcurl must not decide:
  * it would match NO_PROXY against the TLS server name, and not the host that is dialled. */
 #ifndef DFG_PROXY_H
 #define DFG_PROXY_H
@@ -13,8 +13,8 @@ struct dfg_address {
     int port;
 };
 
-/* Spells a proxy so that libcurl reads it as Go would, and says where it is. Returns NULL if it is
- * no URL of a proxy. Release the result with dfg_free_secret(). */
+/* Rewrites a proxy setting so that libcurl reads it as Go would, and gives its host and port.
+ * Returns NULL if it is not a proxy URL. Release the result with dfg_free_secret(). */
 char *dfg_proxy_url(struct dfg_address *address, const char *setting);
 
 /* Whether a NO_PROXY list names the endpoint: by "*", a domain, an address or a network. */

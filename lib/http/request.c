@@ -1,5 +1,5 @@
-/* From a request to libcurl's options. */
-#include "http/job.h"
+/* Sets libcurl's options for a request: proxy, address, TLS, message and connection. */
+#include "http/request.h"
 
 #include "http/ca_bundle.h"
 #include "util/clock.h"
@@ -52,7 +52,8 @@ static bool set_proxy(struct dfg_job *job)
     return ok;
 }
 
-/* libcurl checks the name in the URL, so another name goes there and the host in CONNECT_TO. */
+/* libcurl verifies the certificate against the URL's host. So a TLS server name goes in the URL,
+ * and the real host in CONNECT_TO. */
 static bool set_address(struct dfg_job *job, const char *path)
 {
     const struct dfg_endpoint *endpoint = &job->server->endpoint;
@@ -75,7 +76,7 @@ static bool set_address(struct dfg_job *job, const char *path)
 
 #define PEM_BLOB(pem) (&(struct curl_blob){ pem, strlen(pem), CURL_BLOB_COPY })
 
-/* As in Go, each variable replaces its half of the system's CAs. */
+/* As in Go, SSL_CERT_FILE replaces the system's CA file, and SSL_CERT_DIR its CA folders. */
 static bool set_system_authorities(struct dfg_job *job)
 {
     const char *folders = getenv("SSL_CERT_DIR");

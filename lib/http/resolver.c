@@ -1,6 +1,9 @@
+/* Pauses transfers while their host name is looked up, and restarts them. */
 #include "http/resolver.h"
 
+#include "http/fault.h"
 #include "http/lookup.h"
+#include "http/request.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -41,7 +44,8 @@ bool dfg_resolver_intercept(struct dfg_job *job)
            DFG_SET(job, CURLOPT_RESOLVER_START_DATA, job);
 }
 
-static struct dfg_lookup *find_lookup(struct dfg_resolver *resolver, const struct dfg_job *job)
+static struct dfg_lookup *find_or_start_lookup(struct dfg_resolver *resolver,
+                                               const struct dfg_job *job)
 {
     struct dfg_pending_name *name = resolver->names;
 
@@ -65,7 +69,7 @@ void dfg_resolver_hold(struct dfg_resolver *resolver, struct dfg_job *job)
     curl_multi_remove_handle(job->multi, job->easy);
     job->needs_lookup = false;
     job->error[0] = '\0';
-    job->lookup = find_lookup(resolver, job);
+    job->lookup = find_or_start_lookup(resolver, job);
     if (!job->lookup) {
         dfg_job_finish(job, CURLE_OUT_OF_MEMORY);
         return;

@@ -1,3 +1,4 @@
+/* Checks our certificates and keys with OpenSSL, and explains a server's rejected certificate. */
 #include "http/tls.h"
 
 #include "util/error.h"
@@ -140,7 +141,7 @@ static void describe(struct dfg_certificate *out, X509 *certificate)
     out->not_after = unix_seconds(X509_get0_notAfter(certificate));
 }
 
-/* Verifies as OpenSSL would, and takes notes. */
+/* Verifies as OpenSSL would, and records the certificate for error messages. */
 static int verify_and_describe(X509_STORE_CTX *store, void *context)
 {
     struct dfg_certificate *out = context;
