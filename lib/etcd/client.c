@@ -1,3 +1,4 @@
+/* Implements struct dfg_world: keeps a link for each URL, and an exchange for each running call. */
 #include "etcd/client.h"
 
 #include "etcd/exchange.h"
@@ -10,7 +11,7 @@
 #include <time.h>
 
 /* Over TLS, gRPC works wherever the gateway does. In cleartext it costs a connection per call. */
-static enum dfg_transport first_choice(const struct client *client, bool tls)
+static enum dfg_transport first_transport(const struct client *client, bool tls)
 {
     const char *wanted = client->settings->transport;
 
@@ -18,9 +19,9 @@ static enum dfg_transport first_choice(const struct client *client, bool tls)
                                                                                : DFG_GATEWAY;
 }
 
-static struct link *find_link(struct client *client, const char *url)
+static struct link *find_or_add_link(struct client *client, const char *url)
 {
-    static const struct dfg_tls trusting = { .insecure = true };
+    static const struct dfg_tls unverified = { .insecure = true };
     struct defrag_error err;
     struct link *link = client->links;
 
@@ -35,15 +36,15 @@ static struct link *find_link(struct client *client, const char *url)
     link->server.tls = &client->connection->tls;
     for (size_t i = 0; i < client->connection->count; i++)
         if (strcmp(client->connection->endpoints[i].url, url) == 0)
-            link->identity = DFG_IDENTITY_GIVEN;
-    link->transport = first_choice(client, link->server.endpoint.tls);
-    link->over_tls = (struct dfg_server){ .endpoint = link->server.endpoint, .tls = &trusting };
+            link->identity = IDENTITY_GIVEN;
+    link->transport = first_transport(client, link->server.endpoint.tls);
+    link->over_tls = (struct dfg_server){ .endpoint = link->server.endpoint, .tls = &unverified };
     link->over_tls.endpoint.tls = true;
     link->next = client->links;
     return client->links = link;
 }
 
-static void forget_exchanges(struct client *client, const struct dfg_call *abandoned)
+static void free_ended_exchanges(struct client *client, const struct dfg_call *abandoned)
 {
     for (struct exchange **at = &client->exchanges; *at;) {
         struct exchange *exchange = *at;
@@ -61,12 +62,12 @@ static void forget_exchanges(struct client *client, const struct dfg_call *aband
 static void client_start(struct dfg_world *world, struct dfg_call *call)
 {
     struct client *client = (struct client *)world;
-    struct link *link = find_link(client, call->url);
+    struct link *link = find_or_add_link(client, call->url);
     struct exchange *exchange = link ? calloc(1, sizeof(*exchange)) : NULL;
     struct exchange **last = &client->exchanges;
 
     if (!exchange) {
-        dfg_client_fail(client, call, "out of memory", NULL);
+        dfg_exchange_fail(client, call, "out of memory", NULL);
         return;
     }
     *exchange = (struct exchange){ .call = call, .link = link, .transport = link->transport };
@@ -74,12 +75,12 @@ static void client_start(struct dfg_world *world, struct dfg_call *call)
         last = &(*last)->next;
     *last = exchange;
     dfg_exchange_begin(client, exchange);
-    forget_exchanges(client, NULL);
+    free_ended_exchanges(client, NULL);
 }
 
 static void client_abandon(struct dfg_world *world, struct dfg_call *call)
 {
-    forget_exchanges((struct client *)world, call);
+    free_ended_exchanges((struct client *)world, call);
 }
 
 static void client_wait(struct dfg_world *world, int64_t deadline)
@@ -90,7 +91,7 @@ static void client_wait(struct dfg_world *world, int64_t deadline)
     for (struct exchange *exchange = client->exchanges; exchange; exchange = exchange->next)
         while (!exchange->call->done && exchange->transfer->done)
             dfg_exchange_advance(client, exchange);
-    forget_exchanges(client, NULL);
+    free_ended_exchanges(client, NULL);
 }
 
 static int64_t client_now(struct dfg_world *world)

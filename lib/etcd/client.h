@@ -1,4 +1,5 @@
-/* The real world: etcd over HTTP. It picks each endpoint's transport and keeps us logged in. */
+/* The struct dfg_world that talks to real etcd. It picks each endpoint's transport and keeps us
+ * logged in. */
 #ifndef DFG_CLIENT_H
 #define DFG_CLIENT_H
 

@@ -1,3 +1,4 @@
+/* Takes one call through its stages: identity check, login, choice of transport, and the call. */
 #include "etcd/exchange.h"
 
 #include "etcd/reply.h"
@@ -9,7 +10,7 @@
 
 #define MAX_LOGINS 3
 
-static bool may_switch(const struct client *client, const struct link *link)
+static bool may_switch_transport(const struct client *client, const struct link *link)
 {
     return !link->answered && strcmp(client->settings->transport, "auto") == 0;
 }
@@ -23,8 +24,8 @@ static void end_call(struct client *client, struct dfg_call *call)
              DFG_TIME(call->ended_at - call->started_at));
 }
 
-void dfg_client_fail(struct client *client, struct dfg_call *call, const char *cause,
-                     const char *remedy)
+void dfg_exchange_fail(struct client *client, struct dfg_call *call, const char *cause,
+                       const char *remedy)
 {
     call->fault = DFG_FAULT_UNSENT;
     call->remedy = remedy;
@@ -61,7 +62,7 @@ static void send_stage(struct client *client, struct exchange *exchange, enum st
                                           &login.base, NULL);
     else if (stage == IDENTIFYING)
         exchange->transfer = dfg_rpc_send(client->http, request, exchange->transport,
-                                          exchange->question, NULL, NULL);
+                                          exchange->identity_rpc, NULL, NULL);
     else if (stage == CALLING)
         exchange->transfer = dfg_rpc_send(client->http, request, exchange->transport, call->rpc,
                                           call->request, call->anonymous ? NULL : client->token);
@@ -69,7 +70,7 @@ static void send_stage(struct client *client, struct exchange *exchange, enum st
         exchange->transfer =
             dfg_rpc_send(client->http, request, DFG_GATEWAY, DFG_RPC_STATUS, NULL, NULL);
     if (!exchange->transfer)
-        dfg_client_fail(client, exchange->call, "out of memory", NULL);
+        dfg_exchange_fail(client, exchange->call, "out of memory", NULL);
 }
 
 static bool can_log_in(const struct client *client, const struct dfg_call *call)
@@ -77,37 +78,38 @@ static bool can_log_in(const struct client *client, const struct dfg_call *call)
     return client->connection->user && !call->anonymous && call->rpc != DFG_RPC_METRICS;
 }
 
-static bool may_have_password(const struct link *link)
+static bool trusted_with_password(const struct link *link)
 {
-    return link && (link->identity == DFG_IDENTITY_GIVEN || link->identity == DFG_IDENTITY_OURS);
+    return link && (link->identity == IDENTITY_GIVEN || link->identity == IDENTITY_OURS);
 }
 
-/* Sends a login or the call itself, and first checks the server if credentials would go along. */
+/* Sends a login or the call itself. If that carries credentials, checks the server's identity
+ * first. */
 static void send_checked(struct client *client, struct exchange *exchange, enum stage stage)
 {
     struct link *link = exchange->link;
     bool secret = stage == LOGGING_IN || (client->token && can_log_in(client, exchange->call));
 
-    if (!secret || may_have_password(link) ||
-        (link->identity == DFG_IDENTITY_WITHHELD && stage == CALLING)) {
+    if (!secret || trusted_with_password(link) ||
+        (link->identity == IDENTITY_WITHHELD && stage == CALLING)) {
         send_stage(client, exchange, stage, link);
-    } else if (link->identity != DFG_IDENTITY_WITHHELD) {
+    } else if (link->identity != IDENTITY_WITHHELD) {
         exchange->once_identified = stage;
-        exchange->question = DFG_FIRST_IDENTITY_QUESTION;
+        exchange->identity_rpc = DFG_RPC_MEMBER_LIST;
         send_stage(client, exchange, IDENTIFYING, link);
-    } else if (may_have_password(client->issuer)) {
+    } else if (trusted_with_password(client->issuer)) {
         send_stage(client, exchange, LOGGING_IN, client->issuer);
     } else {
-        dfg_client_fail(client, exchange->call, "it wants a password before it names its cluster",
-                        "If it is a member of this cluster, add it to --endpoints.");
+        dfg_exchange_fail(client, exchange->call, "it wants a password before it names its cluster",
+                          "If it is a member of this cluster, add it to --endpoints.");
     }
 }
 
 /* After a broken connection or a refused token, another server may be behind the URL. */
 static void forget_identity(struct link *link)
 {
-    if (link->identity != DFG_IDENTITY_GIVEN)
-        link->identity = DFG_IDENTITY_UNCHECKED;
+    if (link->identity != IDENTITY_GIVEN)
+        link->identity = IDENTITY_UNCHECKED;
 }
 
 void dfg_exchange_begin(struct client *client, struct exchange *exchange)
@@ -117,7 +119,8 @@ void dfg_exchange_begin(struct client *client, struct exchange *exchange)
     send_checked(client, exchange, log_in ? LOGGING_IN : CALLING);
 }
 
-static void explain_strange_reply(const struct client *client, const struct exchange *exchange)
+/* For a server that hung up, or did not answer as etcd does. */
+static void explain_wrong_protocol(const struct client *client, const struct exchange *exchange)
 {
     const struct dfg_server *server = &exchange->link->server;
     struct dfg_call *call = exchange->call;
@@ -130,22 +133,22 @@ static void explain_strange_reply(const struct client *client, const struct exch
         /* Under TLS 1.3, the alert that would have said so can be lost to the reset. */
         dfg_format(call->cause, sizeof(call->cause),
                    "it asked for a client certificate, and hung up");
-        call->remedy = !server->tls->cert || may_switch(client, exchange->link)
+        call->remedy = !server->tls->cert || may_switch_transport(client, exchange->link)
                            ? "Give --cert and --key for a client certificate from its CA."
                            : "Check that --cert is from its CA, or try --transport=auto.";
     }
     if (!call->remedy)
-        call->remedy = may_switch(client, exchange->link)
+        call->remedy = may_switch_transport(client, exchange->link)
                            ? "Give the client URL of an etcd member, usually on port 2379."
                            : "It may speak only the other transport: try --transport=auto.";
 }
 
 /* Only a link that has never answered gets here, and we send such links nothing but reads. */
-static void after_strange_reply(struct client *client, struct exchange *exchange)
+static void after_wrong_protocol(struct client *client, struct exchange *exchange)
 {
     struct link *link = exchange->link;
 
-    if (may_switch(client, link) && !exchange->tried_both) {
+    if (may_switch_transport(client, link) && !exchange->tried_both) {
         exchange->tried_both = true;
         if (exchange->transfer->fault != DFG_HTTP_BROKEN)
             dfg_format(exchange->http_answer, sizeof(exchange->http_answer), "%s",
@@ -154,49 +157,63 @@ static void after_strange_reply(struct client *client, struct exchange *exchange
         send_stage(client, exchange, exchange->stage, link);
         return;
     }
-    explain_strange_reply(client, exchange);
+    explain_wrong_protocol(client, exchange);
     if (link->server.endpoint.tls)
         end_call(client, exchange->call);
     else
         send_stage(client, exchange, TRYING_TLS, link);
 }
 
-static void after_tls_trial(struct client *client, struct exchange *exchange)
+static void after_trying_tls(struct client *client, struct exchange *exchange)
 {
     if (exchange->link->over_tls.presented.seen)
-        dfg_client_fail(client, exchange->call, "it speaks TLS, not plain HTTP",
-                        "Use https:// with --cacert, and --cert and --key if it asks for them.");
+        dfg_exchange_fail(client, exchange->call, "it speaks TLS, not plain HTTP",
+                          "Use https:// with --cacert, and --cert and --key if it asks for them.");
     else
         end_call(client, exchange->call);
 }
 
-/* The call itself has not been carried out, whatever became of the step before it. */
+/* Ends a call whose identity check or login failed. The call itself was never sent. A timeout
+ * stays a timeout, as it may show a frozen member, but a Defragment must not seem to be running. */
 static void end_before_call(struct client *client, struct dfg_call *call)
 {
-    if (call->fault == DFG_FAULT_UNCERTAIN || call->fault == DFG_FAULT_TOO_BIG ||
-        call->fault == DFG_FAULT_OTHER_PROTOCOL ||
-        (call->fault == DFG_FAULT_TIMEOUT && call->rpc == DFG_RPC_DEFRAGMENT))
+    if (dfg_fault_may_still_be_running(call->fault) &&
+        (call->fault != DFG_FAULT_TIMEOUT || call->rpc == DFG_RPC_DEFRAGMENT))
         call->fault = DFG_FAULT_UNSENT;
     end_call(client, call);
+}
+
+static enum identity identity_from(const struct dfg_call *answer, uint64_t cluster_id)
+{
+    const Dfg__Header *header = dfg_reply_header(answer);
+
+    if (answer->reply)
+        return header && header->cluster_id == cluster_id ? IDENTITY_OURS : IDENTITY_FOREIGN;
+    if (dfg_fault_denies_access(answer->fault) || answer->fault == DFG_FAULT_NOSPACE)
+        return IDENTITY_WITHHELD;
+    return IDENTITY_UNCHECKED;
 }
 
 static void after_identifying(struct client *client, struct exchange *exchange)
 {
     struct dfg_call *call = exchange->call;
     struct link *link = exchange->link;
-    enum dfg_identity identity = DFG_IDENTITY_UNCHECKED;
-    bool ask_again = dfg_identity_read(&identity, &exchange->question, call, client->cluster_id);
+    bool denied = dfg_fault_denies_access(call->fault);
 
-    protobuf_c_message_free_unpacked(call->reply, NULL);
-    call->reply = NULL;
-    if (ask_again) {
+    /* Older etcd versions list their members to anybody. Newer ones do not, but a Txn without keys
+     * needs no permission and stays out of the raft log. A learner serves only Status. */
+    if (exchange->identity_rpc == DFG_RPC_MEMBER_LIST &&
+        (denied || call->fault == DFG_FAULT_LEARNER)) {
+        exchange->identity_rpc = denied ? DFG_RPC_TXN : DFG_RPC_STATUS;
         send_stage(client, exchange, IDENTIFYING, link);
         return;
     }
-    link->identity = identity;
-    if (identity == DFG_IDENTITY_FOREIGN)
-        dfg_client_fail(client, call, "it belongs to another cluster", NULL);
-    else if (identity == DFG_IDENTITY_UNCHECKED)
+    link->identity = identity_from(call, client->cluster_id);
+    protobuf_c_message_free_unpacked(call->reply, NULL);
+    call->reply = NULL;
+    if (link->identity == IDENTITY_FOREIGN)
+        dfg_exchange_fail(client, call, "it belongs to another cluster", NULL);
+    else if (link->identity == IDENTITY_UNCHECKED)
         end_before_call(client, call);
     else
         send_checked(client, exchange, exchange->once_identified);
@@ -216,7 +233,7 @@ static void after_login(struct client *client, struct exchange *exchange)
         call->reply = NULL;
         exchange->transport = exchange->link->transport;
         send_checked(client, exchange, CALLING);
-    } else if (call->fault == DFG_FAULT_LEARNER && may_have_password(client->issuer) &&
+    } else if (call->fault == DFG_FAULT_LEARNER && trusted_with_password(client->issuer) &&
                client->issuer != exchange->via) {
         send_stage(client, exchange, LOGGING_IN, client->issuer);
     } else {
@@ -237,7 +254,7 @@ static void after_call(struct client *client, struct exchange *exchange)
     }
 
     const Dfg__Header *header = dfg_reply_header(call);
-    if (header && !client->cluster_id && exchange->link->identity == DFG_IDENTITY_GIVEN)
+    if (header && !client->cluster_id && exchange->link->identity == IDENTITY_GIVEN)
         client->cluster_id = header->cluster_id;
     if (call->fault == DFG_FAULT_OTHER_PROTOCOL)
         call->fault = DFG_FAULT_UNCERTAIN;
@@ -246,13 +263,13 @@ static void after_call(struct client *client, struct exchange *exchange)
     end_call(client, call);
 }
 
-/* libcurl would dial a dead host once more for each call that hoped to share the connection. */
-static void fail_those_behind(struct client *client, const struct exchange *failed)
+/* Fails the calls that wait for the same connection. libcurl would dial the dead host for each. */
+static void fail_queued_calls(struct client *client, const struct exchange *failed)
 {
     for (struct exchange *other = client->exchanges; other; other = other->next)
         if (other != failed && other->via == failed->via && !other->call->done &&
             !other->transfer->sent && other->stage != TRYING_TLS)
-            dfg_client_fail(client, other->call, failed->call->cause, failed->call->remedy);
+            dfg_exchange_fail(client, other->call, failed->call->cause, failed->call->remedy);
 }
 
 void dfg_exchange_advance(struct client *client, struct exchange *exchange)
@@ -261,30 +278,32 @@ void dfg_exchange_advance(struct client *client, struct exchange *exchange)
     enum dfg_http_fault fault = exchange->transfer->fault;
 
     if (exchange->stage == TRYING_TLS) {
-        after_tls_trial(client, exchange);
+        after_trying_tls(client, exchange);
         return;
     }
     dfg_rpc_receive(call, exchange->transfer, exchange->transport,
                     exchange->stage == LOGGING_IN    ? DFG_RPC_LOGIN
-                    : exchange->stage == IDENTIFYING ? exchange->question
+                    : exchange->stage == IDENTIFYING ? exchange->identity_rpc
                                                      : call->rpc);
     if (fault == DFG_HTTP_UNREACHED || fault == DFG_HTTP_BROKEN)
         forget_identity(exchange->via);
     if (fault == DFG_HTTP_UNREACHED)
-        fail_those_behind(client, exchange);
+        fail_queued_calls(client, exchange);
 
-    bool strange = call->fault == DFG_FAULT_OTHER_PROTOCOL || fault == DFG_HTTP_BROKEN;
-    bool from_etcd = !strange && (call->reply || dfg_fault_ended_by_etcd(call->fault));
+    bool wrong_protocol = call->fault == DFG_FAULT_OTHER_PROTOCOL || fault == DFG_HTTP_BROKEN;
+    bool from_etcd = !wrong_protocol && (call->reply || dfg_fault_ended_by_etcd(call->fault));
     if (from_etcd && !exchange->via->answered && call->rpc != DFG_RPC_METRICS) {
         exchange->via->answered = true;
         exchange->via->transport = exchange->transport;
         dfg_emit(client->caller, DEFRAG_EVENT_DETAIL, NULL, "%s speaks %s", call->url,
                  exchange->transport == DFG_GRPC ? "gRPC" : "through the JSON gateway");
     }
-    if (strange && exchange->via->answered && exchange->transport != exchange->via->transport)
-        send_stage(client, exchange, exchange->stage, exchange->via); /* Another call found out. */
-    else if (strange && !exchange->via->answered)
-        after_strange_reply(client, exchange);
+    if (wrong_protocol && exchange->via->answered &&
+        exchange->transport != exchange->via->transport)
+        /* Another call has found the right transport meanwhile. */
+        send_stage(client, exchange, exchange->stage, exchange->via);
+    else if (wrong_protocol && !exchange->via->answered)
+        after_wrong_protocol(client, exchange);
     else if (exchange->stage == IDENTIFYING)
         after_identifying(client, exchange);
     else if (exchange->stage == LOGGING_IN)

@@ -1,25 +1,33 @@
-/* Inside the client: one call can take an identity check, a login, a second transport, and a second
- * login. */
+/* Private to the client. An exchange is one call with all the transfers that it needs: perhaps an
+ * identity check, a login, a try of the other transport, and a second login. */
 #ifndef DFG_EXCHANGE_H
 #define DFG_EXCHANGE_H
 
 #include "etcd/connection.h"
-#include "etcd/identity.h"
 #include "etcd/rpc.h"
 
-/* One URL. */
+/* An advertised URL is asked for its cluster ID, without credentials, before it gets our token or
+ * password. This catches a stale or mistaken URL. Only TLS keeps out a server that lies. */
+enum identity {
+    IDENTITY_UNCHECKED,
+    IDENTITY_GIVEN, /* The user named this URL for these credentials. */
+    IDENTITY_OURS,
+    IDENTITY_WITHHELD, /* It answers only after a login. It gets the token, not the password. */
+    IDENTITY_FOREIGN,
+};
+
+/* What the client knows of one URL. */
 struct link {
     struct link *next;
     struct dfg_server server;
     struct dfg_server over_tls; /* The same port, to find out whether it wanted TLS. */
-    bool answered;
-    enum dfg_identity identity;
+    bool answered;              /* etcd has answered here, so the transport is settled. */
+    enum identity identity;
     enum dfg_transport transport;
 };
 
 enum stage { CALLING, IDENTIFYING, LOGGING_IN, TRYING_TLS };
 
-/* One call, through the several transfers that it can take. */
 struct exchange {
     struct exchange *next;
     struct dfg_call *call;
@@ -28,11 +36,11 @@ struct exchange {
     struct dfg_transfer *transfer;
     enum stage stage;
     enum stage once_identified;
-    enum dfg_rpc question; /* While identifying. */
+    enum dfg_rpc identity_rpc; /* What the identity check asks. */
     enum dfg_transport transport;
     bool tried_both;
     int logins;
-    char http_answer[128]; /* What the first transport was told, if it got as far as a status. */
+    char http_answer[128]; /* Why the first transport failed, if it got an HTTP status. */
 };
 
 struct client {
@@ -43,7 +51,7 @@ struct client {
     struct dfg_http *http;
     struct link *links;
     struct exchange *exchanges;
-    uint64_t cluster_id; /* As the given endpoints tell it. */
+    uint64_t cluster_id; /* As reported by the user's endpoints. */
     char *token;
     struct link *issuer; /* Where the token came from. */
     bool auth_off;
@@ -53,7 +61,7 @@ void dfg_exchange_begin(struct client *client, struct exchange *exchange);
 /* Once its transfer is done: ends the call, or starts its next transfer. */
 void dfg_exchange_advance(struct client *client, struct exchange *exchange);
 /* Ends a call that never reached etcd. */
-void dfg_client_fail(struct client *client, struct dfg_call *call, const char *cause,
-                     const char *remedy);
+void dfg_exchange_fail(struct client *client, struct dfg_call *call, const char *cause,
+                       const char *remedy);
 
 #endif
