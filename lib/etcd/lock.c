@@ -1,3 +1,4 @@
+/* Reads and writes the runners' keys, through leases and transactions. */
 #include "etcd/lock.h"
 
 #include <stdlib.h>
@@ -6,16 +7,16 @@
 
 #define LOCK_TTL_SECONDS 60
 #define SCRATCH_TTL_SECONDS 10
-/* No Defragment starts on an older renewal, so the lease outlasts any delay in sending it. */
+/* A Defragment needs a renewal this recent, so that the lease outlasts a delay in sending it. */
 #define RENEWAL_GOOD_FOR (30 * DFG_SECOND)
 #define RELEASE_ATTEMPTS 3
 #define VALUE_SIZE 512
 #define COUNT_LABEL "; calls="
 #define COUNT_SIZE 64
 
-/* Awaits a call through a healthy member. The caller drops it. */
-static bool send_through(struct dfg_session *session, struct dfg_call *call, unsigned attempt,
-                         const char *purpose, struct defrag_error *why)
+/* Makes the call through a healthy voter, and waits for it. The caller drops it. */
+static bool call_healthy_voter(struct dfg_session *session, struct dfg_call *call, unsigned attempt,
+                               const char *purpose, struct defrag_error *why)
 {
     const struct dfg_member *member = dfg_healthy_voter(session, attempt);
 
@@ -39,15 +40,15 @@ static int64_t new_lease_id(const struct dfg_session *session)
     return (int64_t)(session->world->random(session->world) >> 1 | 1);
 }
 
-static enum dfg_fault grant(struct dfg_session *session, int64_t id, int64_t ttl,
-                            const char *purpose, struct defrag_error *why)
+static enum dfg_fault grant_lease(struct dfg_session *session, int64_t id, int64_t ttl,
+                                  const char *purpose, struct defrag_error *why)
 {
     Dfg__LeaseGrantRequest request = DFG__LEASE_GRANT_REQUEST__INIT;
     struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_LEASE_GRANT, &request);
 
     request.id = id;
     request.ttl = ttl;
-    send_through(session, &call, 0, purpose, why);
+    call_healthy_voter(session, &call, 0, purpose, why);
     dfg_call_drop(session, &call);
     return call.fault;
 }
@@ -63,7 +64,7 @@ static bool revoke_lease(struct dfg_session *session, int64_t id)
          attempt++) {
         struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_LEASE_REVOKE, &request);
 
-        send_through(session, &call, attempt, "revoke a lease", &why);
+        call_healthy_voter(session, &call, attempt, "revoke a lease", &why);
         dfg_call_drop(session, &call);
         if (!call.fault || call.fault == DFG_FAULT_NO_LEASE)
             return true;
@@ -84,6 +85,7 @@ static Dfg__Compare compare(ProtobufCBinaryData key, Dfg__CompareTarget target, 
     return condition;
 }
 
+/* One put or delete, made only if all its conditions hold. */
 struct change {
     const char *purpose;
     Dfg__Compare conditions[2];
@@ -93,8 +95,8 @@ struct change {
 };
 
 /* Returns the revision of the change, or 0 if it was not made or we cannot tell. */
-static int64_t change_if(struct dfg_session *session, struct change *change,
-                         struct defrag_error *why)
+static int64_t commit_change(struct dfg_session *session, struct change *change,
+                             struct defrag_error *why)
 {
     Dfg__Compare *conditions[] = { &change->conditions[0], &change->conditions[1] };
     Dfg__Operation operation = DFG__OPERATION__INIT;
@@ -109,7 +111,7 @@ static int64_t change_if(struct dfg_session *session, struct change *change,
     request.n_compare = change->condition_count;
     request.success = operations;
     request.n_success = 1;
-    if (send_through(session, &call, 0, change->purpose, why)) {
+    if (call_healthy_voter(session, &call, 0, change->purpose, why)) {
         const Dfg__Txn *reply = call.reply;
 
         revision = reply->succeeded && reply->header ? reply->header->revision : 0;
@@ -119,7 +121,7 @@ static int64_t change_if(struct dfg_session *session, struct change *change,
     return revision;
 }
 
-static ProtobufCBinaryData sign(char *text, size_t size, const struct dfg_session *session)
+static ProtobufCBinaryData append_holder(char *text, size_t size, const struct dfg_session *session)
 {
     char host[128] = "";
 
@@ -142,15 +144,15 @@ bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why)
     lock->renewed_at = dfg_uptime(session);
     lock->next_renewal = lock->renewed_at + DFG_RENEW_EVERY;
     put.key = DFG_BYTES(DFG_LOCK_KEY);
-    put.value = sign(holder, sizeof(holder), session);
+    put.value = append_holder(holder, sizeof(holder), session);
     put.lease = lock->lease;
 
     struct change change = { .purpose = "take the lock",
                              .put = &put,
                              .condition_count = 1,
                              .conditions = { compare(put.key, DFG__COMPARE_TARGET__VERSION, 0) } };
-    lock->held = !grant(session, lock->lease, LOCK_TTL_SECONDS, change.purpose, why) &&
-                 change_if(session, &change, why) > 0;
+    lock->held = !grant_lease(session, lock->lease, LOCK_TTL_SECONDS, change.purpose, why) &&
+                 commit_change(session, &change, why) > 0;
     if (!lock->held)
         dfg_lock_release(session);
     return lock->held;
@@ -187,7 +189,7 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
     }
     dfg_format(value, sizeof(value), "%s ", member->id_text);
     put.key = DFG_BYTES(DFG_INFLIGHT_KEY);
-    sign(value, sizeof(value) - COUNT_SIZE, session);
+    append_holder(value, sizeof(value) - COUNT_SIZE, session);
     dfg_append(value, sizeof(value), COUNT_LABEL "%lld@%lld", (long long)member->seen.defrags.calls,
                (long long)member->seen.defrags.started_at);
     put.value = (ProtobufCBinaryData){ strlen(value), (uint8_t *)value };
@@ -200,7 +202,7 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
                                 session->lock.lease),
                         compare(put.key, DFG__COMPARE_TARGET__VERSION, 0) },
     };
-    *revision = change_if(session, &change, why);
+    *revision = commit_change(session, &change, why);
     return *revision > 0;
 }
 
@@ -216,7 +218,7 @@ static bool delete_key(struct dfg_session *session, ProtobufCBinaryData key, int
                              .condition_count = 1,
                              .conditions = {
                                  compare(remove.key, DFG__COMPARE_TARGET__MOD, revision) } };
-    return change_if(session, &change, why) > 0;
+    return commit_change(session, &change, why) > 0;
 }
 
 bool dfg_inflight_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why)
@@ -233,7 +235,7 @@ bool dfg_drained_mark(int64_t *revision, struct dfg_session *session,
 
     dfg_format(value, sizeof(value), "%s ", member->id_text);
     put.key = DFG_BYTES(DFG_DRAINED_KEY);
-    put.value = sign(value, sizeof(value), session);
+    put.value = append_holder(value, sizeof(value), session);
 
     struct change change = {
         .purpose = "write " DFG_DRAINED_KEY,
@@ -242,7 +244,7 @@ bool dfg_drained_mark(int64_t *revision, struct dfg_session *session,
         .conditions = { compare(DFG_BYTES(DFG_LOCK_KEY), DFG__COMPARE_TARGET__LEASE,
                                 session->lock.lease) },
     };
-    *revision = change_if(session, &change, why);
+    *revision = commit_change(session, &change, why);
     return *revision > 0;
 }
 
@@ -252,7 +254,7 @@ bool dfg_drained_clear(struct dfg_session *session, int64_t revision, struct def
                       why);
 }
 
-Dfg__RangeRequest dfg_markers_request(void)
+Dfg__RangeRequest dfg_runner_keys_request(void)
 {
     Dfg__RangeRequest request = DFG__RANGE_REQUEST__INIT;
 
@@ -280,7 +282,7 @@ static void read_count(struct dfg_marker *out, char *value)
     *label = '\0';
 }
 
-static void read_marker(struct dfg_marker *out, const Dfg__KeyValue *pair, bool names_member)
+static void read_key(struct dfg_marker *out, const Dfg__KeyValue *pair, bool names_member)
 {
     char value[VALUE_SIZE];
     const char *holder = value;
@@ -300,17 +302,17 @@ static void read_marker(struct dfg_marker *out, const Dfg__KeyValue *pair, bool 
     dfg_format(out->holder, sizeof(out->holder), "%s", *holder ? holder : "an unnamed runner");
 }
 
-void dfg_markers_read(struct dfg_cluster *cluster, const Dfg__Range *range)
+void dfg_runner_keys_read(struct dfg_cluster *cluster, const Dfg__Range *range)
 {
     cluster->lock = cluster->inflight = cluster->drained = (struct dfg_marker){ 0 };
     cluster->markers_known = range != NULL;
     for (size_t i = 0; range && i < range->n_kvs; i++) {
         if (is_key(range->kvs[i], DFG_LOCK_KEY))
-            read_marker(&cluster->lock, range->kvs[i], false);
+            read_key(&cluster->lock, range->kvs[i], false);
         else if (is_key(range->kvs[i], DFG_INFLIGHT_KEY))
-            read_marker(&cluster->inflight, range->kvs[i], true);
+            read_key(&cluster->inflight, range->kvs[i], true);
         else if (is_key(range->kvs[i], DFG_DRAINED_KEY))
-            read_marker(&cluster->drained, range->kvs[i], true);
+            read_key(&cluster->drained, range->kvs[i], true);
     }
 }
 
@@ -318,7 +320,7 @@ enum dfg_fault dfg_write_nothing(struct dfg_session *session, int64_t rest_ms,
                                  struct defrag_error *why)
 {
     int64_t id = new_lease_id(session);
-    enum dfg_fault fault = grant(session, id, SCRATCH_TTL_SECONDS, "grant a lease", why);
+    enum dfg_fault fault = grant_lease(session, id, SCRATCH_TTL_SECONDS, "grant a lease", why);
 
     if (fault)
         return fault;

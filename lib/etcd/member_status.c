@@ -1,3 +1,4 @@
+/* Decides a member's health from its replies to one round of a probe. */
 #include "etcd/member_status.h"
 
 #include "etcd/members.h"
@@ -7,42 +8,44 @@
 /* Far above any real file, and far enough below 2^63 that sums of sizes cannot overflow. */
 #define MAX_DB_SIZE (INT64_C(1) << 50)
 
-#define BLAME(seen, state, ...)                                                                    \
+#define SET_UNHEALTHY(seen, state, ...)                                                            \
     ((seen)->health = (state), dfg_format((seen)->problem, sizeof((seen)->problem), __VA_ARGS__))
 
-static bool came_from(struct dfg_session *session, const struct dfg_member *member,
-                      struct dfg_call calls[QUESTIONS])
+static bool verify_sender(struct dfg_session *session, const struct dfg_member *member,
+                          struct dfg_call calls[PROBE_CALLS])
 {
     bool genuine = true;
 
-    for (int question = 0; question < QUESTIONS; question++)
-        if (calls[question].reply)
+    for (int kind = 0; kind < PROBE_CALLS; kind++)
+        if (calls[kind].reply)
             genuine &= dfg_routes_record_reply(&session->routes, member->url,
-                                               dfg_reply_header(&calls[question]), member->id);
-    for (int question = 0; question < QUESTIONS && !genuine; question++)
-        dfg_call_drop(session, &calls[question]);
+                                               dfg_reply_header(&calls[kind]), member->id);
+    for (int kind = 0; kind < PROBE_CALLS && !genuine; kind++)
+        dfg_call_drop(session, &calls[kind]);
     return genuine;
 }
 
-static void read_silence(struct dfg_session *session, struct dfg_member *member,
-                         const struct dfg_call calls[QUESTIONS])
+static void read_missing_status(struct dfg_session *session, struct dfg_member *member,
+                                const struct dfg_call calls[PROBE_CALLS])
 {
     const struct dfg_call *status = &calls[STATUS];
     bool hangs = status->fault == DFG_FAULT_TIMEOUT && !member->learner;
 
     /* --min-available excuses only a member that shows no sign of life, as a stopped process. */
     if (calls[LIST].reply || (hangs && (calls[LIST].fault != DFG_FAULT_TIMEOUT ||
-                                        dfg_answers_strangers(session, member->url)))) {
-        BLAME(&member->seen, DEFRAG_FROZEN,
-              "it lists the members but gives no status, as while it is being defragmented");
+                                        dfg_try_without_login(session, member->url)))) {
+        SET_UNHEALTHY(
+            &member->seen, DEFRAG_FROZEN,
+            "it lists the members but gives no status, as while it is being defragmented");
     } else {
-        BLAME(&member->seen, DEFRAG_UNREACHABLE, "%s: %s", member->url, status->cause);
+        SET_UNHEALTHY(&member->seen, DEFRAG_UNREACHABLE, "%s: %s", member->url, status->cause);
         member->seen.remedy = status->remedy;
     }
 }
 
-/* The two known alarms and the lack of a leader concern the whole cluster, and are read apart. */
-static bool is_fault(const char *error)
+/* The two known alarms and the lack of a leader concern the whole cluster, and are read elsewhere.
+ */
+static bool is_member_error(const char *error)
 {
     return !strstr(error, "alarm:NOSPACE") && !strstr(error, "alarm:CORRUPT") &&
            !strstr(error, "no leader");
@@ -63,47 +66,48 @@ static void read_status(struct dfg_member *member, const Dfg__Status *status)
     if (status->dbsizequota != 0)
         member->quota = status->dbsizequota < 0 ? DFG_NO_QUOTA : status->dbsizequota;
     for (size_t i = 0; i < status->n_errors; i++)
-        if (is_fault(status->errors[i]))
-            BLAME(seen, DEFRAG_FAULTY, "it reports: %s", status->errors[i]);
+        if (is_member_error(status->errors[i]))
+            SET_UNHEALTHY(seen, DEFRAG_FAULTY, "it reports: %s", status->errors[i]);
 }
 
 static void read_answers(struct dfg_session *session, struct dfg_member *member,
-                         struct dfg_call calls[QUESTIONS])
+                         struct dfg_call calls[PROBE_CALLS])
 {
     const Dfg__Status *status = calls[STATUS].reply;
     const struct dfg_call *read = &calls[READ];
 
     if (!status) {
-        read_silence(session, member, calls);
+        read_missing_status(session, member, calls);
         return;
     }
     if (status->dbsize <= 0 || status->dbsize > MAX_DB_SIZE) {
-        BLAME(&member->seen, DEFRAG_FAULTY, "it reports a size that cannot be");
+        SET_UNHEALTHY(&member->seen, DEFRAG_FAULTY, "it reports a size that cannot be");
         return;
     }
     read_status(member, status);
     if (member->learner || member->seen.health != DEFRAG_HEALTHY)
         return;
-    if (calls[LIST].reply && calls[STATUS].ended_at - calls[LIST].ended_at > SLOW)
-        BLAME(&member->seen, DEFRAG_FROZEN, "its status came %s late, as after a defragmentation",
-              DFG_TIME(calls[STATUS].ended_at - calls[LIST].ended_at));
+    if (calls[LIST].reply && calls[STATUS].ended_at - calls[LIST].ended_at > SLOW_REPLY_MS)
+        SET_UNHEALTHY(&member->seen, DEFRAG_FROZEN,
+                      "its status came %s late, as after a defragmentation",
+                      DFG_TIME(calls[STATUS].ended_at - calls[LIST].ended_at));
     else if (!read->url || read->fault == DFG_FAULT_TIMEOUT)
-        BLAME(&member->seen, DEFRAG_LAGGING, "a linearizable read through it times out");
+        SET_UNHEALTHY(&member->seen, DEFRAG_LAGGING, "a linearizable read through it times out");
     /* etcd checks permission after it has caught up, so a refusal proves as much as a reply. */
     else if (read->fault && read->fault != DFG_FAULT_FORBIDDEN)
-        BLAME(&member->seen, DEFRAG_LAGGING, "a linearizable read through it fails: %s",
-              read->cause);
+        SET_UNHEALTHY(&member->seen, DEFRAG_LAGGING, "a linearizable read through it fails: %s",
+                      read->cause);
 }
 
 void dfg_member_status_read(struct dfg_session *session, struct dfg_member *member,
-                            struct dfg_call calls[QUESTIONS])
+                            struct dfg_call calls[PROBE_CALLS])
 {
     dfg_member_status_clear(&member->seen);
     if (!member->started)
-        BLAME(&member->seen, DEFRAG_UNSTARTED, "it was added, and has never started");
+        SET_UNHEALTHY(&member->seen, DEFRAG_UNSTARTED, "it was added, and has never started");
     else if (member->remote)
-        BLAME(&member->seen, DEFRAG_UNREACHABLE, "the local member cannot tell us of it");
-    else if (calls[STATUS].url && came_from(session, member, calls))
+        SET_UNHEALTHY(&member->seen, DEFRAG_UNREACHABLE, "the local member cannot tell us of it");
+    else if (calls[STATUS].url && verify_sender(session, member, calls))
         read_answers(session, member, calls);
     else
         member->url[0] = '\0';

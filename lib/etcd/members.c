@@ -1,3 +1,4 @@
+/* Gets the member list from the user's endpoints, and keeps the cluster's members up to date. */
 #include "etcd/members.h"
 
 #include <inttypes.h>
@@ -27,7 +28,7 @@ enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_sess
                     "Give --user root, or a client certificate for a user with the root role.");
 }
 
-bool dfg_answers_strangers(struct dfg_session *session, const char *url)
+bool dfg_try_without_login(struct dfg_session *session, const char *url)
 {
     struct dfg_call call = dfg_call_to(session, url, DFG_RPC_MEMBER_LIST, NULL);
 
@@ -84,24 +85,24 @@ static void replace_members(struct dfg_session *session, const Dfg__MemberList *
 bool dfg_members_update(struct dfg_session *session, const Dfg__MemberList *list)
 {
     struct dfg_cluster *cluster = session->cluster;
-    bool news = !has_same_members(cluster, list);
-    if (news && session->membership_fixed) {
+    bool changed = !has_same_members(cluster, list);
+    if (changed && session->membership_fixed) {
         cluster->membership_changed = true;
         DFG_EACH_MEMBER (member, cluster)
             member->gone = !dfg_find_listed(list, member->id);
         return false;
     }
-    if (news)
+    if (changed)
         replace_members(session, list);
     DFG_EACH_MEMBER (member, cluster) {
         bool started = dfg_find_listed(list, member->id)->n_clienturls > 0;
 
-        news |= started != member->started;
+        changed |= started != member->started;
         member->started = started;
     }
     name_members(cluster, list);
     dfg_routes_learn(&session->routes, cluster, session->connection, list);
-    return news;
+    return changed;
 }
 
 static void explain_learner(struct dfg_call *call)
@@ -136,9 +137,9 @@ static enum defrag_code fail_unreachable(const struct dfg_session *session,
         remedy ? remedy : "Check that etcd is running, and give its client URL with --endpoints.");
 }
 
-static enum defrag_code check_agreement(const struct dfg_session *session,
-                                        const struct dfg_call *first, const struct dfg_call *call,
-                                        struct defrag_error *err)
+static enum defrag_code check_same_cluster(const struct dfg_session *session,
+                                           const struct dfg_call *first,
+                                           const struct dfg_call *call, struct defrag_error *err)
 {
     const Dfg__Header *one = dfg_reply_header(first);
     const Dfg__Header *other = dfg_reply_header(call);
@@ -168,7 +169,7 @@ static enum defrag_code fail_discovery(enum dfg_reason *reason, struct dfg_sessi
         }
     }
     for (const struct dfg_call *call = calls; call < calls + count; call++) {
-        if (call->fault == DFG_FAULT_TIMEOUT && dfg_answers_strangers(session, call->url)) {
+        if (call->fault == DFG_FAULT_TIMEOUT && dfg_try_without_login(session, call->url)) {
             *reason = DFG_CLUSTER_NOT_HEALTHY;
             dfg_fail(err, DEFRAG_EDEFERRED,
                      "%s is up, but a login hangs: it is frozen, or has no leader", call->url);
@@ -189,7 +190,7 @@ static enum defrag_code read_answers(enum dfg_reason *reason, struct dfg_session
     for (const struct dfg_call *call = calls; call < calls + count; call++) {
         if (call->reply && !first)
             first = call;
-        if (call->reply && check_agreement(session, first, call, err) != DEFRAG_OK)
+        if (call->reply && check_same_cluster(session, first, call, err) != DEFRAG_OK)
             return err->code;
     }
     if (!first)

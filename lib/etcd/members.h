@@ -9,12 +9,12 @@
 enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_session *session,
                                       struct defrag_error *err);
 
-/* Takes in a newer list. Returns whether there is now somebody or somewhere new to ask. */
+/* Applies a newer list. Returns whether the members changed, and need another probe. */
 bool dfg_members_update(struct dfg_session *session, const Dfg__MemberList *list);
 
-/* Where we log in, a frozen member answers nothing that needs a new token, but it still answers
- * those who have none. False where we do not log in. */
-bool dfg_answers_strangers(struct dfg_session *session, const char *url);
+/* Calls the URL without credentials, for up to a second, and returns whether etcd answered. A login
+ * hangs on a frozen member, but such a call does not. Returns false at once if we have no user. */
+bool dfg_try_without_login(struct dfg_session *session, const char *url);
 
 /* The error for a call that ended with DFG_FAULT_BAD_LOGIN or DFG_FAULT_FORBIDDEN. */
 enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_session *session,

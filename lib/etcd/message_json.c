@@ -1,3 +1,4 @@
+/* Converts protobuf messages to and from JSON by walking their descriptors. */
 #include "etcd/message_json.h"
 
 #include "util/base64.h"

@@ -1,3 +1,4 @@
+/* Parses Prometheus text, and keeps the samples that we use. */
 #include "etcd/metrics_page.h"
 
 #include "core/cluster.h"

@@ -4,7 +4,7 @@
 
 #include "etcd.pb-c.h"
 
-/* Returns NULL when out of memory. Free the result as any reply. */
+/* Returns NULL when out of memory. Free the result with protobuf_c_message_free_unpacked(). */
 Dfg__Metrics *dfg_metrics_page_read(const char *page);
 
 #endif

@@ -1,4 +1,4 @@
-/* Asking a cluster for any answer at all. */
+/* Calls every endpoint once, and waits for the first answer. */
 #include "etcd/ping.h"
 
 #include "util/event.h"
@@ -47,7 +47,7 @@ bool dfg_ping(struct dfg_world *world, const struct dfg_connection *connection, 
     struct dfg_call *calls = calloc(connection->count, sizeof(*calls));
 
     if (!calls)
-        return true; /* Nothing is known against the cluster. */
+        return true; /* Let the sweep find out. */
     for (size_t i = 0; i < connection->count; i++) {
         calls[i] = (struct dfg_call){ .rpc = DFG_RPC_MEMBER_LIST,
                                       .url = connection->endpoints[i].url,

@@ -1,3 +1,4 @@
+/* Calls every member in parallel, in rounds, until the answers are complete and recent. */
 #include "etcd/probe.h"
 
 #include "core/health.h"
@@ -11,35 +12,35 @@
 
 #define MAX_ROUNDS 4
 /* A round that took this long, with its wait for metrics, leaves too little time to act on it. */
-#define TOO_OLD 2500
+#define MAX_ROUND_MS 2500
 
 struct probe {
     struct dfg_session *session;
     Dfg__RangeRequest read;
-    struct dfg_call (*calls)[QUESTIONS];
-    struct dfg_call *pages;         /* Each member's metrics. */
-    bool given_up[DFG_MAX_MEMBERS]; /* It has had its timeout in an earlier round. */
-    bool behind[DFG_MAX_MEMBERS];   /* So has a read through it. It may yet freeze. */
-    bool searched;
+    struct dfg_call (*calls)[PROBE_CALLS];
+    struct dfg_call *pages;               /* Each member's metrics. */
+    bool given_up[DFG_MAX_MEMBERS];       /* It gave no status in an earlier round. */
+    bool read_timed_out[DFG_MAX_MEMBERS]; /* Later rounds skip only its read. */
+    bool searched;                        /* Other URLs have been tried. */
 };
 
-static void ask(struct probe *probe, size_t index)
+static void start_member_calls(struct probe *probe, size_t index)
 {
     static const enum dfg_rpc rpcs[] = { DFG_RPC_MEMBER_LIST, DFG_RPC_STATUS, DFG_RPC_RANGE };
     const struct dfg_member *member = &probe->session->cluster->members[index];
     struct dfg_call *calls = probe->calls[index];
 
-    for (int question = 0; question < QUESTIONS; question++) {
-        if ((member->learner && question != STATUS) || (probe->behind[index] && question == READ))
+    for (int kind = 0; kind < PROBE_CALLS; kind++) {
+        if ((member->learner && kind != STATUS) || (probe->read_timed_out[index] && kind == READ))
             continue;
-        calls[question] = dfg_call_to(probe->session, member->url, rpcs[question],
-                                      question == READ ? &probe->read : NULL);
-        dfg_call_start(probe->session, &calls[question]);
+        calls[kind] = dfg_call_to(probe->session, member->url, rpcs[kind],
+                                  kind == READ ? &probe->read : NULL);
+        dfg_call_start(probe->session, &calls[kind]);
     }
     dfg_metrics_ask(probe->session, &probe->pages[index], member);
 }
 
-static void judge(struct probe *probe, size_t index)
+static void read_member(struct probe *probe, size_t index)
 {
     struct dfg_session *session = probe->session;
     struct dfg_member *member = &session->cluster->members[index];
@@ -55,7 +56,7 @@ static void judge(struct probe *probe, size_t index)
         session->metrics_read[index] = false;
     }
     probe->given_up[index] = !member->seen.answered;
-    probe->behind[index] |=
+    probe->read_timed_out[index] |=
         member->seen.health != DEFRAG_FROZEN && calls[READ].fault == DFG_FAULT_TIMEOUT;
 }
 
@@ -95,7 +96,7 @@ static void read_alarms(struct dfg_cluster *cluster, const Dfg__Status *status)
     }
 }
 
-/* A member that has fallen behind may still list an alarm that is gone. */
+/* A member that has fallen read_timed_out may still list an alarm that is gone. */
 static void gather_alarms(const struct probe *probe)
 {
     struct dfg_cluster *cluster = probe->session->cluster;
@@ -113,7 +114,7 @@ static void gather_alarms(const struct probe *probe)
             read_alarms(cluster, probe->calls[i][STATUS].reply);
 }
 
-/* Gathers what is true of the whole cluster, and returns the member list most worth believing. */
+/* Gathers what is true of the whole cluster, and returns the most trustworthy member list. */
 static const Dfg__MemberList *read_cluster(const struct probe *probe)
 {
     struct dfg_cluster *cluster = probe->session->cluster;
@@ -136,7 +137,7 @@ static const Dfg__MemberList *read_cluster(const struct probe *probe)
             best = trust;
         }
     }
-    dfg_markers_read(cluster, newest);
+    dfg_runner_keys_read(cluster, newest);
     return list;
 }
 
@@ -175,22 +176,22 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
     }
     for (size_t i = 0; i < count; i++)
         if (!probe->given_up[i] && session->cluster->members[i].url[0])
-            ask(probe, i);
-    dfg_await(session, (struct dfg_call *)probe->calls, count * QUESTIONS,
+            start_member_calls(probe, i);
+    dfg_await(session, (struct dfg_call *)probe->calls, count * PROBE_CALLS,
               dfg_probe_cancel_level(session));
     for (size_t i = 0; i < count; i++)
         if (!probe->given_up[i])
-            judge(probe, i);
+            read_member(probe, i);
 
-    bool slow = dfg_uptime(session) - started_at > SLOW;
+    bool slow = dfg_uptime(session) - started_at > SLOW_REPLY_MS;
     enum defrag_code code = check_access(probe, err);
     const Dfg__MemberList *list = read_cluster(probe);
     dfg_metrics_collect(session, probe->pages);
     free(probe->pages);
     *again = list && dfg_members_update(session, list);
     for (size_t i = 0; i < count; i++)
-        for (int question = 0; question < QUESTIONS; question++)
-            dfg_call_drop(session, &probe->calls[i][question]);
+        for (int kind = 0; kind < PROBE_CALLS; kind++)
+            dfg_call_drop(session, &probe->calls[i][kind]);
     free(probe->calls);
 
     if (*again) {
@@ -198,13 +199,13 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
     } else if (code == DEFRAG_OK) {
         *again = reroute(probe);
     }
-    /* An answer may tell of any moment since its question left. */
+    /* A reply may describe any moment since its call was sent. */
     session->probed_at = started_at;
-    *again |= slow || dfg_uptime(session) - started_at > TOO_OLD;
+    *again |= slow || dfg_uptime(session) - started_at > MAX_ROUND_MS;
     return code;
 }
 
-static bool is_anyone_left(const struct probe *probe)
+static bool has_members_to_call(const struct probe *probe)
 {
     for (size_t i = 0; i < probe->session->cluster->count; i++)
         if (!probe->given_up[i])
@@ -214,10 +215,10 @@ static bool is_anyone_left(const struct probe *probe)
 
 enum defrag_code dfg_probe(struct dfg_session *session, struct defrag_error *err)
 {
-    struct probe probe = { .session = session, .read = dfg_markers_request() };
+    struct probe probe = { .session = session, .read = dfg_runner_keys_request() };
     bool again = true;
 
-    for (int round = 0; again && round < MAX_ROUNDS && is_anyone_left(&probe); round++)
+    for (int round = 0; again && round < MAX_ROUNDS && has_members_to_call(&probe); round++)
         if (probe_once(&again, &probe, err) != DEFRAG_OK)
             return err->code;
     DFG_EACH_MEMBER (member, session->cluster)

@@ -1,3 +1,4 @@
+/* Checks that a decoded reply is possible, and matches its request. */
 #include "etcd/reply.h"
 
 #include "core/cluster.h"

@@ -1,3 +1,4 @@
+/* Encodes requests and decodes replies and errors, for gRPC and for the JSON gateway. */
 #include "etcd/rpc.h"
 
 #include "etcd/message_json.h"
@@ -17,6 +18,7 @@
 #define PARSED_PER_BYTE 4
 #define MALLOC_OVERHEAD 16
 
+/* gRPC's status codes. */
 enum { CANCELLED = 1, DEADLINE = 4, UNIMPLEMENTED = 12, INTERNAL = 13, UNAVAILABLE = 14 };
 
 #define GRPC(path) "/etcdserverpb." path
@@ -97,7 +99,7 @@ struct dfg_transfer *dfg_rpc_send(struct dfg_http *http, struct dfg_http_request
     if (rpc == DFG_RPC_METRICS)
         return dfg_http_start(http, &request);
 
-    /* Bare, since older releases do not strip "Bearer ". */
+    /* Bare, since older etcd versions do not strip "Bearer ". */
     if (token && asprintf(&credential, "%s: %s", grpc ? "token" : "Authorization", token) < 0)
         return NULL;
 
@@ -119,10 +121,10 @@ struct dfg_transfer *dfg_rpc_send(struct dfg_http *http, struct dfg_http_request
     return transfer;
 }
 
-#define BLAME(call, kind, ...)                                                                     \
+#define SET_FAULT(call, kind, ...)                                                                 \
     ((call)->fault = (kind), dfg_format((call)->cause, sizeof((call)->cause), __VA_ARGS__))
 
-/* The codes differ between releases and transports, but the words do not. */
+/* The codes differ between etcd versions and transports, but the words do not. */
 static void read_error(struct dfg_call *out, int64_t code, const char *message)
 {
     static const struct {
@@ -150,19 +152,19 @@ static void read_error(struct dfg_call *out, int64_t code, const char *message)
     };
     bool ended = code != CANCELLED && code != DEADLINE && code != INTERNAL && code != UNAVAILABLE;
 
-    BLAME(out, ended ? DFG_FAULT_REFUSED : DFG_FAULT_UNCERTAIN, "%.300s", message);
+    SET_FAULT(out, ended ? DFG_FAULT_REFUSED : DFG_FAULT_UNCERTAIN, "%.300s", message);
     for (size_t i = 0; i < DFG_COUNT(known); i++)
         if (strstr(message, known[i].words))
             out->fault = known[i].fault;
     if (code == UNIMPLEMENTED)
-        BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "it is not etcd (%.200s)", message);
+        SET_FAULT(out, DFG_FAULT_OTHER_PROTOCOL, "it is not etcd (%.200s)", message);
 }
 
 static void accept_reply(struct dfg_call *out, void *reply)
 {
     out->reply = reply;
     if (!reply)
-        BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "it is not etcd (its reply is malformed)");
+        SET_FAULT(out, DFG_FAULT_OTHER_PROTOCOL, "it is not etcd (its reply is malformed)");
 }
 
 /* Two bytes on the wire can make an entry that takes a hundred in memory. */
@@ -171,24 +173,25 @@ static size_t parsed_bound(const struct dfg_call *call, enum dfg_rpc rpc)
     return PARSED_PER_BYTE * reply_bound(rpc, call->max_reply);
 }
 
-static void refuse_bloat(struct dfg_call *out, enum dfg_rpc rpc)
+static void refuse_parsed_size(struct dfg_call *out, enum dfg_rpc rpc)
 {
-    BLAME(out, DFG_FAULT_TOO_BIG, "its reply is larger than %s once parsed",
-          DFG_SIZE((int64_t)parsed_bound(out, rpc)));
+    SET_FAULT(out, DFG_FAULT_TOO_BIG, "its reply is larger than %s once parsed",
+              DFG_SIZE((int64_t)parsed_bound(out, rpc)));
 }
 
-static void read_foreign(struct dfg_call *out, long http_status, const char *body)
+static void read_non_etcd_reply(struct dfg_call *out, long http_status, const char *body)
 {
     if (strstr(body, "CommonName of client")) {
-        BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "the gateway refuses a certificate that names a user");
+        SET_FAULT(out, DFG_FAULT_OTHER_PROTOCOL,
+                  "the gateway refuses a certificate that names a user");
         out->remedy = "Use --transport=grpc.";
     } else if (strstr(body, "HTTP request to an HTTPS server")) {
-        BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "it speaks TLS");
+        SET_FAULT(out, DFG_FAULT_OTHER_PROTOCOL, "it speaks TLS");
     } else if (http_status >= 502 && http_status <= 504) {
-        BLAME(out, DFG_FAULT_UNCERTAIN, "a proxy in front of it says HTTP %ld", http_status);
+        SET_FAULT(out, DFG_FAULT_UNCERTAIN, "a proxy in front of it says HTTP %ld", http_status);
     } else {
-        BLAME(out, DFG_FAULT_OTHER_PROTOCOL, "it does not answer as etcd does (HTTP %ld)",
-              http_status);
+        SET_FAULT(out, DFG_FAULT_OTHER_PROTOCOL, "it does not answer as etcd does (HTTP %ld)",
+                  http_status);
     }
 }
 
@@ -198,14 +201,13 @@ static void read_gateway_error(struct dfg_call *out, const cJSON *error)
     const char *message = dfg_json_string(error, "message");
     double number = cJSON_IsNumber(code) ? code->valuedouble : 0;
 
-    /* The gateway is a client of its own server. Which error it gets there is a matter of timing.
-     */
+    /* The gateway dials its own server. When that fails, the error's text depends on timing. */
     if (number == UNAVAILABLE && !strstr(message, "etcdserver:") &&
         (strstr(message, "tls:") || strstr(message, "connection") || strstr(message, " tcp "))) {
-        BLAME(out, DFG_FAULT_OTHER_PROTOCOL,
-              "its gateway cannot reach it, as when its certificate lacks the clientAuth usage "
-              "(%.200s)",
-              message);
+        SET_FAULT(out, DFG_FAULT_OTHER_PROTOCOL,
+                  "its gateway cannot reach it, as when its certificate lacks the clientAuth usage "
+                  "(%.200s)",
+                  message);
         out->remedy = "Use --transport=grpc.";
         return;
     }
@@ -217,7 +219,7 @@ void dfg_rpc_read_gateway(struct dfg_call *out, enum dfg_rpc rpc, long http_stat
                           const char *body, size_t size)
 {
     if (dfg_json_parsed_size(body, size) > parsed_bound(out, rpc)) {
-        refuse_bloat(out, rpc);
+        refuse_parsed_size(out, rpc);
         return;
     }
 
@@ -233,7 +235,7 @@ void dfg_rpc_read_gateway(struct dfg_call *out, enum dfg_rpc rpc, long http_stat
     else if (!error && http_status == 200 && cJSON_IsObject(json))
         accept_reply(out, dfg_message_from_json(rpcs[rpc].reply, result ? result : json));
     else
-        read_foreign(out, http_status, body);
+        read_non_etcd_reply(out, http_status, body);
     cJSON_Delete(json);
 }
 
@@ -263,7 +265,7 @@ static void unpack(struct dfg_call *out, enum dfg_rpc rpc, const char *data, siz
     accept_reply(
         out, protobuf_c_message_unpack(rpcs[rpc].reply, &allocator, size, (const uint8_t *)data));
     if (!out->reply && budget.spent > budget.limit)
-        refuse_bloat(out, rpc);
+        refuse_parsed_size(out, rpc);
 }
 
 void dfg_rpc_read_grpc(struct dfg_call *out, enum dfg_rpc rpc, const char *status,
@@ -293,8 +295,8 @@ static void read_transfer_fault(struct dfg_call *out, const struct dfg_transfer 
                                                                  : DFG_FAULT_UNCERTAIN;
 
     /* A server that refuses our certificate does so before it reads the request. */
-    BLAME(out, transfer->sent && transfer->fault != DFG_HTTP_TLS ? fault : DFG_FAULT_UNSENT, "%s",
-          transfer->cause);
+    SET_FAULT(out, transfer->sent && transfer->fault != DFG_HTTP_TLS ? fault : DFG_FAULT_UNSENT,
+              "%s", transfer->cause);
     out->remedy = transfer->remedy;
 }
 
@@ -318,5 +320,5 @@ void dfg_rpc_receive(struct dfg_call *out, const struct dfg_transfer *transfer,
         dfg_rpc_read_grpc(out, rpc, status, dfg_transfer_header(transfer, "grpc-message"),
                           transfer->body, transfer->body_size);
     else
-        read_foreign(out, transfer->status, transfer->body);
+        read_non_etcd_reply(out, transfer->status, transfer->body);
 }

@@ -1,3 +1,4 @@
+/* Starts calls and waits for them, and meanwhile renews the lock's lease and shows progress. */
 #include "etcd/session.h"
 
 #include <string.h>
@@ -13,6 +14,13 @@ int64_t dfg_uptime(const struct dfg_session *session)
 enum dfg_cancel_level dfg_session_cancel_level(const struct dfg_session *session)
 {
     return dfg_cancel_level_of(session->caller->cancel);
+}
+
+bool dfg_session_must_stop(const struct dfg_session *session, enum dfg_cancel_level stop_at)
+{
+    enum dfg_cancel_level level = dfg_session_cancel_level(session);
+
+    return level == stop_at || level == DFG_CANCEL_IMMEDIATE;
 }
 
 enum dfg_cancel_level dfg_probe_cancel_level(const struct dfg_session *session)
@@ -45,7 +53,7 @@ struct dfg_call dfg_call_to(const struct dfg_session *session, const char *url, 
     };
 }
 
-/* Follows each call into the world, so that nobody sees a reply that has not been validated. */
+/* Runs after each use of the world, so that no caller sees a reply that was not validated. */
 static void validate_ended_calls(struct dfg_session *session)
 {
     for (struct dfg_call **at = &session->running; *at;) {
@@ -137,7 +145,8 @@ static void keep_lease_alive(struct dfg_session *session)
 
     if (lock->renewal.url && lock->renewal.done) {
         const Dfg__Lease *lease = lock->renewal.reply;
-        bool renewed = lease && lease->ttl > 0; /* A lapsed lease is a success without a term. */
+        bool renewed =
+            lease && lease->ttl > 0; /* etcd answers for an expired lease with a TTL of 0. */
 
         if (renewed)
             lock->renewed_at = lock->renewal.started_at;
@@ -185,7 +194,7 @@ bool dfg_await_until(struct dfg_session *session, const struct dfg_call *calls, 
 void dfg_await(struct dfg_session *session, struct dfg_call *calls, size_t count,
                enum dfg_cancel_level stop_at)
 {
-    while (!all_done(calls, count) && dfg_session_cancel_level(session) < stop_at)
+    while (!all_done(calls, count) && !dfg_session_must_stop(session, stop_at))
         dfg_wait_once(session, INT64_MAX);
     for (size_t i = 0; i < count; i++)
         if (is_running(&calls[i]))

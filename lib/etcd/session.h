@@ -1,5 +1,5 @@
-/* One command's dealings with one cluster. Waiting here is what renews the lock, shows progress
- * and notices a request to stop. */
+/* One command's calls to one cluster. The functions that wait also renew the lock, show progress
+ * and notice a request to cancel. */
 #ifndef DFG_SESSION_H
 #define DFG_SESSION_H
 
@@ -16,7 +16,7 @@
 struct dfg_lock {
     int64_t lease;      /* 0 until one may have been granted. */
     bool held;          /* The key was seen to be ours, and has not been seen otherwise. */
-    int64_t renewed_at; /* The lease lasts its full term from here at least. */
+    int64_t renewed_at; /* The lease lasts at least its TTL from this time. */
     int64_t next_renewal;
     unsigned failures;
     Dfg__LeaseRequest request;
@@ -24,6 +24,7 @@ struct dfg_lock {
     char renewal_url[DFG_URL_SIZE];
 };
 
+/* What progress events say that we are doing. */
 struct dfg_activity {
     char text[320];
     const char *member;
@@ -43,17 +44,19 @@ struct dfg_session {
     struct dfg_routes routes;
     struct dfg_lock lock;
     struct dfg_activity activity;
-    bool membership_fixed;              /* From now on, a change is noted and not adopted. */
+    bool membership_fixed;              /* From now on, a change is only flagged. */
     bool metrics_read[DFG_MAX_MEMBERS]; /* By position in the cluster. */
     uint64_t busy;                      /* The member that we are freezing, or 0. */
     int64_t probed_at, awake_at;
-    bool was_suspended; /* This process stood still for seconds. */
+    bool was_suspended; /* This process did not run for several seconds. */
 };
 
 int64_t dfg_uptime(const struct dfg_session *session);
 enum dfg_cancel_level dfg_session_cancel_level(const struct dfg_session *session);
+/* Whether a wait that stops at this cancel level must stop now. An immediate cancel stops all. */
+bool dfg_session_must_stop(const struct dfg_session *session, enum dfg_cancel_level stop_at);
 
-/* Names what the ticks are about from now on. member may be NULL. */
+/* Sets the text of the progress events from now on. member may be NULL. */
 void dfg_begin(struct dfg_session *session, const struct dfg_member *member, int64_t expected_ms,
                const char *format, ...) DFG_PRINTF(4, 5);
 
@@ -64,13 +67,14 @@ void dfg_call_start(struct dfg_session *session, struct dfg_call *call);
 /* Abandons the call if it is running, and frees its reply. Accepts a zeroed call. */
 void dfg_call_drop(struct dfg_session *session, struct dfg_call *call);
 
-/* The urge that ends a look. Once a run has begun its work, the report needs the look whole. */
+/* The cancel level at which a probe is abandoned. Once a run has begun its work, a graceful cancel
+ * lets the probe finish, since the report needs it. */
 enum dfg_cancel_level dfg_probe_cancel_level(const struct dfg_session *session);
 
 /* Waits for the calls that were started, up to the deadline. Returns whether all are done. */
 bool dfg_await_until(struct dfg_session *session, const struct dfg_call *calls, size_t count,
                      int64_t deadline);
-/* Waits for the calls that were started. Those still running at this urge end as uncertain. */
+/* Waits for the calls that were started. At this cancel level, the rest end as uncertain. */
 void dfg_await(struct dfg_session *session, struct dfg_call *calls, size_t count,
                enum dfg_cancel_level stop_at);
 /* Starts and awaits one call, and keeps only its fault and cause. */

@@ -1,5 +1,5 @@
-/* All that a sweep can do to the world: start a call, wait, and read the clock.
- * client.c is the real one, and the simulation has its own. */
+/* A sweep's only access to the outside: start a call, wait, and read the clock.
+ * client.c implements it for real etcd, and the simulation has its own. */
 #ifndef DFG_WORLD_H
 #define DFG_WORLD_H
 
@@ -34,8 +34,8 @@ struct dfg_call {
     /* The reply is too big past this many bytes on the wire, or four times as many once parsed.
      * 0 stands for the rpc's own small bound. */
     size_t max_reply;
-    bool own_connection;
-    bool anonymous;
+    bool own_connection; /* Open a new connection, and close it afterwards. */
+    bool anonymous;      /* Send no credentials. */
 
     bool done;
     enum dfg_fault fault;
@@ -43,7 +43,7 @@ struct dfg_call {
     const char *remedy; /* Static text, or NULL. */
     void *reply;        /* The message for this rpc, where there is no fault. */
     int64_t started_at, ended_at;
-    struct dfg_call *next_running; /* The session's. */
+    struct dfg_call *next_running; /* The session's list of running calls. */
 };
 
 struct dfg_world {

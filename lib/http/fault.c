@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define BLAME(job, kind, ...)                                                                      \
+#define SET_FAULT(job, kind, ...)                                                                  \
     ((job)->transfer.fault = (kind),                                                               \
      dfg_format((job)->transfer.cause, sizeof((job)->transfer.cause), __VA_ARGS__))
 
@@ -20,7 +20,7 @@ static void explain_connect(struct dfg_job *job, const char *detail)
     long cause = 0;
 
     curl_easy_getinfo(job->easy, CURLINFO_OS_ERRNO, &cause);
-    BLAME(job, DFG_HTTP_UNREACHED, "cannot connect: %s", cause ? strerror((int)cause) : detail);
+    SET_FAULT(job, DFG_HTTP_UNREACHED, "cannot connect: %s", cause ? strerror((int)cause) : detail);
 }
 
 static void explain_certificate(struct dfg_job *job)
@@ -36,11 +36,11 @@ static void explain_certificate(struct dfg_job *job)
 static void explain_refusal(struct dfg_job *job)
 {
     if (job->server->tls && job->server->tls->cert) {
-        BLAME(job, DFG_HTTP_TLS, "it refused our client certificate (%s)",
-              strstr(job->error, "alert"));
+        SET_FAULT(job, DFG_HTTP_TLS, "it refused our client certificate (%s)",
+                  strstr(job->error, "alert"));
         job->transfer.remedy = "Give --cert and --key for a client certificate from its CA.";
     } else {
-        BLAME(job, DFG_HTTP_TLS, "it wants a client certificate");
+        SET_FAULT(job, DFG_HTTP_TLS, "it wants a client certificate");
         job->transfer.remedy = "Give one with --cert and --key.";
     }
 }
@@ -54,13 +54,13 @@ static void explain_broken(struct dfg_job *job, CURLcode result, const char *det
         (mentions(job, "certificate") || mentions(job, "unknown ca"))) {
         explain_refusal(job);
     } else if (handshake && (mentions(job, "wrong version") || mentions(job, "length too long"))) {
-        BLAME(job, DFG_HTTP_TLS, "it does not speak TLS");
+        SET_FAULT(job, DFG_HTTP_TLS, "it does not speak TLS");
         job->transfer.remedy = "Use http:// for this endpoint.";
     } else if (handshake) {
-        BLAME(job, DFG_HTTP_TLS, "the TLS handshake failed (%s)", detail);
+        SET_FAULT(job, DFG_HTTP_TLS, "the TLS handshake failed (%s)", detail);
         job->transfer.remedy = "If this port does not speak TLS, use http:// for it.";
     } else {
-        BLAME(job, DFG_HTTP_BROKEN, "the connection broke (%s)", detail);
+        SET_FAULT(job, DFG_HTTP_BROKEN, "the connection broke (%s)", detail);
     }
 }
 
@@ -70,27 +70,27 @@ static void explain(struct dfg_job *job, CURLcode result)
     int64_t waited = dfg_clock_ms() - job->started_ms;
 
     if (job->too_big) {
-        BLAME(job, DFG_HTTP_TOO_BIG, "its reply is larger than %s",
-              DFG_SIZE((int64_t)job->max_reply));
+        SET_FAULT(job, DFG_HTTP_TOO_BIG, "its reply is larger than %s",
+                  DFG_SIZE((int64_t)job->max_reply));
     } else if (result == CURLE_OUT_OF_MEMORY || result == CURLE_BAD_FUNCTION_ARGUMENT) {
-        BLAME(job, DFG_HTTP_LOCAL, "the request could not be made (%s)", detail);
+        SET_FAULT(job, DFG_HTTP_LOCAL, "the request could not be made (%s)", detail);
     } else if (result == CURLE_COULDNT_RESOLVE_HOST) {
-        BLAME(job, DFG_HTTP_UNREACHED, "DNS cannot resolve %s", job->server->endpoint.host);
+        SET_FAULT(job, DFG_HTTP_UNREACHED, "DNS cannot resolve %s", job->server->endpoint.host);
     } else if (result == CURLE_COULDNT_RESOLVE_PROXY ||
                (job->proxied && !job->transfer.sent && mentions(job, "proxy"))) {
         /* libcurl's words may quote the proxy's URL, password and all. */
-        BLAME(job, DFG_HTTP_UNREACHED, "the proxy failed (%s)", curl_easy_strerror(result));
+        SET_FAULT(job, DFG_HTTP_UNREACHED, "the proxy failed (%s)", curl_easy_strerror(result));
     } else if (result == CURLE_COULDNT_CONNECT) {
         explain_connect(job, detail);
     } else if (result == CURLE_OPERATION_TIMEDOUT && !job->transfer.sent) {
-        BLAME(job, DFG_HTTP_UNREACHED, "cannot connect within %s", DFG_TIME(waited));
+        SET_FAULT(job, DFG_HTTP_UNREACHED, "cannot connect within %s", DFG_TIME(waited));
     } else if (result == CURLE_OPERATION_TIMEDOUT) {
-        BLAME(job, DFG_HTTP_TIMEOUT, "no answer within %s", DFG_TIME(waited));
+        SET_FAULT(job, DFG_HTTP_TIMEOUT, "no answer within %s", DFG_TIME(waited));
     } else if (result == CURLE_PEER_FAILED_VERIFICATION && job->server->presented.seen) {
         explain_certificate(job);
     } else if (result == CURLE_SSL_CACERT_BADFILE) {
-        BLAME(job, DFG_HTTP_TLS,
-              "its certificate is from an unknown CA, as none could be loaded (%s)", detail);
+        SET_FAULT(job, DFG_HTTP_TLS,
+                  "its certificate is from an unknown CA, as none could be loaded (%s)", detail);
         job->transfer.remedy = "Give the CA that signed the server's certificate with --cacert.";
     } else {
         explain_broken(job, result, detail);
@@ -102,11 +102,11 @@ void dfg_job_fail_lookup(struct dfg_job *job, const char *why)
     const char *whose = job->proxied ? "the proxy " : "";
 
     if (why) {
-        BLAME(job, DFG_HTTP_UNREACHED, "DNS cannot resolve %s%s (%s)", whose, job->dialled.host,
-              why);
+        SET_FAULT(job, DFG_HTTP_UNREACHED, "DNS cannot resolve %s%s (%s)", whose, job->dialled.host,
+                  why);
     } else {
-        BLAME(job, DFG_HTTP_UNREACHED, "DNS gave no answer for %s%s within %s", whose,
-              job->dialled.host, DFG_TIME(dfg_clock_ms() - job->started_ms));
+        SET_FAULT(job, DFG_HTTP_UNREACHED, "DNS gave no answer for %s%s within %s", whose,
+                  job->dialled.host, DFG_TIME(dfg_clock_ms() - job->started_ms));
         job->transfer.remedy =
             "Check the name servers in /etc/resolv.conf, or connect by IP address.";
     }

@@ -31,7 +31,7 @@ static struct model {
     unsigned members, leader;
     int64_t size[MAX_MEMBERS], in_use, revision;
     bool alarmed;
-    struct marker {
+    struct stored_key {
         int64_t lease, revision;
     } lock, inflight;
 
@@ -76,7 +76,7 @@ static void tell_status(struct text *out, unsigned id)
     ADD_NUMBER(out, "dbSizeQuota", QUOTA);
 }
 
-static void add_key(struct text *out, const char *base64, struct marker key)
+static void add_key(struct text *out, const char *base64, struct stored_key key)
 {
     if (!key.revision)
         return;
@@ -101,7 +101,7 @@ static void read_range(struct text *out, const Dfg__RangeRequest *request)
         add_key(out, "L2V0Y2QtZGVmcmFnL2luZmxpZ2h0", model.inflight);
         add_key(out, "L2V0Y2QtZGVmcmFnL2xvY2s=", model.lock);
     } else if (from_start && !request->count_only) {
-        add_key(out, "L2EvYi9j", (struct marker){ .revision = REVISION - 1 });
+        add_key(out, "L2EvYi9j", (struct stored_key){ .revision = REVISION - 1 });
     }
     ADD(out, "]");
 }
@@ -113,11 +113,11 @@ static void apply_txn(const Dfg__TxnRequest *request)
 
         model.revision++;
         if (!put)
-            model.inflight = (struct marker){ 0 };
+            model.inflight = (struct stored_key){ 0 };
         else if (is_key(put->key, DFG_LOCK_KEY))
-            model.lock = (struct marker){ put->lease, model.revision };
+            model.lock = (struct stored_key){ put->lease, model.revision };
         else
-            model.inflight = (struct marker){ put->lease, model.revision };
+            model.inflight = (struct stored_key){ put->lease, model.revision };
     }
 }
 
@@ -135,7 +135,7 @@ static void apply(const struct dfg_call *call, unsigned id)
         model.leader = (unsigned)((const Dfg__MoveLeaderRequest *)call->request)->targetid;
     else if (call->rpc == DFG_RPC_LEASE_REVOKE &&
              ((const Dfg__LeaseRequest *)call->request)->id == model.lock.lease)
-        model.lock = (struct marker){ 0 };
+        model.lock = (struct stored_key){ 0 };
 }
 
 /* Writes the true reply, and returns its type. */

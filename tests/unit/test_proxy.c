@@ -1,3 +1,4 @@
+/* Which proxy is used, and where it is. */
 #include "unit.h"
 
 #include "http/proxy.h"

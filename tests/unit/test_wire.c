@@ -1,3 +1,4 @@
+/* Encoding requests, and decoding replies, errors and metrics pages. */
 #include "unit.h"
 
 #include "core/prefixes.h"
