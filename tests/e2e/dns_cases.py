@@ -10,7 +10,7 @@ import pytest
 
 from e2e.common import LOCK, SWEEP
 from e2e.name_server import SILENT, UNKNOWN, NameServer
-from e2e.proxies import HttpProxy, SocksProxy
+from e2e.proxies import HttpProxy, Socks4Proxy, SocksProxy
 from harness import Pki, wait_for
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
@@ -68,6 +68,14 @@ def test_a_socks5_proxy_resolves_the_name_itself(dns, etcd, defrag, cleanup):
     defrag("status", "--endpoints=etcd.test:2379",
            env={"HTTPS_PROXY": f"socks5://127.0.0.1:{proxy.port}"})
     assert set(proxy.asked_for) == {"etcd.test:2379"} and dns.lookups == 0
+
+
+@pytest.mark.parametrize("scheme, host", [("socks4", "127.0.0.1"), ("socks4a", "etcd.test")])
+def test_socks4_proxies_work(dns, etcd, defrag, cleanup, scheme, host):
+    proxy = cleanup.enter_context(Socks4Proxy(etcd(1)[0].port))
+    defrag("status", "--endpoints=etcd.test:2379",
+           env={"HTTPS_PROXY": f"{scheme}://proxy.test:{proxy.port}"})
+    assert set(proxy.asked_for) == {f"{host}:2379"}
 
 
 def test_the_lock_is_renewed_and_signals_are_heard_during_a_lookup(dns, etcd, defrag):

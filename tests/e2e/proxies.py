@@ -58,3 +58,19 @@ class SocksProxy(Proxy):
         port = int.from_bytes(source.read(2), "big")
         sink.write(b"\5\0\0\1" + bytes(6))
         return f"{host}:{port}"
+
+
+class Socks4Proxy(Proxy):
+    """Takes an address, or a host name as socks4a sends it."""
+
+    def greet(self, source, sink):
+        def read_text():
+            return b"".join(iter(lambda: source.read(1).strip(b"\0"), b"")).decode()
+
+        assert source.read(2) == b"\4\1"
+        port = int.from_bytes(source.read(2), "big")
+        address = socket.inet_ntoa(source.read(4))
+        read_text()  # The user.
+        host = read_text() if address.startswith("0.0.0.") else address
+        sink.write(b"\0\x5a" + bytes(6))
+        return f"{host}:{port}"
