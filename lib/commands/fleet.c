@@ -2,6 +2,7 @@
 #include "commands/fleet_probe.h"
 #include "http/libcurl.h"
 #include "kube/client/names.h"
+#include "report/suggest.h"
 
 #include <stdlib.h>
 

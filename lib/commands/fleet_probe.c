@@ -3,6 +3,7 @@
 
 #include "kube/resources/find_cluster.h"
 #include "options/table.h"
+#include "report/status_json.h"
 #include "sweep/sweep.h"
 #include "util/thread.h"
 
