@@ -62,7 +62,7 @@ static enum defrag_next next_when_healthy(const struct dfg_cluster *cluster)
 }
 
 static enum defrag_next next_step(const struct dfg_cluster *cluster, enum dfg_reason reason,
-                                  const struct defrag_options *options)
+                                  const struct dfg_sweep_settings *settings)
 {
     switch (reason) {
     case DFG_ACCESS_DENIED:
@@ -73,7 +73,7 @@ static enum defrag_next next_step(const struct dfg_cluster *cluster, enum dfg_re
     case DFG_COMPACTION_RUNNING:
         return DEFRAG_NEXT_WAIT;
     case DFG_STILL_NOSPACE:
-        if (dfg_fullest_voter(cluster, options))
+        if (dfg_fullest_voter(cluster, settings))
             return DEFRAG_NEXT_MAKE_ROOM;
         /* A member whose quota or size is unknown may be what keeps the alarm on. */
         DFG_EACH_MEMBER (member, cluster)
@@ -88,11 +88,12 @@ static enum defrag_next next_step(const struct dfg_cluster *cluster, enum dfg_re
 }
 
 struct defrag_cluster dfg_fleet_row(const struct dfg_cluster *cluster, enum defrag_code code,
-                                    enum dfg_reason reason, const struct defrag_options *options)
+                                    enum dfg_reason reason,
+                                    const struct dfg_sweep_settings *settings)
 {
     struct defrag_cluster row = {
         .state = state_of(cluster, code),
-        .next = next_step(cluster, reason, options),
+        .next = next_step(cluster, reason, settings),
         .corrupt = dfg_cluster_corrupt(cluster) != NULL,
         .near_quota = dfg_find_quota_pressure(cluster).kind != DFG_QUOTA_FINE,
         .members = cluster->count,

@@ -23,7 +23,8 @@ bool dfg_fleet_entry_fill(struct dfg_fleet_entry *out, cJSON *document,
         return false;
     }
     out->document = document;
-    out->row = dfg_fleet_row(&report->cluster, report->result.code, report->reason, options);
+    out->row =
+        dfg_fleet_row(&report->cluster, report->result.code, report->reason, &options->sweep);
     out->row.namespace_name = dfg_json_string(document, "namespace");
     out->row.name = dfg_json_string(document, "name");
     out->row.message = dfg_json_string(document, "message");

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "core/fleet_row.h"
+#include "options/options.h"
 
 static struct dfg_cluster cluster;
 
@@ -24,7 +25,7 @@ static void start_cluster(int64_t size_mib, int64_t in_use_mib)
 static struct defrag_cluster row_of(enum defrag_code code, enum dfg_reason reason)
 {
     struct defrag_options *options = defrag_options_new();
-    struct defrag_cluster row = dfg_fleet_row(&cluster, code, reason, options);
+    struct defrag_cluster row = dfg_fleet_row(&cluster, code, reason, &options->sweep);
 
     defrag_options_free(options);
     return row;
