@@ -3,10 +3,10 @@
 #include "etcd/srv.h"
 #include "http/libcurl.h"
 #include "kube/controller/metrics_server.h"
-#include "kube/resources/events.h"
 #include "kube/resources/find_cluster.h"
 #include "kube/resources/policy_preview.h"
 #include "kube/resources/record.h"
+#include "kube/resources/record_pruning.h"
 #include "kube/resources/resource.h"
 #include "kube/resources/saved_plan.h"
 #include "report/ignored_variables.h"
@@ -30,6 +30,26 @@ struct command {
     struct dfg_name record_name; /* Empty unless the run is to be recorded. */
 };
 
+static bool was_given(const struct command *command, const char *name)
+{
+    return dfg_option_source(command->given, name) != DFG_DEFAULT;
+}
+
+/* --min-available, --compaction and --ttl take precedence over the spec. */
+static void apply_spec(struct command *command, const struct dfg_spec *spec)
+{
+    struct defrag_options *options = &command->options;
+
+    options->kube.cluster_name = spec->cluster;
+    dfg_spec_apply(&options->sweep, spec, was_given(command, "deadline"));
+    if (was_given(command, "min-available"))
+        options->sweep.min_available = command->given->sweep.min_available;
+    if (was_given(command, "compaction"))
+        options->sweep.compaction = command->given->sweep.compaction;
+    if (options->command.ttl == DFG_UNKNOWN && spec->ttl_seconds != DFG_UNKNOWN)
+        options->command.ttl = spec->ttl_seconds * DFG_SECOND;
+}
+
 static enum defrag_code read_manifest(struct command *command, struct defrag_error *err)
 {
     struct defrag_options *options = &command->options;
@@ -51,7 +71,7 @@ static enum defrag_code read_manifest(struct command *command, struct defrag_err
         options->kube.namespace_name = own;
     if (dfg_saved_plan_check(manifest->object, &manifest->spec, options, err) != DEFRAG_OK)
         return err->code;
-    dfg_spec_apply(options, &manifest->spec);
+    apply_spec(command, &manifest->spec);
     return DEFRAG_OK;
 }
 
@@ -71,7 +91,7 @@ static bool needs_cluster(const struct command *command)
     const struct dfg_spec *spec = &command->manifest.spec;
 
     return !spec->is_policy || dfg_policy_has_when(&spec->policy) || !finds_by_name(command) ||
-           dfg_option_source(&command->options, "cluster-name") != DFG_DEFAULT;
+           was_given(command, "cluster-name");
 }
 
 /* Only the operator knows whether the name means this machine's cluster, so we do not assume it. */
@@ -98,7 +118,7 @@ static enum defrag_code log_in(struct command *command, struct defrag_error *err
 {
     struct defrag_options *options = &command->options;
 
-    if (dfg_login_new(&command->login, options, err) != DEFRAG_OK) {
+    if (dfg_login_new(&command->login, &options->kube, err) != DEFRAG_OK) {
         if (finds_by_name(command)) {
             dfg_hint(err, "To reach %s without Kubernetes, add --endpoints or --preset.",
                      options->kube.cluster_name);
@@ -107,7 +127,7 @@ static enum defrag_code log_in(struct command *command, struct defrag_error *err
         return err->code;
     }
     options->kube.namespace_name = command->login->config.namespace_name;
-    dfg_api_init(&command->api, command->login, options);
+    dfg_api_init(&command->api, command->login, &options->caller, options->connection.dial_timeout);
     return DEFRAG_OK;
 }
 
@@ -196,8 +216,8 @@ static void sweep(struct command *command, struct defrag_report *report)
         dfg_saved_plan_warn(report, &command->manifest.spec, command->given);
     if (!needs_cluster(command))
         dfg_report_end(report, DFG_PLANNED, &err, dfg_now());
-    else if (finds_by_name(command) &&
-             dfg_target_find(&command->target, &command->api, options, true, &err))
+    else if (finds_by_name(command) && dfg_target_find(&command->target, &options->sweep.quota,
+                                                       &command->api, &options->kube, true, &err))
         fail_to_find(command, report, &err);
     else if (dfg_srv_discover(&command->target.reason, &command->target.connection,
                               &options->connection, &options->caller, &err))
@@ -206,16 +226,35 @@ static void sweep(struct command *command, struct defrag_report *report)
         dfg_sweep(report, options, &command->target.connection, NULL);
 }
 
+static struct dfg_record_history history_of(const struct command *command)
+{
+    const struct dfg_command_settings *settings = &command->options.command;
+    struct dfg_record_history history = {
+        .namespace_name = command->options.kube.namespace_name,
+        .cluster = command->options.kube.cluster_name,
+        .newest = command->record_name.text,
+        .ttl = settings->ttl == DFG_UNKNOWN ? DFG_UNKNOWN : settings->ttl / DFG_SECOND,
+        .limit = settings->history_limit > 1 ? (size_t)settings->history_limit : 1,
+    };
+
+    /* As with a policy, a TTL replaces the default limit. */
+    if (settings->ttl != DFG_UNKNOWN && !was_given(command, "history-limit"))
+        history.limit = SIZE_MAX;
+    return history;
+}
+
 static enum defrag_code record(struct command *command, struct defrag_report *report,
                                struct defrag_error *err)
 {
+    struct dfg_record_history history = history_of(command);
     cJSON *run = identity_of(command, report);
 
     dfg_resource_put_spec(run, report);
     dfg_target_adopt(run, &command->target);
-    if (dfg_record_write(&command->api, run, "true", report, err) != DEFRAG_OK)
+    if (dfg_record_write(&command->api, run, "true", report, command->options.sweep.wait, err) !=
+        DEFRAG_OK)
         return err->code;
-    if (dfg_record_prune(&command->api, command->record_name.text, err))
+    if (dfg_record_prune(&command->api, &history, err))
         dfg_report_warn(report, &command->options.caller, "old records were not deleted: %s%s%s",
                         err->message, *err->hint ? ". " : "", err->hint);
     return DEFRAG_OK;

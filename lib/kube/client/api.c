@@ -8,6 +8,8 @@
 #define WRITER "fieldManager=" DFG_MANAGER
 /* Above the 7 seconds after which an API server reports that its etcd is frozen. */
 #define TIMEOUT_MS (10 * DFG_SECOND)
+/* --dial-timeout is chosen for etcd. The API server may be far away. */
+#define MIN_DIAL_TIMEOUT_MS (5 * DFG_SECOND)
 
 const struct dfg_collection dfg_runs = { OUR_ROOT, DFG_GROUP, "etcddefrags", DFG_RUN_KIND };
 const struct dfg_collection dfg_policies = { OUR_ROOT, DFG_GROUP, "etcddefragpolicies",
@@ -20,12 +22,14 @@ const struct dfg_collection dfg_leases = { "/apis/coordination.k8s.io/v1", "coor
 const struct dfg_collection dfg_events = { "/apis/events.k8s.io/v1", "events.k8s.io", "events",
                                            "Event" };
 
-void dfg_api_init(struct dfg_api *api, struct dfg_login *login,
-                  const struct defrag_options *options)
+void dfg_api_init(struct dfg_api *api, struct dfg_login *login, const struct dfg_caller *caller,
+                  int64_t dial_timeout_ms)
 {
     *api = (struct dfg_api){
         .login = login,
-        .options = options,
+        .caller = caller,
+        .dial_timeout_ms =
+            dial_timeout_ms > MIN_DIAL_TIMEOUT_MS ? dial_timeout_ms : MIN_DIAL_TIMEOUT_MS,
         .timeout_ms = TIMEOUT_MS,
         .server = { .endpoint = login->config.endpoint,
                     .tls = &api->tls,

@@ -35,9 +35,10 @@ enum dfg_answer {
 
 struct dfg_api {
     struct dfg_login *login;
-    const struct defrag_options *options; /* For timeouts, events and cancelling. */
-    int64_t timeout_ms;                   /* For one request. */
-    int64_t give_up_at;                   /* On dfg_clock_ms(), for all calls; or 0. */
+    const struct dfg_caller *caller;
+    int64_t dial_timeout_ms;
+    int64_t timeout_ms; /* For one request. */
+    int64_t give_up_at; /* On dfg_clock_ms(), for all calls; or 0. */
 
     struct dfg_http *http;
     struct dfg_server server;
@@ -45,9 +46,10 @@ struct dfg_api {
     struct dfg_credentials credentials;
 };
 
-/* Calls give way only to the second request to cancel, because the first wants a report. */
-void dfg_api_init(struct dfg_api *api, struct dfg_login *login,
-                  const struct defrag_options *options);
+/* Borrows the login and the caller. Only an immediate cancel interrupts a call, because a graceful
+ * one must still be able to store its report. */
+void dfg_api_init(struct dfg_api *api, struct dfg_login *login, const struct dfg_caller *caller,
+                  int64_t dial_timeout_ms);
 /* Accepts a zeroed client. */
 void dfg_api_release(struct dfg_api *api);
 

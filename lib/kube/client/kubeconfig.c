@@ -1,7 +1,7 @@
 /* Finding the files, and the cluster and user that the context names. */
 #include "kube/client/kubeconfig.h"
 
-#include "kube/resources/spec.h"
+#include "kube/client/names.h"
 #include "util/file.h"
 #include "util/text.h"
 #include "util/yaml.h"
@@ -45,14 +45,14 @@ static enum defrag_code add_if_there(cJSON *files, const char *path, struct defr
     return add_file(files, path, err);
 }
 
-static enum defrag_code add_files(cJSON *files, const struct defrag_options *options,
+static enum defrag_code add_files(cJSON *files, const struct dfg_kube_settings *settings,
                                   struct defrag_error *err)
 {
     const char *list = getenv("KUBECONFIG"), *home = getenv("HOME");
     char path[PATH_MAX];
 
-    if (options->kube.kubeconfig)
-        return add_file(files, options->kube.kubeconfig, err);
+    if (settings->kubeconfig)
+        return add_file(files, settings->kubeconfig, err);
     if (!list || !*list) {
         snprintf(path, sizeof(path), "%s/.kube/config", home ? home : "");
         return home ? add_if_there(files, path, err) : DEFRAG_OK;
@@ -157,29 +157,30 @@ static enum defrag_code use_service_account(struct dfg_kubeconfig *out, const ch
 }
 
 static enum defrag_code choose(struct dfg_kubeconfig *out, const cJSON *files,
-                               const struct defrag_options *options, struct defrag_error *err)
+                               const struct dfg_kube_settings *settings, struct defrag_error *err)
 {
-    const char *context = options->kube.context ? options->kube.context : "";
+    const char *context = settings->context ? settings->context : "";
     const char *host = getenv("KUBERNETES_SERVICE_HOST");
 
     for (const cJSON *file = files->child; file && !*context; file = file->next)
         context = dfg_get_string(file, "current-context");
     if (*context && files->child)
-        return use_context(out, files, context, options->kube.namespace_name, err);
-    if (!*context && !options->kube.kubeconfig && host && *host)
-        return use_service_account(out, host, options->kube.namespace_name, err);
+        return use_context(out, files, context, settings->namespace_name, err);
+    if (!*context && !settings->kubeconfig && host && *host)
+        return use_service_account(out, host, settings->namespace_name, err);
     if (files->child) {
         dfg_fail(err, DEFRAG_EINVAL, "%s has no current-context", files->child->string);
         return dfg_hint(err, "Pick a context with --context.");
     }
-    if (options->kube.kubeconfig)
-        return dfg_fail(err, DEFRAG_EINVAL, "%s is empty", options->kube.kubeconfig);
+    if (settings->kubeconfig)
+        return dfg_fail(err, DEFRAG_EINVAL, "%s is empty", settings->kubeconfig);
     dfg_fail(err, DEFRAG_EINVAL, "there is no kubeconfig in KUBECONFIG or ~/.kube/config");
     return dfg_hint(err, "Give one with --kubeconfig, or run in a pod.");
 }
 
 enum defrag_code dfg_kubeconfig_load(struct dfg_kubeconfig *out,
-                                     const struct defrag_options *options, struct defrag_error *err)
+                                     const struct dfg_kube_settings *settings,
+                                     struct defrag_error *err)
 {
     cJSON *files = cJSON_CreateObject();
 
@@ -187,9 +188,9 @@ enum defrag_code dfg_kubeconfig_load(struct dfg_kubeconfig *out,
     if (!files)
         return dfg_fail_memory(err);
 
-    enum defrag_code rc = add_files(files, options, err);
+    enum defrag_code rc = add_files(files, settings, err);
     if (rc == DEFRAG_OK)
-        rc = choose(out, files, options, err);
+        rc = choose(out, files, settings, err);
     cJSON_Delete(files);
     return rc;
 }

@@ -3,8 +3,9 @@
 #define DFG_KUBECONFIG_H
 
 #include "http/tls.h"
-#include "options/options.h"
+#include "options/settings.h"
 #include "util/endpoint.h"
+#include "util/error.h"
 #include "util/json_path.h"
 
 #define DFG_MAX_CREDENTIAL ((size_t)1 << 20)
@@ -26,7 +27,7 @@ struct dfg_kubeconfig {
 /* Reads --kubeconfig, else KUBECONFIG, else ~/.kube/config, else the pod's service account.
  * Dials and runs nothing. Release *out whatever the result. */
 enum defrag_code dfg_kubeconfig_load(struct dfg_kubeconfig *out,
-                                     const struct defrag_options *options,
+                                     const struct dfg_kube_settings *settings,
                                      struct defrag_error *err);
 void dfg_kubeconfig_release(struct dfg_kubeconfig *config);
 

@@ -19,7 +19,7 @@ static enum defrag_code read_token(char **authorization, const char *path, struc
     return rc;
 }
 
-enum defrag_code dfg_login_new(struct dfg_login **out, const struct defrag_options *options,
+enum defrag_code dfg_login_new(struct dfg_login **out, const struct dfg_kube_settings *settings,
                                struct defrag_error *err)
 {
     struct dfg_login *login = calloc(1, sizeof(*login));
@@ -30,7 +30,7 @@ enum defrag_code dfg_login_new(struct dfg_login **out, const struct defrag_optio
         return dfg_fail_memory(err);
     pthread_mutex_init(&login->mutex, NULL);
 
-    enum defrag_code rc = dfg_kubeconfig_load(&login->config, options, err);
+    enum defrag_code rc = dfg_kubeconfig_load(&login->config, settings, err);
     if (rc == DEFRAG_OK && login->config.token_file)
         rc = read_token(&authorization, login->config.token_file, err);
     dfg_free_secret(authorization);

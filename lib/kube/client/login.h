@@ -19,7 +19,7 @@ struct dfg_credentials {
 };
 
 /* Dials and runs nothing. *out is NULL on failure. */
-enum defrag_code dfg_login_new(struct dfg_login **out, const struct defrag_options *options,
+enum defrag_code dfg_login_new(struct dfg_login **out, const struct dfg_kube_settings *settings,
                                struct defrag_error *err);
 void dfg_login_free(struct dfg_login *login);
 

@@ -1,6 +1,8 @@
-/* The names that we store in Kubernetes. Objects outlive releases, so none of them may change. */
+/* Names in Kubernetes. Stored objects outlive our releases, so none of these may change. */
 #ifndef DFG_NAMES_H
 #define DFG_NAMES_H
+
+#include <stdbool.h>
 
 #define DFG_GROUP "etcd-operator.cozystack.io"
 #define DFG_API_VERSION DFG_GROUP "/v1alpha2"
@@ -32,5 +34,15 @@
 #define DFG_CHANGED_ANNOTATION "etcd-defrag/changed-cluster"
 /* "namespace/lease/holder" of the reconciler that claimed a run. */
 #define DFG_RUNNER_ANNOTATION "etcd-defrag/runner"
+
+/* Whether Kubernetes would accept this as the name of an object. */
+bool dfg_is_object_name(const char *name);
+
+struct dfg_name {
+    char text[254];
+};
+
+/* A new name for an object, such as "stem-20260101-030000-1a2b3c". Any text will do as a stem. */
+struct dfg_name dfg_fresh_name(const char *stem);
 
 #endif

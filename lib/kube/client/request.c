@@ -10,8 +10,6 @@
 #define MAX_REPLY ((size_t)16 << 20)
 #define MAX_RETRIES 10
 #define MAX_HEADERS 64
-/* --dial-timeout is chosen for etcd. The API server may be far away. */
-#define MIN_DIAL_TIMEOUT (5 * DFG_SECOND)
 
 static char *path_of(const struct dfg_api *api, const struct dfg_request *request)
 {
@@ -36,7 +34,6 @@ static struct dfg_transfer *start(struct dfg_api *api, const struct dfg_request 
 {
     const cJSON *extra = dfg_get(api->login->config.impersonation, "headers"), *line = NULL;
     const char *headers[MAX_HEADERS + 1] = { "Accept: application/json" };
-    int64_t dial_timeout = api->options->connection.dial_timeout;
     char *authorization = NULL;
     size_t count = 1;
 
@@ -60,7 +57,7 @@ static struct dfg_transfer *start(struct dfg_api *api, const struct dfg_request 
         .headers = headers,
         .body = request->body,
         .body_size = request->body ? strlen(request->body) : 0,
-        .dial_timeout_ms = dial_timeout > MIN_DIAL_TIMEOUT ? dial_timeout : MIN_DIAL_TIMEOUT,
+        .dial_timeout_ms = api->dial_timeout_ms,
         .timeout_ms = timeout_ms,
         .max_reply = MAX_REPLY,
     };
@@ -77,7 +74,7 @@ static enum dfg_answer await(struct dfg_api *api, const struct dfg_request *requ
     char cause[1024];
 
     while (!transfer->done) {
-        if (dfg_cancel_level_of(api->options->caller.cancel) == DFG_CANCEL_IMMEDIATE)
+        if (dfg_cancel_level_of(api->caller->cancel) == DFG_CANCEL_IMMEDIATE)
             return dfg_request_fail(request, DFG_API_REFUSED, "cancelled", err);
         dfg_http_wait(api->http, DFG_TICK_MS);
         if (request->stream && transfer->status == 200) {
@@ -153,7 +150,7 @@ static struct outcome try_once(cJSON **reply, struct dfg_api *api,
         outcome.retry_after_ms = seconds * DFG_SECOND;
     if (whole)
         outcome.answer = read_reply(reply, request, transfer, err);
-    dfg_emit(&api->options->caller, DEFRAG_EVENT_DETAIL, NULL, "%s %s: %ld", request->method, path,
+    dfg_emit(api->caller, DEFRAG_EVENT_DETAIL, NULL, "%s %s: %ld", request->method, path,
              outcome.status);
     dfg_transfer_free(transfer);
     free(path);
@@ -168,7 +165,7 @@ static struct outcome try_once(cJSON **reply, struct dfg_api *api,
 static bool log_in(struct dfg_api *api, struct defrag_error *err)
 {
     dfg_credentials_release(&api->credentials);
-    if (dfg_login_credentials(&api->credentials, api->login, api->options->caller.cancel, err)) {
+    if (dfg_login_credentials(&api->credentials, api->login, api->caller->cancel, err)) {
         err->code = DEFRAG_EFAILED;
         return false;
     }
@@ -200,7 +197,7 @@ enum dfg_answer dfg_request_send(cJSON **reply, struct dfg_api *api,
         }
         if (outcome.answer != DFG_API_TROUBLE || outcome.retry_after_ms == DFG_UNKNOWN ||
             retries == MAX_RETRIES || dfg_clock_ms() + outcome.retry_after_ms >= deadline ||
-            !dfg_pause(outcome.retry_after_ms, api->options->caller.cancel, DFG_CANCEL_IMMEDIATE))
+            !dfg_pause(outcome.retry_after_ms, api->caller->cancel, DFG_CANCEL_IMMEDIATE))
             return outcome.answer;
         allowed = deadline - dfg_clock_ms();
     }

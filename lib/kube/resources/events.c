@@ -1,39 +1,14 @@
+/* Posts Kubernetes Events about runs, their members, and policies. */
 #include "kube/resources/events.h"
 
+#include "kube/resources/condition.h"
 #include "kube/resources/resource.h"
+#include "util/units.h"
 
-#include <ctype.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
-#include <time.h>
 #include <unistd.h>
 
-#define MAX_STEM 200
 #define MAX_NOTE 1024
-
-struct dfg_name dfg_fresh_name(const char *stem)
-{
-    struct dfg_name name = { "" };
-    time_t now = dfg_now();
-    size_t length = 0;
-    uint32_t chance = 0;
-    struct tm date;
-
-    for (; *stem && length < MAX_STEM; stem++) {
-        if (isascii(*stem) && isalnum((unsigned char)*stem))
-            name.text[length++] = (char)tolower((unsigned char)*stem);
-        else if (length > 0 && name.text[length - 1] != '-')
-            name.text[length++] = '-';
-    }
-    if (length > 0 && name.text[length - 1] != '-')
-        name.text[length++] = '-';
-    length += strftime(name.text + length, 32, "%Y%m%d-%H%M%S", gmtime_r(&now, &date));
-    if (getrandom(&chance, sizeof(chance), 0) < 0)
-        chance = (uint32_t)getpid();
-    snprintf(name.text + length, 16, "-%06x", chance & 0xffffffU);
-    return name;
-}
 
 bool dfg_event_post(struct dfg_api *api, const struct dfg_ref *about, enum dfg_tone tone,
                     const char *reason, const char *format, ...)
@@ -62,7 +37,7 @@ bool dfg_event_post(struct dfg_api *api, const struct dfg_ref *about, enum dfg_t
     dfg_put_string(event, "note", note);
     if (dfg_api_create(NULL, api, &ref, event, &err) == DFG_API_OK)
         return true;
-    dfg_emit_error(&api->options->caller, DEFRAG_EVENT_WARNING, &err);
+    dfg_emit_error(api->caller, DEFRAG_EVENT_WARNING, &err);
     return false;
 }
 

@@ -13,11 +13,4 @@ bool dfg_event_post(struct dfg_api *api, const struct dfg_ref *about, enum dfg_t
 bool dfg_event_post_member(struct dfg_api *api, const struct dfg_ref *run, const cJSON *row);
 bool dfg_event_post_end(struct dfg_api *api, const struct dfg_ref *run, const cJSON *status);
 
-struct dfg_name {
-    char text[254];
-};
-
-/* A new name for an object, such as "stem-20260101-030000-1a2b3c". Any text will do as a stem. */
-struct dfg_name dfg_fresh_name(const char *stem);
-
 #endif

@@ -1,7 +1,7 @@
 #include "kube/resources/find_cluster.h"
 
 #include "kube/resources/resource.h"
-#include "kube/resources/spec.h"
+#include "util/base64.h"
 #include "util/text.h"
 
 #include <stdio.h>
@@ -55,7 +55,7 @@ static bool take_optional(char **out, struct search *search, const char *key)
 {
     const char *encoded = dfg_as_string(dfg_get_key(search->secret, "data", key));
 
-    return !*encoded || (*out = dfg_base64_text(encoded)) ||
+    return !*encoded || (*out = dfg_base64_decode(NULL, encoded)) ||
            refuse_secret(search, "cannot decode ", key);
 }
 
@@ -173,7 +173,7 @@ static bool use_cluster(struct search *search)
     return finish(search, endpoint);
 }
 
-static bool find(struct search *search, struct defrag_options *options, bool serve_cozystack)
+static bool find(struct search *search, int64_t *quota, bool serve_cozystack)
 {
     struct dfg_ref ref = { &dfg_clusters, search->namespace_name, search->name, NULL };
     cJSON **cluster = &search->target->cluster;
@@ -192,22 +192,21 @@ static bool find(struct search *search, struct defrag_options *options, bool ser
         return false;
     }
 
-    int64_t quota = dfg_get_integer(*cluster, "status.observed.options.quotaBackendBytes");
-    if (options->sweep.quota == DFG_UNKNOWN)
-        options->sweep.quota = quota > 0 ? quota : DEFAULT_QUOTA;
+    int64_t observed = dfg_get_integer(*cluster, "status.observed.options.quotaBackendBytes");
+    if (*quota == DFG_UNKNOWN)
+        *quota = observed > 0 ? observed : DEFAULT_QUOTA;
     return use_cluster(search);
 }
 
-enum defrag_code dfg_target_find(struct dfg_target *out, struct dfg_api *api,
-                                 struct defrag_options *options, bool serve_cozystack,
+enum defrag_code dfg_target_find(struct dfg_target *out, int64_t *quota, struct dfg_api *api,
+                                 const struct dfg_kube_settings *kube, bool serve_cozystack,
                                  struct defrag_error *err)
 {
-    struct search search = { out,  api, options->kube.namespace_name, options->kube.cluster_name,
-                             NULL, err };
+    struct search search = { out, api, kube->namespace_name, kube->cluster_name, NULL, err };
 
     memset(out, 0, sizeof(*out));
 
-    bool found = find(&search, options, serve_cozystack);
+    bool found = find(&search, quota, serve_cozystack);
     cJSON_Delete(search.secret);
     return found ? DEFRAG_OK : err->code;
 }

@@ -12,11 +12,12 @@ struct dfg_target {
     enum dfg_reason reason; /* Why finding it failed. */
 };
 
-/* Looks for an EtcdCluster, then for a labelled Secret, and sets options->quota from the former.
+/* Looks for an EtcdCluster, then for a labelled Secret, with the settings' namespace and cluster
+ * name. An EtcdCluster also sets *quota, if that is DFG_UNKNOWN.
  * An EtcdCluster that may not be served fails, with out->cluster set and no reason.
  * Release *out whatever the result. */
-enum defrag_code dfg_target_find(struct dfg_target *out, struct dfg_api *api,
-                                 struct defrag_options *options, bool serve_cozystack,
+enum defrag_code dfg_target_find(struct dfg_target *out, int64_t *quota, struct dfg_api *api,
+                                 const struct dfg_kube_settings *kube, bool serve_cozystack,
                                  struct defrag_error *err);
 void dfg_target_release(struct dfg_target *target);
 

@@ -26,34 +26,30 @@ static bool has_word(const char *list, const char *word, size_t length)
     return false;
 }
 
-static bool was_given(const struct defrag_options *options, const char *name)
-{
-    return dfg_option_source(options, name) != DFG_DEFAULT;
-}
-
 static int64_t shorter(int64_t option, int64_t field)
 {
     return option == DFG_UNKNOWN || (field != DFG_UNKNOWN && field < option) ? field : option;
 }
 
-void dfg_limits_apply(struct defrag_options *options, const struct dfg_limits *limits)
+void dfg_limits_apply(struct dfg_sweep_settings *sweep, const struct dfg_limits *limits,
+                      bool deadline_given)
 {
-    if (*limits->members && !options->sweep.members)
-        options->sweep.members = limits->members;
-    if (limits->keep_revisions > options->sweep.keep_revisions)
-        options->sweep.keep_revisions = limits->keep_revisions;
-    options->sweep.max_pause = shorter(options->sweep.max_pause, limits->max_pause);
-    if (was_given(options, "deadline"))
-        options->sweep.deadline = shorter(options->sweep.deadline, limits->deadline);
+    if (*limits->members && !sweep->members)
+        sweep->members = limits->members;
+    if (limits->keep_revisions > sweep->keep_revisions)
+        sweep->keep_revisions = limits->keep_revisions;
+    sweep->max_pause = shorter(sweep->max_pause, limits->max_pause);
+    if (deadline_given)
+        sweep->deadline = shorter(sweep->deadline, limits->deadline);
     else if (limits->deadline != DFG_UNKNOWN)
-        options->sweep.deadline = limits->deadline;
+        sweep->deadline = limits->deadline;
 }
 
 enum defrag_code dfg_limits_check_members(const struct dfg_limits *limits,
-                                          const struct defrag_options *options,
+                                          const struct dfg_sweep_settings *sweep,
                                           struct defrag_error *err)
 {
-    const char *word = *limits->members && options->sweep.members ? options->sweep.members : "";
+    const char *word = *limits->members && sweep->members ? sweep->members : "";
 
     for (size_t length; (length = next_word(&word)) > 0; word += length) {
         if (has_word(limits->members, word, length))
@@ -93,15 +89,15 @@ static void put_members(cJSON *run, const char *list)
     }
 }
 
-void dfg_limits_put(cJSON *run, const struct defrag_options *options, bool spec_has_deadline)
+void dfg_limits_put(cJSON *run, const struct dfg_sweep_settings *sweep, bool with_deadline)
 {
-    if (options->sweep.members)
-        put_members(run, options->sweep.members);
-    dfg_put_integer(run, "spec.keepRevisions", options->sweep.keep_revisions);
-    if (options->sweep.max_pause != DFG_UNKNOWN)
-        put_duration(run, "spec.maxPause", options->sweep.max_pause);
-    if (was_given(options, "deadline") || spec_has_deadline)
-        put_duration(run, "spec.deadline", options->sweep.deadline);
+    if (sweep->members)
+        put_members(run, sweep->members);
+    dfg_put_integer(run, "spec.keepRevisions", sweep->keep_revisions);
+    if (sweep->max_pause != DFG_UNKNOWN)
+        put_duration(run, "spec.maxPause", sweep->max_pause);
+    if (with_deadline)
+        put_duration(run, "spec.deadline", sweep->deadline);
     dfg_limits_annotate(run);
 }
 

@@ -3,7 +3,8 @@
 #define DFG_LIMITS_H
 
 #include "kube/resources/schema.h"
-#include "options/options.h"
+#include "options/settings.h"
+#include "util/error.h"
 
 /* Numbers that are not set are DFG_UNKNOWN. Durations are in milliseconds. */
 struct dfg_limits {
@@ -17,16 +18,17 @@ struct dfg_limits {
     }
 
 /* Where an option and a field both set a limit, the stricter one counts. A default is no limit.
- * The options then borrow limits->members, unless they name members already. */
-void dfg_limits_apply(struct defrag_options *options, const struct dfg_limits *limits);
+ * The settings then borrow limits->members, unless they name members already. */
+void dfg_limits_apply(struct dfg_sweep_settings *sweep, const struct dfg_limits *limits,
+                      bool deadline_given);
 
 /* Refuses a --member that the limits do not list. */
 enum defrag_code dfg_limits_check_members(const struct dfg_limits *limits,
-                                          const struct defrag_options *options,
+                                          const struct dfg_sweep_settings *sweep,
                                           struct defrag_error *err);
 
-/* Writes the limits in force into a run's spec. The default deadline is left out. */
-void dfg_limits_put(cJSON *run, const struct defrag_options *options, bool spec_has_deadline);
+/* Writes the limits in force into a run's spec. Leave out a deadline that is the default. */
+void dfg_limits_put(cJSON *run, const struct dfg_sweep_settings *sweep, bool with_deadline);
 
 /* A CRD drops the fields that it does not know, but keeps annotations. So this lists the limits
  * of a run's spec in an annotation, and dfg_limits_check_kept() refuses an object that lost one. */

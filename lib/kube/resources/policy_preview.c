@@ -1,5 +1,7 @@
 #include "kube/resources/policy_preview.h"
 
+#include "kube/resources/condition.h"
+#include "kube/resources/policy_past.h"
 #include "kube/resources/resource.h"
 
 #include <stdlib.h>

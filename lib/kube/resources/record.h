@@ -5,14 +5,11 @@
 #include "kube/client/api.h"
 #include "report/report.h"
 
-/* Takes over run, which has its name, its namespace and the spec that was carried out. Labels it
- * with the mark, and stores it with the report's status and Events. Tries for --wait, a minute at
- * most. */
-enum defrag_code dfg_record_write(struct dfg_api *api, cJSON *run, const char *mark,
-                                  const struct defrag_report *report, struct defrag_error *err);
-
-/* Applies --ttl and --history-limit to the records of --cluster-name. The named one stays. */
-enum defrag_code dfg_record_prune(struct dfg_api *api, const char *newest,
+/* Takes over run, which has its name, its namespace and the spec that was carried out. Stores it
+ * with the report's status and Events, and with label as the value of DFG_RECORD_LABEL. Retries for
+ * wait_ms, but a minute at most. */
+enum defrag_code dfg_record_write(struct dfg_api *api, cJSON *run, const char *label,
+                                  const struct defrag_report *report, int64_t wait_ms,
                                   struct defrag_error *err);
 
 #endif

@@ -1,12 +1,27 @@
-/* Which finished runs a history limit keeps. */
+/* Which finished runs a TTL and a history limit keep. */
 #ifndef DFG_RETENTION_H
 #define DFG_RETENTION_H
 
-#include "kube/controller/object.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* What retention needs to know of a run. Times are Unix seconds, or DFG_UNKNOWN. */
+struct dfg_past_run {
+    int64_t created_at, completed_at;
+    uint64_t version; /* Its resourceVersion, which orders runs that ended in the same second. */
+    bool changed_cluster;
+    void *object; /* The caller's own data about the run. */
+};
+
+/* ttl is in seconds. A negative one never expires. */
+bool dfg_past_run_expired(const struct dfg_past_run *run, int64_t ttl, int64_t now);
+
+void dfg_sort_newest_first(struct dfg_past_run *runs, size_t count, int64_t now);
 
 /* runs is sorted newest first. Moves those to keep to the front, and returns their number.
  * Runs that changed the cluster have first claim on the limit, and the others fill what is left.
  * The newest is kept too, even as one over the limit, unless the limit is 0. */
-size_t dfg_runs_to_keep(struct dfg_object **runs, size_t count, size_t limit);
+size_t dfg_runs_to_keep(struct dfg_past_run *runs, size_t count, size_t limit);
 
 #endif

@@ -73,12 +73,13 @@ static const char *local_member(const struct dfg_cluster *cluster)
 void dfg_saved_plan_put(cJSON *run, const struct defrag_report *report,
                         const struct defrag_options *options, bool spec_has_deadline)
 {
-    struct defrag_options shown = *options;
+    struct dfg_sweep_settings shown = options->sweep;
     int64_t revision = last_revision_to_compact(report, options);
 
     if (options->sweep.local && !options->sweep.members)
-        shown.sweep.members = local_member(&report->cluster);
-    dfg_limits_put(run, &shown, spec_has_deadline);
+        shown.members = local_member(&report->cluster);
+    dfg_limits_put(run, &shown,
+                   spec_has_deadline || dfg_option_source(options, "deadline") != DFG_DEFAULT);
     put_flags(run, options);
     if (revision) {
         char text[24];
@@ -169,7 +170,7 @@ enum defrag_code dfg_saved_plan_check(const cJSON *object, const struct dfg_spec
         dfg_fail(err, DEFRAG_EINVAL, "ETCD_DEFRAG_COMPACTION is set, but the plan did not compact");
         return dfg_hint(err, "Unset it, or give --compaction if you mean to discard history.");
     }
-    if (dfg_limits_check_members(&spec->limits, options, err) != DEFRAG_OK)
+    if (dfg_limits_check_members(&spec->limits, &options->sweep, err) != DEFRAG_OK)
         return err->code;
     return check_flags(spec->flags, options, err);
 }

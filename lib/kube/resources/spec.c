@@ -1,9 +1,11 @@
-/* Reading and checking the spec of an EtcdDefrag or an EtcdDefragPolicy. */
+/* The fields of an EtcdDefrag and an EtcdDefragPolicy: reading, applying and writing them. */
 #include "kube/resources/spec.h"
 
-#include "kube/resources/resource.h"
+#include "kube/client/names.h"
 #include "kube/resources/schema.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 /* The spec, and the fields that need a second step. */
@@ -199,21 +201,50 @@ enum defrag_code dfg_spec_read(struct dfg_spec *out, const cJSON *object, bool i
     return rc;
 }
 
-void dfg_spec_apply(struct defrag_options *options, const struct dfg_spec *spec)
+void dfg_spec_apply(struct dfg_sweep_settings *sweep, const struct dfg_spec *spec,
+                    bool deadline_given)
 {
-    /* reconcile has no such options, so a stray variable must not reach every cluster. */
-    bool flags_count = options->command.filename != NULL;
+    sweep->rule = spec->rule;
+    sweep->min_available = spec->min_available;
+    sweep->compaction = spec->compaction;
+    sweep->compact_at_most = spec->compact_at_most;
+    dfg_limits_apply(sweep, &spec->limits, deadline_given);
+}
 
-    options->kube.cluster_name = spec->cluster;
-    options->sweep.rule = spec->rule;
-    if (!flags_count || dfg_option_source(options, "min-available") == DFG_DEFAULT)
-        options->sweep.min_available = spec->min_available;
-    if (!flags_count || dfg_option_source(options, "compaction") == DFG_DEFAULT)
-        options->sweep.compaction = spec->compaction;
-    if (options->command.ttl == DFG_UNKNOWN && spec->ttl_seconds != DFG_UNKNOWN)
-        options->command.ttl = spec->ttl_seconds * DFG_SECOND;
-    options->sweep.compact_at_most = spec->compact_at_most;
-    dfg_limits_apply(options, &spec->limits);
+static void put_quantity(cJSON *object, const char *path, int64_t bytes)
+{
+    static const char *const units[] = { "", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei" };
+    size_t unit = 0;
+    char text[32];
+
+    if (bytes == 0)
+        return;
+    for (; bytes % DFG_KIB == 0 && unit + 1 < DFG_COUNT(units); unit++)
+        bytes /= DFG_KIB;
+    snprintf(text, sizeof(text), "%" PRId64 "%s", bytes, units[unit]);
+    dfg_put_string(object, path, text);
+}
+
+void dfg_resource_put_spec(cJSON *object, const struct defrag_report *report)
+{
+    const struct dfg_rule *rule = &report->rule;
+
+    if (rule->expression)
+        dfg_put_key(object, "metadata.annotations", DFG_EXPRESSION_ANNOTATION,
+                    cJSON_CreateString(rule->expression));
+    if (rule->all)
+        dfg_put(object, "spec.rule.all", cJSON_CreateTrue());
+    put_quantity(object, "spec.rule.freeSpaceAbove", rule->free_space_above);
+    if (rule->quota_usage_above) {
+        char share[24];
+
+        snprintf(share, sizeof(share), "%" PRId64 "%%", rule->quota_usage_above);
+        dfg_put_string(object, "spec.rule.quotaUsageAbove", share);
+    }
+    put_quantity(object, "spec.rule.minReclaim", rule->min_reclaim);
+    dfg_put_integer(object, "spec.minAvailable", report->min_available);
+    if (report->compaction)
+        dfg_put(object, "spec.compaction", cJSON_CreateTrue());
 }
 
 void dfg_spec_copy_annotations(cJSON *to, const cJSON *from)
@@ -239,42 +270,4 @@ void dfg_spec_copy_to_run(cJSON *run, const cJSON *policy)
     }
     dfg_spec_copy_annotations(run, policy);
     dfg_limits_annotate(run);
-}
-
-static bool was_out_of_service(const cJSON *policy)
-{
-    const char *reason = dfg_condition_of(dfg_get(policy, "status"), DFG_POLICY_CONDITION).reason;
-
-    return strcmp(reason, "Suspended") == 0 || strcmp(reason, "InvalidSchedule") == 0 ||
-           strcmp(reason, "InvalidInput") == 0;
-}
-
-struct dfg_policy_past dfg_spec_policy_past(const cJSON *policy, int64_t now)
-{
-    struct dfg_policy_past past = {
-        .created_at = dfg_get_time(policy, "metadata.creationTimestamp"),
-        .last_tick = dfg_get_time(policy, "status.lastScheduleTime"),
-        .not_before = dfg_get_time(policy, "status.nextScheduleTime"),
-        .last_run = dfg_get_time(policy, "status.lastRunTime"),
-        .fruitless = dfg_get_integer(policy, "status.fruitlessRuns"),
-    };
-
-    /* A manifest that was never applied is judged as if it had been, just before this minute. */
-    if (past.created_at == DFG_UNKNOWN)
-        past.created_at = now - now % 60 - 1;
-    if (was_out_of_service(policy))
-        past.not_before = now;
-    if (past.fruitless < 0 || past.fruitless > INT32_MAX)
-        past.fruitless = 0;
-    return past;
-}
-
-bool dfg_is_object_name(const char *name)
-{
-    size_t length = strlen(name);
-
-    return length > 0 && length <= 253 &&
-           strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") == length &&
-           !strchr("-.", name[0]) && !strchr("-.", name[length - 1]) && !strstr(name, "..") &&
-           !strstr(name, ".-") && !strstr(name, "-.");
 }

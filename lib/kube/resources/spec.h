@@ -1,10 +1,13 @@
-/* What an EtcdDefrag or an EtcdDefragPolicy asks for, checked as our CRDs check it. */
+/* What an EtcdDefrag or an EtcdDefragPolicy asks for, checked as our CRDs check it.
+ *
+ * A new field gets a member in struct dfg_spec, a row in the tables of spec.c, and an entry in the
+ * CRDs. A run's field is also applied and written in spec.c, or in limits.c if it narrows a run. */
 #ifndef DFG_SPEC_H
 #define DFG_SPEC_H
 
 #include "core/schedule.h"
 #include "kube/resources/limits.h"
-#include "options/options.h"
+#include "report/report.h"
 
 #define DFG_DEFAULT_POLICY_HISTORY 3
 
@@ -29,19 +32,16 @@ struct dfg_spec {
 enum defrag_code dfg_spec_read(struct dfg_spec *out, const cJSON *object, bool is_policy,
                                const char *file, struct defrag_error *err);
 
-/* Makes the options ask for the spec's run. They borrow from the spec itself and from its object.
- */
-void dfg_spec_apply(struct defrag_options *options, const struct dfg_spec *spec);
+/* Sets up a sweep as the spec asks. The settings then borrow from the spec and from its object.
+ * deadline_given is false if sweep->deadline is only the default, which the spec may raise. */
+void dfg_spec_apply(struct dfg_sweep_settings *sweep, const struct dfg_spec *spec,
+                    bool deadline_given);
+/* Writes into a run's spec what the report was asked to do, except for the limits. */
+void dfg_resource_put_spec(cJSON *object, const struct defrag_report *report);
 
 /* Copies the annotations that stand in for fields of the spec. */
 void dfg_spec_copy_annotations(cJSON *to, const cJSON *from);
 /* Copies the run's own fields from a policy into a run. */
 void dfg_spec_copy_to_run(cJSON *run, const cJSON *policy);
-
-/* Reads from a policy's status all but the number of active runs. */
-struct dfg_policy_past dfg_spec_policy_past(const cJSON *policy, int64_t now);
-
-/* Whether Kubernetes would admit this as the name of an object. */
-bool dfg_is_object_name(const char *name);
 
 #endif
