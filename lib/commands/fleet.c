@@ -26,7 +26,7 @@ static enum defrag_code list_clusters(struct dfg_cluster_names *out, struct dfg_
         dfg_fleet_spans_namespaces(options) ? NULL : login->config.namespace_name;
     struct dfg_api api;
 
-    dfg_api_init(&api, login, options);
+    dfg_api_init(&api, login, &options->caller, options->connection.dial_timeout);
 
     enum defrag_code code =
         dfg_list_clusters(out, &api, namespace_name, dfg_fleet_selector(options), err);
@@ -98,7 +98,7 @@ enum defrag_code defrag_fleet_status(struct defrag_fleet **fleet,
 
     struct defrag_error *result = &(*fleet)->result;
     if (check_options(options, result) == DEFRAG_OK && dfg_libcurl_start(result) == DEFRAG_OK &&
-        dfg_login_new(&login, options, result) == DEFRAG_OK)
+        dfg_login_new(&login, &options->kube, result) == DEFRAG_OK)
         survey(*fleet, &names, login, options);
     dfg_cluster_names_release(&names);
     dfg_login_free(login);

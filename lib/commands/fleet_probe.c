@@ -99,7 +99,8 @@ static void take_status(struct defrag_report *report, struct dfg_api *api,
 
     /* A page of metrics costs a member several times as much as the rest of a probe. */
     options->sweep.metrics_only_for_quota = true;
-    if (dfg_target_find(&target, api, options, true, &err) != DEFRAG_OK)
+    if (dfg_target_find(&target, &options->sweep.quota, api, &options->kube, true, &err) !=
+        DEFRAG_OK)
         dfg_report_end(report, target.reason, &err, dfg_now());
     else
         dfg_read_state(report, options, &target.connection);
@@ -139,12 +140,11 @@ static bool is_cancelled(const struct fleet_probe *probe)
 static void *probe_until_done(void *context)
 {
     struct fleet_probe *probe = context;
-    struct defrag_options options = *probe->options;
+    struct dfg_caller caller = relaying_caller(probe, NULL);
     struct dfg_api api;
     size_t index = 0;
 
-    options.caller = relaying_caller(probe, NULL);
-    dfg_api_init(&api, probe->login, &options);
+    dfg_api_init(&api, probe->login, &caller, probe->options->connection.dial_timeout);
     while (!is_cancelled(probe) && !probe->out_of_memory &&
            (index = probe->next++) < probe->names->count) {
         if (!probe_cluster(probe, &api, index))

@@ -78,12 +78,13 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
     struct defrag_options *options = &shared->options;
 
     if (check_flags(options, err) || dfg_libcurl_start(err) ||
-        dfg_login_new(&shared->login, options, err))
+        dfg_login_new(&shared->login, &options->kube, err))
         return err->code;
     options->kube.namespace_name = shared->login->config.namespace_name;
     controller->options = *options;
     controller->options.caller.object = controller->label;
-    dfg_api_init(&controller->api, shared->login, &controller->options);
+    dfg_api_init(&controller->api, shared->login, &controller->options.caller,
+                 options->connection.dial_timeout);
     controller->api.timeout_ms = WRITE_TIMEOUT_MS;
     if ((shared->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return dfg_fail(err, DEFRAG_EFAILED, "cannot make an eventfd: %s", strerror(errno));

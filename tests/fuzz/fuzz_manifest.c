@@ -1,4 +1,5 @@
 #include "kube/resources/manifest.h"
+#include "kube/resources/policy_past.h"
 #include "util/yaml.h"
 
 #include <stdlib.h>

@@ -33,7 +33,7 @@ void dfg_lease_init(struct dfg_lease *lease, struct dfg_login *login,
                    dfg_hash(options->kube.selector));
     dfg_format(lease->runner, sizeof(lease->runner), "%s/%s/%s", options->kube.namespace_name,
                lease->name, lease->holder);
-    dfg_api_init(&lease->api, login, &lease->options);
+    dfg_api_init(&lease->api, login, &lease->options.caller, options->connection.dial_timeout);
     lease->api.timeout_ms = REQUEST_TIMEOUT_MS;
 }
 

@@ -3,6 +3,7 @@
 #define DFG_ELECTION_H
 
 #include "kube/client/api.h"
+#include "options/options.h"
 
 enum dfg_standing {
     DFG_UNDECIDED,

@@ -44,6 +44,19 @@ static void discard(struct dfg_controller *controller, struct dfg_object *run)
         run->keeper = DFG_GOING;
 }
 
+static struct dfg_past_run past_run_of(struct dfg_object *run)
+{
+    return (struct dfg_past_run){ run->created_at, run->run.completed_at, run->version,
+                                  run->run.changed_cluster, run };
+}
+
+static bool has_expired(struct dfg_object *run, int64_t now)
+{
+    struct dfg_past_run past = past_run_of(run);
+
+    return dfg_past_run_expired(&past, run->run.ttl, now);
+}
+
 static void trim(struct dfg_controller *controller, const struct dfg_object *policy, size_t limit)
 {
     size_t count = 0;
@@ -51,16 +64,16 @@ static void trim(struct dfg_controller *controller, const struct dfg_object *pol
     for (struct dfg_object *run = policy->runs; run; run = run->next)
         count += is_history(controller, run);
 
-    struct dfg_object **runs = count > limit ? calloc(count, sizeof(struct dfg_object *)) : NULL;
+    struct dfg_past_run *runs = count > limit ? calloc(count, sizeof(*runs)) : NULL;
     if (!runs)
         return;
     count = 0;
     for (struct dfg_object *run = policy->runs; run; run = run->next)
         if (is_history(controller, run))
-            runs[count++] = run;
-    qsort(runs, count, sizeof(struct dfg_object *), dfg_newest_first);
+            runs[count++] = past_run_of(run);
+    dfg_sort_newest_first(runs, count, dfg_now());
     for (size_t i = dfg_runs_to_keep(runs, count, limit); i < count; i++)
-        discard(controller, runs[i]);
+        discard(controller, runs[i].object);
     free(runs);
 }
 
@@ -70,8 +83,7 @@ void dfg_prune_runs(struct dfg_controller *controller)
     int64_t now = dfg_now();
 
     for (size_t i = 0; i < runs->count; i++)
-        if (dfg_run_expired(runs->objects[i], runs->objects[i]->run.ttl, now) &&
-            is_history(controller, runs->objects[i]))
+        if (has_expired(runs->objects[i], now) && is_history(controller, runs->objects[i]))
             discard(controller, runs->objects[i]);
     for (size_t i = 0; i < policies->count; i++) {
         struct dfg_object *policy = policies->objects[i];

@@ -9,11 +9,6 @@
 /* Rewriting a file that is already packed can still move its size by a few pages. */
 #define LEAST_FRUIT DFG_MIB
 
-bool dfg_status_is_final(const cJSON *status)
-{
-    return dfg_has_string(status, "phase", "Complete") || dfg_has_string(status, "phase", "Failed");
-}
-
 enum dfg_keeper dfg_keeper_of(const cJSON *tree)
 {
     const cJSON *record = dfg_get_key(tree, "metadata.labels", DFG_RECORD_LABEL);
@@ -182,28 +177,4 @@ uint32_t dfg_hash(const char *text)
     for (; *text; text++)
         value = (value ^ (unsigned char)*text) * 16777619U;
     return value;
-}
-
-/* Returns DFG_UNKNOWN if all its times come from a clock that was ahead. */
-static int64_t ended_at(const struct dfg_object *run, int64_t now)
-{
-    if (run->run.completed_at != DFG_UNKNOWN && !dfg_is_future(run->run.completed_at, now))
-        return run->run.completed_at;
-    return dfg_is_future(run->created_at, now) ? DFG_UNKNOWN : run->created_at;
-}
-
-bool dfg_run_expired(const struct dfg_object *run, int64_t ttl, int64_t now)
-{
-    return ttl >= 0 && ended_at(run, now) != DFG_UNKNOWN && now - ended_at(run, now) >= ttl;
-}
-
-int dfg_newest_first(const void *left, const void *right)
-{
-    const struct dfg_object *a = *(struct dfg_object *const *)left;
-    const struct dfg_object *b = *(struct dfg_object *const *)right;
-    int64_t now = dfg_now();
-
-    if (ended_at(a, now) != ended_at(b, now))
-        return ended_at(a, now) > ended_at(b, now) ? -1 : 1;
-    return (a->version < b->version) - (a->version > b->version);
 }

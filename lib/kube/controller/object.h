@@ -4,6 +4,9 @@
 
 #include "core/worker_pools.h"
 #include "kube/client/api.h"
+#include "kube/resources/condition.h"
+#include "kube/resources/policy_past.h"
+#include "kube/resources/report_status.h"
 #include "kube/resources/resource.h"
 #include "kube/resources/spec.h"
 
@@ -74,18 +77,14 @@ struct dfg_object *dfg_object_new(const struct dfg_collection *of, const cJSON *
 void dfg_object_free(struct dfg_object *object);
 
 enum dfg_keeper dfg_keeper_of(const cJSON *tree);
-bool dfg_status_is_final(const cJSON *status);
 /* Whether the policy's stored status lists the run as active. */
 bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name);
-bool dfg_run_expired(const struct dfg_object *run, int64_t ttl, int64_t now);
 /* Returns DFG_UNKNOWN unless it is Complete, at a time that has come. */
 int64_t dfg_run_succeeded_at(const struct dfg_object *run);
 /* Whether it is neither running nor finished. */
 bool dfg_run_is_waiting(const struct dfg_object *run);
 /* FNV-1a. It is stored, so releases must agree on it. */
 uint32_t dfg_hash(const char *text);
-/* For qsort() on pointers to runs. */
-int dfg_newest_first(const void *left, const void *right);
 
 /* Objects of one kind, sorted by namespace and name. Starts zeroed. */
 struct dfg_cache {

@@ -129,7 +129,7 @@ enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collec
         .changes_end = &watch->changes,
     };
     watch->options.caller.cancel = &watch->stop;
-    dfg_api_init(&watch->api, login, &watch->options);
+    dfg_api_init(&watch->api, login, &watch->options.caller, options->connection.dial_timeout);
 
     enum dfg_answer answer = list(watch, err);
     if (!is_fine(watch, answer))

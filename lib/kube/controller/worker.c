@@ -91,7 +91,8 @@ bool dfg_worker_connect(struct dfg_target *out, struct dfg_worker *worker,
             rc = dfg_srv_discover(&out->reason, &out->connection, &options->connection,
                                   &options->caller, &err);
     } else {
-        rc = dfg_target_find(out, &worker->api, options, options->controller.cozystack, &err);
+        rc = dfg_target_find(out, &options->sweep.quota, &worker->api, &options->kube,
+                             options->controller.cozystack, &err);
     }
     if (rc != DEFRAG_OK && out->reason == DFG_NO_REASON)
         return false;
@@ -174,7 +175,8 @@ static void record_rescue(struct dfg_worker *worker)
     struct defrag_error err;
 
     dfg_put_string(run, "metadata.name", dfg_fresh_name(worker->name).text);
-    if (dfg_record_write(&worker->api, run, "rescue", worker->report, &err) != DEFRAG_OK)
+    if (dfg_record_write(&worker->api, run, "rescue", worker->report, worker->options.sweep.wait,
+                         &err) != DEFRAG_OK)
         dfg_emit(&worker->options.caller, DEFRAG_EVENT_WARNING, NULL,
                  "the sweep was not recorded: %s", err.message);
 }
@@ -189,7 +191,8 @@ static void rescue(struct dfg_worker *worker)
         dfg_get_integer(worker->object, "metadata.generation") != worker->generation ||
         dfg_spec_read(&spec, worker->object, true, NULL, &worker->result) != DEFRAG_OK)
         return;
-    dfg_spec_apply(&worker->options, &spec);
+    dfg_spec_apply(&worker->options.sweep, &spec,
+                   dfg_option_source(&worker->options, "deadline") != DFG_DEFAULT);
     dfg_emit(&worker->options.caller, DEFRAG_EVENT_STEP, NULL,
              "%s is under NOSPACE and no run can be created: sweeping first", worker->cluster);
     if (dfg_worker_connect(&target, worker, DEFRAG_RUN))
@@ -243,7 +246,8 @@ bool dfg_worker_start(struct dfg_worker *worker, enum dfg_work kind, struct dfg_
     atomic_store(&worker->done, false);
     set_options(worker);
     if (!worker->api.login)
-        dfg_api_init(&worker->api, shared->login, &worker->options);
+        dfg_api_init(&worker->api, shared->login, &worker->options.caller,
+                     worker->options.connection.dial_timeout);
     if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
         worker->kind = DFG_WORK_NONE;
         worker->unwritten = NULL;
