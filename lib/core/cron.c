@@ -154,7 +154,7 @@ enum defrag_code dfg_cron_parse(struct dfg_cron *out, const char *text, struct d
     if (strlen(text) >= sizeof(copy))
         return dfg_fail(err, DEFRAG_EINVAL, "a schedule has at most %zu bytes", sizeof(copy) - 1);
     if (strstr(text, "TZ="))
-        return dfg_fail(err, DEFRAG_EINVAL, "a schedule takes no time zone: write it in UTC");
+        return dfg_fail(err, DEFRAG_EINVAL, "a schedule takes no time zone: give that in timeZone");
     snprintf(copy, sizeof(copy), "%s", text);
 
     char *trimmed = dfg_trim(copy);
@@ -169,10 +169,9 @@ static bool fires_on(const struct dfg_cron *cron, const struct tm *date)
     return cron->either_day ? day || weekday : day && weekday;
 }
 
-int64_t dfg_cron_next(const struct dfg_cron *cron, int64_t after)
+/* The first match after a reading of the clock, as if clocks never changed. */
+static int64_t next_on_clock(const struct dfg_cron *cron, int64_t after)
 {
-    if (cron->every)
-        return after + cron->every;
     for (time_t at = after - after % MINUTE + MINUTE; at <= after + HORIZON;) {
         struct tm date;
 
@@ -192,11 +191,28 @@ int64_t dfg_cron_next(const struct dfg_cron *cron, int64_t after)
     return DFG_UNKNOWN;
 }
 
+int64_t dfg_cron_next(const struct dfg_cron *cron, int64_t after)
+{
+    if (cron->every)
+        return after + cron->every;
+    for (int64_t from = after; from <= after + HORIZON;) {
+        struct dfg_zone_offset offset = dfg_zone_offset_at(cron->zone, from + 1);
+        int64_t match = next_on_clock(cron, from + offset.seconds);
+
+        if (match == DFG_UNKNOWN)
+            break;
+        if (match - offset.seconds < offset.until)
+            return match - offset.seconds;
+        from = offset.until - 1; /* The clocks change first, so search again from there. */
+    }
+    return DFG_UNKNOWN;
+}
+
 int64_t dfg_cron_latest(const struct dfg_cron *cron, int64_t since, int64_t now)
 {
     int64_t tick = dfg_cron_next(cron, since);
 
-    if (tick > now)
+    if (tick == DFG_UNKNOWN || tick > now)
         return DFG_UNKNOWN;
     if (cron->every)
         return now - (now - since) % cron->every;
@@ -205,7 +221,7 @@ int64_t dfg_cron_latest(const struct dfg_cron *cron, int64_t since, int64_t now)
         int64_t middle = tick + (end - tick) / 2;
         int64_t next = dfg_cron_next(cron, middle);
 
-        if (next <= end)
+        if (next != DFG_UNKNOWN && next <= end)
             tick = next;
         else
             end = middle;
