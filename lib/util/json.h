@@ -1,4 +1,4 @@
-/* The two things that cJSON does not do for us: bound its input, and keep 64 bits. */
+/* JSON text to and from cJSON trees. json_path.h reads and builds the trees. */
 #ifndef DFG_JSON_H
 #define DFG_JSON_H
 
@@ -10,7 +10,9 @@
 
 /* Parses the first value. Returns NULL if it is malformed or nested too deep. */
 cJSON *dfg_json_parse(const char *text, size_t length);
-/* About how much memory dfg_json_parse() would take, found without taking any. */
+/* The same, but in a text that is nested too deep it empties whatever lies 32 levels down. */
+cJSON *dfg_json_parse_pruned(const char *text, size_t length);
+/* About how much memory either parser would take, found without taking any. */
 size_t dfg_json_parsed_size(const char *text, size_t length);
 bool dfg_json_add_integer(cJSON *object, const char *name, int64_t value);
 /* Returns "" unless the object has such a string. object may be NULL. */

@@ -1,3 +1,5 @@
+/* Lists a collection page by page, and watches it for changes. */
+#include "kube/client/reply.h"
 #include "kube/client/request.h"
 
 #include <stdio.h>
@@ -8,7 +10,7 @@
 #define PAGE_SIZE 250
 #define MAX_RESTARTS 3
 #define PAGE_TIMEOUT_MS (30 * DFG_SECOND)
-/* A short watch costs one request, and bounds how long a dead connection can blind us. */
+/* A short watch costs one request, and bounds how long a dead connection goes unnoticed. */
 #define WATCH_SECONDS 60
 
 /* Returns "start&key=value&labelSelector=...", or NULL when out of memory. */
@@ -115,13 +117,19 @@ static enum dfg_answer take_event(struct watch *watch, const cJSON *event, struc
 static enum dfg_answer take_lines(void *context, struct dfg_transfer *transfer,
                                   struct defrag_error *err)
 {
+    struct watch *watch = context;
     const char *line = transfer->body, *end = NULL;
     enum dfg_answer answer = DFG_API_OK;
 
     for (; answer == DFG_API_OK && (end = strchr(line, '\n')); line = end + 1) {
-        cJSON *event = dfg_reply_parse(line, (size_t)(end - line));
+        size_t size = (size_t)(end - line);
+        cJSON *event = dfg_reply_parse(line, size);
 
-        answer = take_event(context, event, err);
+        /* Watching again would bring the same event, so the caller has to list again. */
+        if (!event && dfg_reply_is_too_big(line, size))
+            answer = dfg_reply_refuse_size(&watch->request, DFG_API_EXPIRED, err);
+        else
+            answer = take_event(watch, event, err);
         cJSON_Delete(event);
     }
     dfg_transfer_consume(transfer, (size_t)(line - transfer->body));

@@ -1,42 +1,24 @@
-#include "kube/client/request.h"
+/* Parses the API server's replies, and turns its failures into errors with advice. */
+#include "kube/client/reply.h"
 
 #include "kube/client/names.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#define KEPT_DEPTH 32
+/* A tree of small values takes over 50 times the memory of its text. */
+#define MAX_PARSED_BYTES (4 * DFG_MAX_API_REPLY)
 
-/* Anybody who may edit an object can nest its managedFields without end. That must not make the
- * whole page unreadable, and nothing that we read lies so deep. */
-static void blank_deep_values(char *text, size_t size)
+bool dfg_reply_is_too_big(const char *text, size_t size)
 {
-    bool quoted = false, escaped = false;
-    long depth = 0;
-
-    for (char *at = text; at < text + size; at++) {
-        char c = *at;
-
-        depth -= !quoted && (c == '}' || c == ']');
-        if (depth > KEPT_DEPTH)
-            *at = ' ';
-        depth += !quoted && (c == '{' || c == '[');
-        quoted ^= c == '"' && !escaped;
-        escaped = quoted && c == '\\' && !escaped;
-    }
+    return dfg_json_parsed_size(text, size) > MAX_PARSED_BYTES;
 }
 
 cJSON *dfg_reply_parse(const char *text, size_t size)
 {
-    cJSON *reply = dfg_json_parse(text, size);
-    char *copy = reply ? NULL : malloc(size + 1);
+    /* Anybody who may edit an object can nest its managedFields without end. That must not make
+     * the whole page unreadable, and nothing that we read lies so deep. */
+    cJSON *reply = dfg_reply_is_too_big(text, size) ? NULL : dfg_json_parse_pruned(text, size);
 
-    if (copy) {
-        memcpy(copy, text, size);
-        blank_deep_values(copy, size);
-        reply = dfg_json_parse(copy, size);
-        free(copy);
-    }
     if (cJSON_IsObject(reply))
         return reply;
     cJSON_Delete(reply);
@@ -53,6 +35,16 @@ enum dfg_answer dfg_request_fail(const struct dfg_request *request, enum dfg_ans
              ref->namespace_name ? "namespace " : "all namespaces",
              ref->namespace_name ? ref->namespace_name : "", cause);
     return answer;
+}
+
+enum dfg_answer dfg_reply_refuse_size(const struct dfg_request *request, enum dfg_answer answer,
+                                      struct defrag_error *err)
+{
+    char cause[80];
+
+    dfg_format(cause, sizeof(cause), "the reply is larger than %s once parsed",
+               DFG_SIZE((int64_t)MAX_PARSED_BYTES));
+    return dfg_request_fail(request, answer, cause, err);
 }
 
 static enum dfg_answer classify(long code, const cJSON *status)

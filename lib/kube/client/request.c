@@ -1,13 +1,13 @@
+/* Sends one request to the API server, with credentials and retries. */
 #include "kube/client/request.h"
 
+#include "kube/client/reply.h"
 #include "util/text.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_REPLY ((size_t)16 << 20)
 #define MAX_RETRIES 10
 #define MAX_HEADERS 64
 
@@ -59,7 +59,7 @@ static struct dfg_transfer *start(struct dfg_api *api, const struct dfg_request 
         .body_size = request->body ? strlen(request->body) : 0,
         .dial_timeout_ms = api->dial_timeout_ms,
         .timeout_ms = timeout_ms,
-        .max_reply = MAX_REPLY,
+        .max_reply = DFG_MAX_API_REPLY,
     };
     if (!api->http)
         api->http = dfg_http_new();
@@ -113,6 +113,8 @@ static enum dfg_answer read_reply(cJSON **reply, const struct dfg_request *reque
         cJSON_Delete(body);
         return answer;
     }
+    if (!body && dfg_reply_is_too_big(transfer->body, transfer->body_size))
+        return dfg_reply_refuse_size(request, DFG_API_TOO_BIG, err);
     if (!body)
         return dfg_request_fail(request, DFG_API_TROUBLE, "the reply is not a JSON object", err);
     cJSON_Delete(*reply);
@@ -154,7 +156,8 @@ static struct outcome try_once(cJSON **reply, struct dfg_api *api,
              outcome.status);
     dfg_transfer_free(transfer);
     free(path);
-    /* HTTP/2 would go on using a connection that has silently died, or that shows an old login. */
+    /* HTTP/2 would go on using a connection that has silently died, or that has an old certificate.
+     */
     if (!whole || outcome.status == 401) {
         dfg_http_free(api->http);
         api->http = NULL;

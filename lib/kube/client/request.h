@@ -1,4 +1,4 @@
-/* One request to the API server: what api.c, api_list.c and api_reply.c share. */
+/* One request to the API server. Code outside this folder uses api.h. */
 #ifndef DFG_REQUEST_H
 #define DFG_REQUEST_H
 
@@ -20,14 +20,5 @@ struct dfg_request {
 /* Honours Retry-After, and logs in again once after a 401. reply is as in dfg_api_get(). */
 enum dfg_answer dfg_request_send(cJSON **reply, struct dfg_api *api,
                                  const struct dfg_request *request, struct defrag_error *err);
-
-/* Parses a reply, without whatever is nested too deep. Returns NULL if it is no JSON object. */
-cJSON *dfg_reply_parse(const char *text, size_t size);
-/* Says what a failure means and how to mend it. status is the server's Status object, or NULL. */
-enum dfg_answer dfg_reply_explain(const struct dfg_request *request, long code, const cJSON *status,
-                                  struct defrag_error *err);
-/* Fails with "cannot VERB OBJECT: cause". */
-enum dfg_answer dfg_request_fail(const struct dfg_request *request, enum dfg_answer answer,
-                                 const char *cause, struct defrag_error *err);
 
 #endif
