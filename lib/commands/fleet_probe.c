@@ -3,7 +3,6 @@
 
 #include "kube/resources/find_cluster.h"
 #include "options/table.h"
-#include "report/status_json.h"
 #include "sweep/sweep.h"
 #include "util/thread.h"
 
@@ -124,8 +123,7 @@ static bool probe_cluster(struct fleet_probe *probe, struct dfg_api *api, size_t
         take_status(report, api, options);
         kept = report->reason == DFG_CLUSTER_NOT_FOUND ||
                (report->result.code != DEFRAG_ENOMEM &&
-                dfg_fleet_entry_fill(&probe->entries[index], dfg_status_json(report), report,
-                                     options));
+                dfg_fleet_entry_fill(&probe->entries[index], report, options));
     }
     defrag_report_free(report);
     defrag_options_free(options);

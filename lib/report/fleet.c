@@ -2,7 +2,7 @@
 #include "report/fleet.h"
 
 #include "core/fleet_row.h"
-#include "util/json_path.h"
+#include "report/status_json.h"
 #include "util/yaml.h"
 
 #include <stdlib.h>
@@ -14,9 +14,11 @@ static bool prepend_string(cJSON *object, const char *name, const char *value)
     return item && cJSON_InsertItemInArray(object, 0, cJSON_DetachItemViaPointer(object, item));
 }
 
-bool dfg_fleet_entry_fill(struct dfg_fleet_entry *out, cJSON *document,
-                          const struct defrag_report *report, const struct defrag_options *options)
+bool dfg_fleet_entry_fill(struct dfg_fleet_entry *out, const struct defrag_report *report,
+                          const struct defrag_options *options)
 {
+    cJSON *document = dfg_status_json(report);
+
     if (!document || !prepend_string(document, "name", options->kube.cluster_name) ||
         !prepend_string(document, "namespace", options->kube.namespace_name)) {
         cJSON_Delete(document);

@@ -17,10 +17,9 @@ struct defrag_fleet {
     struct dfg_fleet_entry *entries;
 };
 
-/* Takes over the report's status document, which may be NULL. The options are those of the report,
- * and name its cluster. Returns false when out of memory. */
-bool dfg_fleet_entry_fill(struct dfg_fleet_entry *out, cJSON *document,
-                          const struct defrag_report *report, const struct defrag_options *options);
+/* The options are those of the report, and name its cluster. Returns false when out of memory. */
+bool dfg_fleet_entry_fill(struct dfg_fleet_entry *out, const struct defrag_report *report,
+                          const struct defrag_options *options);
 
 /* Removes the entries that have no document, and sorts the others worst first. */
 void dfg_fleet_sort(struct defrag_fleet *fleet);
