@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "http/job.h"
+#include "http/request.h"
 
 TEST(a_libcurl_that_we_cannot_use_is_named)
 {
