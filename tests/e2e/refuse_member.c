@@ -1,8 +1,6 @@
 /* A program with hooks of its own. It refuses one member, and prints each call and the result.
  *
  * Usage: refuse_member NAME [OPTION=VALUE]... */
-#include "options/options.h"
-
 #include <defrag.h>
 #include <signal.h>
 #include <stdio.h>
