@@ -1,7 +1,8 @@
 /* defrag_reconcile(): setting up, the loop, and tearing down. */
 #include "core/drain.h"
 #include "http/libcurl.h"
-#include "kube/controller/controller.h"
+#include "kube/controller/dispatch.h"
+#include "kube/controller/pass.h"
 
 #include <errno.h>
 #include <poll.h>

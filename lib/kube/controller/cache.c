@@ -1,3 +1,4 @@
+/* Keeping objects sorted by namespace and name, each at its newest version. */
 #include "kube/controller/object.h"
 
 #include <stdlib.h>

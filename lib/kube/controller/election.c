@@ -1,8 +1,11 @@
+/* Taking, renewing and handing back the Lease. */
 #include "kube/controller/election.h"
 
+#include "core/schedule.h"
 #include "kube/client/names.h"
-#include "kube/controller/object.h"
+#include "kube/controller/hash.h"
 #include "kube/resources/events.h"
+#include "kube/resources/spec.h"
 
 #include <inttypes.h>
 #include <stdio.h>

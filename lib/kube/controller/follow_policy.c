@@ -1,9 +1,13 @@
 /* What a policy gives its runs, and whether a run still has that. */
 #include "kube/controller/follow_policy.h"
 
+#include "kube/controller/hash.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define MAX_LABEL_VALUE 63
 
 static cJSON *run_fields_of(const cJSON *object)
 {
@@ -31,13 +35,28 @@ uint32_t dfg_template_given(const cJSON *run)
     return note ? (uint32_t)strtoul(dfg_as_string(note), NULL, 16) : dfg_template_fingerprint(run);
 }
 
-void dfg_template_put(cJSON *run, const cJSON *policy)
+static void put_template(cJSON *run, const cJSON *policy)
 {
     char text[16];
 
     dfg_format(text, sizeof(text), "%08" PRIx32, dfg_template_fingerprint(policy));
     dfg_spec_copy_to_run(run, policy);
     dfg_put_key(run, "metadata.annotations", DFG_TEMPLATE_ANNOTATION, cJSON_CreateString(text));
+}
+
+cJSON *dfg_run_of_policy(const cJSON *policy)
+{
+    const char *name = dfg_get_string(policy, "metadata.name");
+    cJSON *run = dfg_resource_new(DFG_RUN_KIND);
+
+    dfg_put_string(run, "metadata.namespace", dfg_get_string(policy, "metadata.namespace"));
+    /* With the policy's labels, the run matches whichever -l the policy matched. */
+    dfg_put_copy(run, "metadata.labels", dfg_get(policy, "metadata.labels"));
+    if (strlen(name) <= MAX_LABEL_VALUE)
+        dfg_put_key(run, "metadata.labels", DFG_POLICY_LABEL, cJSON_CreateString(name));
+    dfg_resource_add_owner(run, DFG_POLICY_KIND, name, dfg_get_string(policy, "metadata.uid"));
+    put_template(run, policy);
+    return run;
 }
 
 /* In a merge patch, only null removes a field. */
@@ -54,7 +73,7 @@ cJSON *dfg_template_patch(const cJSON *run, const cJSON *policy)
 {
     cJSON *patch = cJSON_CreateObject(), *stored = run_fields_of(run);
 
-    dfg_template_put(patch, policy);
+    put_template(patch, policy);
     if (dfg_get(patch, "spec.rule"))
         remove_missing(patch, stored, "spec.rule");
     remove_missing(patch, stored, "spec");

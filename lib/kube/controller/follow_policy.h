@@ -16,9 +16,9 @@ uint32_t dfg_template_fingerprint(const cJSON *object);
 /* The fingerprint of what a run was last given. */
 uint32_t dfg_template_given(const cJSON *run);
 
-/* Gives a new run the policy's fields and their fingerprint. */
-void dfg_template_put(cJSON *run, const cJSON *policy);
-/* A merge patch that does the same for a stored run. */
+/* A run as the policy creates it, without its name. */
+cJSON *dfg_run_of_policy(const cJSON *policy);
+/* A merge patch that gives a stored run the policy's fields and their fingerprint. */
 cJSON *dfg_template_patch(const cJSON *run, const cJSON *policy);
 
 /* policy may be NULL. */

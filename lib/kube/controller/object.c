@@ -1,3 +1,4 @@
+/* Reading the few facts that the controller keeps of a run or a policy. */
 #include "kube/controller/object.h"
 
 #include "kube/controller/follow_policy.h"
@@ -168,13 +169,4 @@ int64_t dfg_run_succeeded_at(const struct dfg_object *run)
 bool dfg_run_is_waiting(const struct dfg_object *run)
 {
     return !run->run.finished && strcmp(run->condition.reason, "Running") != 0;
-}
-
-uint32_t dfg_hash(const char *text)
-{
-    uint32_t value = 2166136261U;
-
-    for (; *text; text++)
-        value = (value ^ (unsigned char)*text) * 16777619U;
-    return value;
 }

@@ -83,8 +83,6 @@ bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name);
 int64_t dfg_run_succeeded_at(const struct dfg_object *run);
 /* Whether it is neither running nor finished. */
 bool dfg_run_is_waiting(const struct dfg_object *run);
-/* FNV-1a. It is stored, so releases must agree on it. */
-uint32_t dfg_hash(const char *text);
 
 /* Objects of one kind, sorted by namespace and name. Starts zeroed. */
 struct dfg_cache {

@@ -1,5 +1,10 @@
 /* One turn of the main thread over all objects. */
-#include "kube/controller/controller.h"
+#include "kube/controller/pass.h"
+
+#include "kube/controller/dispatch.h"
+#include "kube/controller/prune.h"
+#include "kube/controller/reconcile_policy.h"
+#include "kube/controller/run_queue.h"
 
 #include <string.h>
 

@@ -1,3 +1,4 @@
+/* Working out a policy's status from its runs. */
 #include "kube/controller/policy_status.h"
 
 #include <string.h>

@@ -1,19 +1,11 @@
 /* Deleting finished runs. */
-#include "kube/controller/controller.h"
+#include "kube/controller/prune.h"
 
+#include "kube/controller/writes.h"
 #include "kube/resources/retention.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-struct dfg_object *dfg_policy_of(const struct dfg_controller *controller,
-                                 const struct dfg_object *run)
-{
-    struct dfg_ref owner = { &dfg_policies, run->ref.namespace_name, run->run.policy_name,
-                             run->run.policy_uid };
-
-    return owner.name ? dfg_cache_find(&controller->policies.cache, &owner) : NULL;
-}
 
 static bool is_history(struct dfg_controller *controller, struct dfg_object *run)
 {

@@ -1,6 +1,10 @@
 /* Acting on what core/schedule.h decides for a policy. */
-#include "kube/controller/controller.h"
+#include "kube/controller/reconcile_policy.h"
+
+#include "kube/controller/dispatch.h"
+#include "kube/controller/follow_policy.h"
 #include "kube/controller/policy_status.h"
+#include "kube/controller/writes.h"
 #include "kube/resources/events.h"
 
 #include <inttypes.h>
@@ -124,7 +128,7 @@ static enum dfg_answer fire(struct dfg_controller *controller, struct dfg_object
 static void rescue(struct dfg_controller *controller, struct dfg_object *policy,
                    const struct dfg_policy_past *past, int64_t tick)
 {
-    struct dfg_worker *worker = dfg_task_for(controller, DFG_WORK_RESCUE, policy);
+    struct dfg_worker *worker = dfg_idle_worker_for(controller, DFG_WORK_RESCUE, policy);
 
     if (worker && controller->options.controller.watch &&
         !dfg_cluster_is_busy(controller, policy) &&
@@ -177,7 +181,8 @@ static void start_look(struct dfg_controller *controller, struct dfg_object *pol
 {
     bool due = !policy->retry.with_worker && dfg_clock_ms() >= policy->retry.probe_at &&
                dfg_cancel_level_of(controller->options.caller.cancel) == DFG_NOT_CANCELLED;
-    struct dfg_worker *worker = due ? dfg_task_for(controller, DFG_WORK_PROBE, policy) : NULL;
+    struct dfg_worker *worker =
+        due ? dfg_idle_worker_for(controller, DFG_WORK_PROBE, policy) : NULL;
 
     if (worker)
         dfg_worker_start(worker, DFG_WORK_PROBE, policy, &controller->shared);

@@ -1,4 +1,6 @@
 /* One attempt to carry out an EtcdDefrag. A deferred run is tried again later, not waited for. */
+#include "kube/controller/reconcile_run.h"
+
 #include "kube/controller/follow_policy.h"
 #include "kube/controller/run_status.h"
 #include "kube/resources/events.h"
@@ -320,7 +322,8 @@ static bool update(struct attempt *attempt)
 
     attempt->instruction = DFG_RUN_GOES_ON;
     /* If the API server's etcd is full, the run as it stands may be what mends that. */
-    if (!dfg_ledger_edit(&attempt->run_status, dfg_template_patch(worker->object, attempt->policy)))
+    if (!dfg_run_status_edit(&attempt->run_status,
+                             dfg_template_patch(worker->object, attempt->policy)))
         return attempt->run_status.api_full;
     dfg_emit(&worker->options.caller, DEFRAG_EVENT_STEP, NULL, "updated from its policy");
     dfg_event_post(&worker->api, &worker->ref, DFG_NORMAL, "Updated", "updated from its policy");

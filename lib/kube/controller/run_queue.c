@@ -1,7 +1,9 @@
 /* Which unfinished runs get a job. */
-#include "kube/controller/controller.h"
+#include "kube/controller/run_queue.h"
 
+#include "kube/controller/dispatch.h"
 #include "kube/controller/follow_policy.h"
+#include "kube/controller/writes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +74,7 @@ static void start_heads(struct dfg_controller *controller, struct dfg_object **h
         if ((run->retry.contact == DFG_CONTACT_ANSWERED) != answered)
             continue;
 
-        struct dfg_worker *worker = dfg_task_for(controller, DFG_WORK_RUN, run);
+        struct dfg_worker *worker = dfg_idle_worker_for(controller, DFG_WORK_RUN, run);
         if (!worker || dfg_cluster_is_busy(controller, run))
             continue;
         if (dfg_await_election(controller) < DFG_ELECTED ||
@@ -108,7 +110,8 @@ static bool is_held(const struct dfg_object *run)
 static void write_up(struct dfg_controller *controller, struct dfg_object *run)
 {
     bool due = !run->retry.with_worker && run->retry.retry_at <= dfg_clock_ms();
-    struct dfg_worker *worker = due ? dfg_task_for(controller, DFG_WORK_WRITE_STATUS, run) : NULL;
+    struct dfg_worker *worker =
+        due ? dfg_idle_worker_for(controller, DFG_WORK_WRITE_STATUS, run) : NULL;
 
     if (worker && dfg_await_election(controller) >= DFG_ELECTED)
         dfg_worker_start(worker, DFG_WORK_WRITE_STATUS, run, &controller->shared);

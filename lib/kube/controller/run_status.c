@@ -1,3 +1,4 @@
+/* Claiming a run, and writing its status and Events. */
 #include "kube/controller/run_status.h"
 
 #include "kube/resources/events.h"
@@ -213,7 +214,7 @@ bool dfg_run_status_write(struct dfg_run_status *run_status, cJSON *status)
     return written;
 }
 
-bool dfg_ledger_edit(struct dfg_run_status *run_status, cJSON *body)
+bool dfg_run_status_edit(struct dfg_run_status *run_status, cJSON *body)
 {
     if (!patch(run_status, body))
         return false;

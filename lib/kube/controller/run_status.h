@@ -31,7 +31,7 @@ cJSON *dfg_run_status_tree(const struct dfg_run_status *run_status, const char *
 bool dfg_run_status_refresh(struct dfg_run_status *run_status);
 bool dfg_run_status_claim(struct dfg_run_status *run_status, const struct dfg_target *target);
 /* Takes over a merge patch for the spec. */
-bool dfg_ledger_edit(struct dfg_run_status *run_status, cJSON *body);
+bool dfg_run_status_edit(struct dfg_run_status *run_status, cJSON *body);
 /* Takes over the status, and sends the Events for what it changes. If it cannot be written now,
  * it is left in task->unwritten. */
 bool dfg_run_status_write(struct dfg_run_status *run_status, cJSON *status);

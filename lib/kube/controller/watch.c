@@ -1,3 +1,4 @@
+/* Listing and watching one kind of object, on a thread of its own. */
 #include "kube/controller/watch.h"
 
 #include "kube/resources/events.h"

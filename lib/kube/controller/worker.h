@@ -50,13 +50,10 @@ struct dfg_worker {
     bool postponed; /* It has no result yet, and needs a job or a patient ping. */
 };
 
-/* False if no thread could be started. */
-bool dfg_worker_start(struct dfg_worker *worker, enum dfg_work kind, struct dfg_object *object,
-                      struct dfg_shared *shared);
-/* Waits for the thread, and frees what it handed back. The task is idle again. */
-void dfg_worker_clear(struct dfg_worker *worker);
+/* Derives the worker's options from the controller's, for the object that it has been given. */
+void dfg_worker_set_options(struct dfg_worker *worker);
 
-/* For the thread. */
+/* The rest is for the worker's thread. */
 
 /* Reads the object afresh. False, with the result set if that is a failure, unless it is ours. */
 bool dfg_worker_fetch(struct dfg_worker *worker);
@@ -66,10 +63,5 @@ bool dfg_worker_connect(struct dfg_target *out, struct dfg_worker *worker,
 /* Whether the task can go on to sweep. If not, it is postponed, or its report has been ended. */
 bool dfg_worker_ping(struct dfg_worker *worker, const struct dfg_connection *connection);
 void dfg_worker_count_run(const struct dfg_worker *worker);
-
-void dfg_reconcile_run(struct dfg_worker *worker);
-
-/* A run as the policy makes them, without its name. */
-cJSON *dfg_run_of_policy(const cJSON *policy);
 
 #endif

@@ -1,0 +1,10 @@
+/* What a worker does for a run. */
+#ifndef DFG_RECONCILE_RUN_H
+#define DFG_RECONCILE_RUN_H
+
+#include "kube/controller/worker.h"
+
+/* Makes one attempt at the run, or tries again to write its final status. */
+void dfg_reconcile_run(struct dfg_worker *worker);
+
+#endif

@@ -1,0 +1,13 @@
+/* The queue of unfinished runs. */
+#ifndef DFG_RUN_QUEUE_H
+#define DFG_RUN_QUEUE_H
+
+#include "kube/controller/controller.h"
+
+/* Gives a worker to the first run of each cluster, if it is due, and marks the others Queued. */
+void dfg_start_runs(struct dfg_controller *controller);
+/* Takes in the worker's result, and sets the time of the run's next attempt. */
+void dfg_run_work_ended(struct dfg_controller *controller, struct dfg_object *run,
+                        struct dfg_worker *worker);
+
+#endif
