@@ -57,7 +57,7 @@ static enum defrag_code check_flags(const struct defrag_options *options, struct
     return rc;
 }
 
-static enum defrag_code make_tasks(struct dfg_controller *controller, struct defrag_error *err)
+static enum defrag_code make_workers(struct dfg_controller *controller, struct defrag_error *err)
 {
     size_t jobs = (size_t)controller->options.controller.jobs;
     struct rlimit open_files = { 0 };
@@ -87,10 +87,10 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
     dfg_api_init(&controller->api, shared->login, &controller->options.caller,
                  options->connection.dial_timeout);
     controller->api.timeout_ms = WRITE_TIMEOUT_MS;
-    if ((shared->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+    if ((shared->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return dfg_fail(err, DEFRAG_EFAILED, "cannot make an eventfd: %s", strerror(errno));
-    dfg_lease_init(&shared->lease, shared->login, options, shared->bell);
-    if (make_tasks(controller, err))
+    dfg_lease_init(&shared->lease, shared->login, options, shared->wake_fd);
+    if (make_workers(controller, err))
         return err->code;
     if (options->controller.metrics_listen && !(shared->metrics = dfg_metrics_new()))
         return dfg_fail_memory(err);
@@ -98,9 +98,9 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
         dfg_metrics_listen(shared->metrics, options->controller.metrics_listen, err))
         return err->code;
     /* Runs after policies, or a policy could list as active a run that we have not heard of. */
-    if (dfg_watch_open(&controller->policies, &dfg_policies, shared->login, options, shared->bell,
-                       err) ||
-        dfg_watch_open(&controller->runs, &dfg_runs, shared->login, options, shared->bell, err))
+    if (dfg_watch_open(&controller->policies, &dfg_policies, shared->login, options,
+                       shared->wake_fd, err) ||
+        dfg_watch_open(&controller->runs, &dfg_runs, shared->login, options, shared->wake_fd, err))
         return err->code;
     if (controller->policies.lacked_crd)
         dfg_emit(&options->caller, DEFRAG_EVENT_STEP, NULL,
@@ -109,7 +109,7 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
     if (options->controller.cozystack)
         return DEFRAG_OK;
     return dfg_watch_open(&controller->clusters, &dfg_clusters, shared->login, options,
-                          shared->bell, err);
+                          shared->wake_fd, err);
 }
 
 static void tear_down(struct dfg_controller *controller)
@@ -127,8 +127,8 @@ static void tear_down(struct dfg_controller *controller)
     if (controller->shared.metrics)
         dfg_metrics_free(controller->shared.metrics);
     dfg_login_free(controller->shared.login);
-    if (controller->shared.bell >= 0)
-        close(controller->shared.bell);
+    if (controller->shared.wake_fd >= 0)
+        close(controller->shared.wake_fd);
 }
 
 static bool has_busy_workers(const struct dfg_controller *controller)
@@ -139,17 +139,17 @@ static bool has_busy_workers(const struct dfg_controller *controller)
     return false;
 }
 
-/* Until there is news, a new second begins, or we are asked to stop. */
-static void rest(const struct dfg_controller *controller, int64_t second)
+/* Until a thread wakes us, a new second begins, or we are asked to stop. */
+static void wait_for_change(const struct dfg_controller *controller, int64_t second)
 {
-    struct pollfd bell = { controller->shared.bell, POLLIN, 0 };
+    struct pollfd wake_fd = { controller->shared.wake_fd, POLLIN, 0 };
     enum dfg_cancel_level level = dfg_cancel_level_of(controller->options.caller.cancel);
-    eventfd_t rings = 0;
+    eventfd_t count = 0;
 
-    while (poll(&bell, 1, DFG_TICK_MS) == 0 && dfg_now() == second &&
+    while (poll(&wake_fd, 1, DFG_TICK_MS) == 0 && dfg_now() == second &&
            dfg_cancel_level_of(controller->options.caller.cancel) == level)
         continue;
-    eventfd_read(bell.fd, &rings);
+    eventfd_read(wake_fd.fd, &count);
 }
 
 static enum defrag_code conclude(struct dfg_controller *controller, struct defrag_error *err)
@@ -192,7 +192,7 @@ static enum defrag_code serve(struct dfg_controller *controller, struct defrag_e
             (!options->controller.watch || dfg_cancel_level_of(options->caller.cancel) ||
              dfg_lease_failure(&controller->shared.lease, err)))
             return conclude(controller, err);
-        rest(controller, second);
+        wait_for_change(controller, second);
     }
 }
 
@@ -203,7 +203,7 @@ enum defrag_code defrag_reconcile(const struct defrag_options *options, struct d
 
     if (!controller)
         return dfg_fail_memory(err);
-    controller->shared.bell = -1;
+    controller->shared.wake_fd = -1;
     controller->shared.options = *options;
     if (options->caller.observer)
         defrag_options_observe(&controller->shared.options, relay_event, &relay);

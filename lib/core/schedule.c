@@ -3,7 +3,7 @@
 
 #include "core/rule.h"
 
-#define LOOK_INTERVAL 60
+#define PROBE_INTERVAL 60
 #define CLOCK_TOLERANCE 60
 #define LONGEST_REST (INT64_C(24) * 3600)
 #define LONGEST_REST_WHEN_FULL (INT64_C(15) * 60)
@@ -63,7 +63,7 @@ bool dfg_policy_has_when(const struct dfg_policy *policy)
 
 int64_t dfg_policy_probe_interval(const struct dfg_policy *policy)
 {
-    return policy->min_interval < LOOK_INTERVAL ? policy->min_interval : LOOK_INTERVAL;
+    return policy->min_interval < PROBE_INTERVAL ? policy->min_interval : PROBE_INTERVAL;
 }
 
 int64_t dfg_policy_rest_ends(const struct dfg_policy *policy, const struct dfg_policy_past *past,
@@ -110,7 +110,7 @@ static enum dfg_firing judge_moment(const struct dfg_policy *policy,
                                     const struct dfg_policy_past *past,
                                     const struct dfg_cluster *seen, int64_t moment)
 {
-    /* Without a schedule, Allow would add a run at every look for as long as one is deferred. */
+    /* Without a schedule, Allow would add a run at every probe for as long as one is deferred. */
     if (past->active >= (policy->scheduled && policy->allow_concurrent ? DFG_MAX_ACTIVE_RUNS : 1))
         return DFG_POLICY_BUSY;
     if (!dfg_policy_has_when(policy))

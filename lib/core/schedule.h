@@ -59,7 +59,7 @@ struct dfg_policy_past dfg_policy_without_future(struct dfg_policy_past past, in
 
 bool dfg_policy_has_when(const struct dfg_policy *policy);
 
-/* seen is a look at the cluster, or NULL. */
+/* seen is the result of a probe, or NULL. */
 struct dfg_policy_verdict dfg_policy_decide(const struct dfg_policy *policy,
                                             const struct dfg_policy_past *past,
                                             const struct dfg_cluster *seen, int64_t now);
@@ -67,7 +67,7 @@ struct dfg_policy_verdict dfg_policy_decide(const struct dfg_policy *policy,
 /* Until when a policy with "when" creates no run. */
 int64_t dfg_policy_rest_ends(const struct dfg_policy *policy, const struct dfg_policy_past *past,
                              bool nospace);
-/* How often "when" alone looks at its cluster. */
+/* How often "when" alone probes its cluster. */
 int64_t dfg_policy_probe_interval(const struct dfg_policy *policy);
 
 /* What a policy now asks of one of its unfinished runs. */

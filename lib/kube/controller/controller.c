@@ -57,13 +57,14 @@ int64_t dfg_later(const struct dfg_controller *controller, int64_t ms)
 void dfg_note_outcome(struct dfg_controller *controller, const char *label,
                       const struct defrag_error *result)
 {
-    static const int gravity[] = {
+    static const int severity[] = {
         [DEFRAG_EDEFERRED] = 1, [DEFRAG_ENOSPACE] = 2, [DEFRAG_EFAILED] = 3, [DEFRAG_ENOMEM] = 4
     };
     /* A bad object is no fault of the command line. */
     enum defrag_code code = result->code == DEFRAG_EINVAL ? DEFRAG_EFAILED : result->code;
 
-    if (controller->options.controller.watch || gravity[code] <= gravity[controller->outcome.code])
+    if (controller->options.controller.watch ||
+        severity[code] <= severity[controller->outcome.code])
         return;
     dfg_fail(&controller->outcome, code, "%s: %s", label, result->message);
     memcpy(controller->outcome.hint, result->hint, sizeof(result->hint));

@@ -12,16 +12,16 @@ struct dfg_controller {
     char label[320];
     struct dfg_api api;
 
-    /* The first --jobs are the jobs of core/workers.h, and the rest its probe workers. */
+    /* The first --jobs are the jobs of core/worker_pools.h, and the rest its probe workers. */
     struct dfg_worker *workers;
     size_t worker_count;
 
     int64_t now;       /* Unix seconds. It stands still without --watch, so that a pass ends. */
     uint64_t pass;     /* Counts from 1. */
-    int64_t pass_ends; /* On dfg_clock_ms(). Writes that are left then wait for the next turn. */
-    bool work_left;    /* Another turn is needed. */
-    uint64_t crowded_until;      /* The last turn that is kept for objects whose writes succeed. */
-    size_t next_policy;          /* Where that starts, so that no policy is always last. */
+    int64_t pass_ends; /* On dfg_clock_ms(). Writes that are left then wait for the next pass. */
+    bool work_left;    /* Another pass is needed. */
+    uint64_t crowded_until;      /* The last pass that is kept for objects whose writes succeed. */
+    size_t next_policy;          /* Where the next pass starts, so that no policy is always last. */
     struct defrag_error outcome; /* The worst so far, which ends a single pass. */
 };
 

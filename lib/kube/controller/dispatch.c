@@ -70,7 +70,7 @@ static void *work(void *context)
     else
         dfg_rescue_for_policy(worker);
     atomic_store(&worker->done, true);
-    eventfd_write(worker->shared->bell, 1);
+    eventfd_write(worker->shared->wake_fd, 1);
     return NULL;
 }
 

@@ -1,7 +1,6 @@
 /* Taking, renewing and handing back the Lease. */
 #include "kube/controller/election.h"
 
-#include "core/schedule.h"
 #include "kube/client/names.h"
 #include "kube/controller/hash.h"
 #include "kube/resources/events.h"
@@ -14,19 +13,19 @@
 #include <unistd.h>
 
 /* As Kubernetes' own controllers have them. */
-#define DURATION_SECONDS 15
 #define VALID_MS (10 * DFG_SECOND)
 #define RENEW_MS (2 * DFG_SECOND)
 #define POLL_MS DFG_SECOND
 #define REQUEST_TIMEOUT_MS (4 * DFG_SECOND)
 
 void dfg_lease_init(struct dfg_lease *lease, struct dfg_login *login,
-                    const struct defrag_options *options, int bell)
+                    const struct defrag_options *options, int wake_fd)
 {
     char host[128] = "";
 
-    *lease =
-        (struct dfg_lease){ .options = *options, .bell = bell, .mutex = PTHREAD_MUTEX_INITIALIZER };
+    *lease = (struct dfg_lease){ .options = *options,
+                                 .wake_fd = wake_fd,
+                                 .mutex = PTHREAD_MUTEX_INITIALIZER };
     gethostname(host, sizeof(host) - 1);
     dfg_format(lease->holder, sizeof(lease->holder), "%s", dfg_fresh_name(host).text);
     dfg_format(lease->name, sizeof(lease->name), DFG_MANAGER "%s",
@@ -45,7 +44,7 @@ static struct dfg_ref ref_of(const struct dfg_lease *lease)
     return (struct dfg_ref){ &dfg_leases, lease->options.kube.namespace_name, lease->name, NULL };
 }
 
-static void settle(struct dfg_lease *lease, enum dfg_standing standing, int64_t since)
+static void set_standing(struct dfg_lease *lease, enum dfg_standing standing, int64_t since)
 {
     bool changed = dfg_lease_standing(lease) != standing;
 
@@ -60,30 +59,33 @@ static void settle(struct dfg_lease *lease, enum dfg_standing standing, int64_t 
         dfg_emit(&lease->options.caller, DEFRAG_EVENT_WARNING, NULL,
                  "the API server's etcd is full, so only clusters under NOSPACE are swept");
     if (changed)
-        eventfd_write(lease->bell, 1);
+        eventfd_write(lease->wake_fd, 1);
 }
 
-/* Clocks differ, so a Lease lapses when we ourselves have seen it unchanged for its duration. */
-static bool is_taken(struct dfg_lease *lease, const cJSON *stored, int64_t now)
+/* Notes who holds the Lease and since when it is unchanged, and says so if we must wait. */
+static enum dfg_lease_step observe(struct dfg_lease *lease, const cJSON *stored, int64_t now)
 {
     const char *holder = dfg_get_string(stored, "spec.holderIdentity");
-    int64_t seconds = dfg_get_integer(stored, "spec.leaseDurationSeconds");
+    struct dfg_lease_facts facts = {
+        .held_by_other = *holder && strcmp(holder, lease->holder) != 0,
+        .duration_seconds = dfg_get_integer(stored, "spec.leaseDurationSeconds"),
+    };
 
-    if (!*holder || strcmp(holder, lease->holder) == 0)
-        return false;
-    if (!dfg_has_string(stored, "metadata.resourceVersion", lease->seen_version)) {
-        if (lease->seen_at)
-            settle(lease, DFG_STANDBY, now);
+    if (facts.held_by_other &&
+        !dfg_has_string(stored, "metadata.resourceVersion", lease->seen_version)) {
+        facts.renewed = lease->seen_at != 0;
         dfg_format(lease->seen_version, sizeof(lease->seen_version), "%s",
                    dfg_get_string(stored, "metadata.resourceVersion"));
         lease->seen_at = now;
     }
-    if (strcmp(holder, lease->seen_holder) != 0)
+    if (facts.held_by_other && strcmp(holder, lease->seen_holder) != 0) {
         dfg_emit(&lease->options.caller, DEFRAG_EVENT_STEP, NULL,
                  "waiting: %s holds the Lease %s/%s", holder, lease->options.kube.namespace_name,
                  lease->name);
-    dfg_format(lease->seen_holder, sizeof(lease->seen_holder), "%s", holder);
-    return (now - lease->seen_at) / DFG_SECOND < (seconds > 0 ? seconds : DURATION_SECONDS);
+        dfg_format(lease->seen_holder, sizeof(lease->seen_holder), "%s", holder);
+    }
+    facts.unchanged_seconds = (now - lease->seen_at) / DFG_SECOND;
+    return dfg_lease_decide(facts);
 }
 
 static enum dfg_answer claim(struct dfg_lease *lease, const cJSON *stored, struct defrag_error *err)
@@ -93,7 +95,7 @@ static enum dfg_answer claim(struct dfg_lease *lease, const cJSON *stored, struc
     int64_t transitions = dfg_get_integer(stored, "spec.leaseTransitions");
 
     dfg_put_string(body, "spec.holderIdentity", lease->holder);
-    dfg_put_integer(body, "spec.leaseDurationSeconds", DURATION_SECONDS);
+    dfg_put_integer(body, "spec.leaseDurationSeconds", DFG_LEASE_SECONDS);
     dfg_put_micro_time(body, "spec.renewTime");
     if (!dfg_has_string(stored, "spec.holderIdentity", lease->holder)) {
         dfg_put_micro_time(body, "spec.acquireTime");
@@ -106,8 +108,8 @@ static enum dfg_answer claim(struct dfg_lease *lease, const cJSON *stored, struc
                          dfg_get_string(stored, "metadata.resourceVersion"), body, err);
 }
 
-static void complain(struct dfg_lease *lease, enum dfg_answer answer,
-                     const struct defrag_error *err)
+static void report_failure(struct dfg_lease *lease, enum dfg_answer answer,
+                           const struct defrag_error *err)
 {
     bool final =
         !lease->options.controller.watch || answer == DFG_API_REFUSED || answer == DFG_API_ABSENT;
@@ -118,14 +120,14 @@ static void complain(struct dfg_lease *lease, enum dfg_answer answer,
         lease->failure = *err;
     pthread_mutex_unlock(&lease->mutex);
     if (final)
-        eventfd_write(lease->bell, 1);
+        eventfd_write(lease->wake_fd, 1);
     else if (!lease->warned)
         dfg_emit_error(&lease->options.caller, DEFRAG_EVENT_WARNING, err);
     lease->warned = true;
 }
 
 /* Returns how long to pause before the next round. */
-static int64_t take_turn(struct dfg_lease *lease)
+static int64_t renew(struct dfg_lease *lease)
 {
     struct dfg_ref ref = ref_of(lease);
     int64_t began = dfg_clock_ms();
@@ -133,8 +135,12 @@ static int64_t take_turn(struct dfg_lease *lease)
     cJSON *stored = NULL;
     enum dfg_answer answer = dfg_api_get(&stored, &lease->api, &ref, &err);
     bool ours = dfg_has_string(stored, "spec.holderIdentity", lease->holder);
-    bool taken = answer == DFG_API_OK && is_taken(lease, stored, dfg_clock_ms());
+    enum dfg_lease_step step =
+        answer == DFG_API_OK ? observe(lease, stored, dfg_clock_ms()) : DFG_LEASE_CLAIM;
+    bool taken = step != DFG_LEASE_CLAIM;
 
+    if (step == DFG_LEASE_STAND_BY)
+        set_standing(lease, DFG_STANDBY, dfg_clock_ms());
     if (!taken && (answer == DFG_API_OK || answer == DFG_API_ABSENT))
         answer = claim(lease, stored, &err);
     cJSON_Delete(stored);
@@ -143,19 +149,19 @@ static int64_t take_turn(struct dfg_lease *lease)
     if (!taken && (answer == DFG_API_OK || (answer == DFG_API_FULL && ours))) {
         lease->seen_at = began;
         *lease->seen_holder = '\0';
-        settle(lease, answer == DFG_API_OK ? DFG_ELECTED : DFG_CARETAKER, began);
+        set_standing(lease, answer == DFG_API_OK ? DFG_ELECTED : DFG_CARETAKER, began);
         return RENEW_MS;
     }
     if (answer != DFG_API_OK && answer != DFG_API_CONFLICT)
-        complain(lease, answer, &err);
+        report_failure(lease, answer, &err);
     return POLL_MS;
 }
 
-static void *campaign(void *context)
+static void *keep_renewing(void *context)
 {
     struct dfg_lease *lease = context;
 
-    while (dfg_pause(take_turn(lease), &lease->stop, DFG_CANCEL_GRACEFUL))
+    while (dfg_pause(renew(lease), &lease->stop, DFG_CANCEL_GRACEFUL))
         continue;
     return NULL;
 }
@@ -164,7 +170,7 @@ void dfg_lease_stand(struct dfg_lease *lease)
 {
     if (lease->standing_for_election)
         return;
-    lease->standing_for_election = pthread_create(&lease->thread, NULL, campaign, lease) == 0;
+    lease->standing_for_election = pthread_create(&lease->thread, NULL, keep_renewing, lease) == 0;
     if (!lease->standing_for_election)
         dfg_fail_memory(&lease->failure);
 }
@@ -192,7 +198,7 @@ void dfg_lease_release(struct dfg_lease *lease)
     if (lease->standing_for_election) {
         defrag_cancel_request(&lease->stop);
         pthread_join(lease->thread, NULL);
-        if (lease->standing == DFG_ELECTED || lease->standing == DFG_CARETAKER)
+        if (dfg_holds_lease(lease->standing))
             hand_back(lease);
     }
     dfg_api_release(&lease->api);
@@ -233,13 +239,12 @@ enum dfg_liveness dfg_lease_rival(const struct dfg_lease *lease, struct dfg_api 
         return DFG_GONE;
 
     enum dfg_answer answer = dfg_api_get(&stored, api, &ref, &unused);
-    /* There is no time to watch this one, so allow instead for clocks that differ. */
-    int64_t renewed_at = dfg_get_time(stored, "spec.renewTime");
-    bool alive = dfg_has_string(stored, "spec.holderIdentity", holder) &&
-                 dfg_now() - renewed_at < INT64_C(4) * DURATION_SECONDS;
+    enum dfg_liveness liveness = DFG_GONE;
+
+    if (answer != DFG_API_OK && answer != DFG_API_ABSENT)
+        liveness = DFG_CANNOT_TELL;
+    else if (dfg_has_string(stored, "spec.holderIdentity", holder))
+        liveness = dfg_holder_liveness(dfg_get_time(stored, "spec.renewTime"), dfg_now());
     cJSON_Delete(stored);
-    if ((answer != DFG_API_OK && answer != DFG_API_ABSENT) ||
-        (alive && dfg_is_future(renewed_at, dfg_now())))
-        return DFG_CANNOT_TELL;
-    return alive ? DFG_ALIVE : DFG_GONE;
+    return liveness;
 }

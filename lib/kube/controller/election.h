@@ -2,6 +2,7 @@
 #ifndef DFG_ELECTION_H
 #define DFG_ELECTION_H
 
+#include "core/lease.h"
 #include "kube/client/api.h"
 #include "options/options.h"
 
@@ -12,6 +13,11 @@ enum dfg_standing {
     DFG_CARETAKER, /* Elected last, and nobody can be again until the API server's etcd has room. */
 };
 
+static inline bool dfg_holds_lease(enum dfg_standing standing)
+{
+    return standing == DFG_ELECTED || standing == DFG_CARETAKER;
+}
+
 struct dfg_lease {
     char name[64], holder[256];
     char runner[400]; /* "namespace/name/holder" */
@@ -19,7 +25,7 @@ struct dfg_lease {
     struct defrag_options options;
     struct defrag_cancel stop;
     struct dfg_api api;
-    int bell;
+    int wake_fd;
     pthread_t thread;
     bool standing_for_election;
 
@@ -34,7 +40,7 @@ struct dfg_lease {
 };
 
 void dfg_lease_init(struct dfg_lease *lease, struct dfg_login *login,
-                    const struct defrag_options *options, int bell);
+                    const struct defrag_options *options, int wake_fd);
 /* Starts the thread that takes and renews the Lease, unless it runs already. It writes to the
  * eventfd when the standing changes. */
 void dfg_lease_stand(struct dfg_lease *lease);
@@ -45,8 +51,6 @@ void dfg_lease_release(struct dfg_lease *lease);
 enum dfg_standing dfg_lease_standing(struct dfg_lease *lease);
 /* Returns DEFRAG_OK, and leaves err alone, unless the election has failed for good. */
 enum defrag_code dfg_lease_failure(struct dfg_lease *lease, struct defrag_error *err);
-
-enum dfg_liveness { DFG_GONE, DFG_ALIVE, DFG_CANNOT_TELL };
 
 /* Whether the reconciler that a run names as its runner is another one, and still at work. */
 enum dfg_liveness dfg_lease_rival(const struct dfg_lease *lease, struct dfg_api *api,

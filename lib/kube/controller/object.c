@@ -50,7 +50,7 @@ static bool read_run(struct dfg_object *object, const cJSON *tree)
     run->changed_cluster = dfg_run_changed_cluster(tree);
     run->completed_at = dfg_get_time(status, "completedAt");
     run->ttl = dfg_get_integer(tree, "spec.ttlSecondsAfterFinished");
-    run->fingerprint = owners && !run->finished ? dfg_template_given(tree) : 0;
+    run->fingerprint = owners && !run->complete ? dfg_template_given(tree) : 0;
     object->cluster = strndup(dfg_get_string(tree, "spec.clusterRef.name"), 253);
     cJSON_ArrayForEach (owner, owners)
         if (dfg_has_string(owner, "kind", DFG_POLICY_KIND))
@@ -164,6 +164,13 @@ int64_t dfg_run_succeeded_at(const struct dfg_object *run)
     return run->run.complete && !dfg_is_future(run->run.completed_at, dfg_now())
                ? run->run.completed_at
                : DFG_UNKNOWN;
+}
+
+int64_t dfg_run_tick(const struct dfg_object *run)
+{
+    const char *suffix = strrchr(run->ref.name, '-');
+
+    return suffix ? strtoll(suffix + 1, NULL, 10) : DFG_UNKNOWN;
 }
 
 bool dfg_run_is_waiting(const struct dfg_object *run)

@@ -23,7 +23,7 @@ struct dfg_run_facts {
     bool changed_cluster;
     int64_t completed_at, ttl; /* Seconds, or DFG_UNKNOWN. */
     char *policy_name, *policy_uid;
-    uint32_t fingerprint; /* Of what its policy last gave it, while it is unfinished. */
+    uint32_t fingerprint; /* Of what its policy last gave it, unless it is Complete. */
 };
 
 struct dfg_policy_facts {
@@ -46,9 +46,9 @@ struct dfg_retry_state {
     enum dfg_instruction instruction; /* What a run's policy last asked of it. */
     int64_t recalled; /* The last success that the metrics were told of, in Unix seconds. */
     cJSON *unwritten; /* A run's status that the API server has yet to take. */
-    bool ended;       /* That status is final. It stays true while a task has the status. */
+    bool ended;       /* That status is final. It stays true while a worker has the status. */
 
-    uint64_t fired_in;     /* The turn in which a policy last created a run. */
+    uint64_t fired_in;     /* The pass in which a policy last created a run. */
     bool checked;          /* So trouble is known, and the stored condition no longer counts. */
     const char *trouble;   /* The reason why a policy cannot work, or NULL. Static text. */
     char *trouble_message; /* Owned. */
@@ -81,6 +81,8 @@ enum dfg_keeper dfg_keeper_of(const cJSON *tree);
 bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name);
 /* Returns DFG_UNKNOWN unless it is Complete, at a time that has come. */
 int64_t dfg_run_succeeded_at(const struct dfg_object *run);
+/* The tick in the name of a run that a policy created. */
+int64_t dfg_run_tick(const struct dfg_object *run);
 /* Whether it is neither running nor finished. */
 bool dfg_run_is_waiting(const struct dfg_object *run);
 
@@ -92,13 +94,13 @@ struct dfg_cache {
 
 /* Returns NULL if there is none, or if the reference has another UID. */
 struct dfg_object *dfg_cache_find(const struct dfg_cache *cache, const struct dfg_ref *ref);
-/* Takes over the object, which may be NULL. One that is there already keeps its address, its memo
- * and its links, and is never set back to an older version. False when out of memory. */
+/* Takes over the object, which may be NULL. One that is there already keeps its address, its retry
+ * state and its links, and is never set back to an older version. False when out of memory. */
 bool dfg_cache_put(struct dfg_cache *cache, struct dfg_object *object);
 /* Returns the object, which the caller now owns, or NULL. */
 struct dfg_object *dfg_cache_take(struct dfg_cache *cache, const struct dfg_ref *ref);
 void dfg_cache_release(struct dfg_cache *cache);
-/* Fills an empty table with what the listing names, and sets the listing's version. */
+/* Fills an empty cache with what the listing names, and sets the listing's version. */
 enum dfg_answer dfg_cache_list(struct dfg_cache *cache, struct dfg_api *api,
                                struct dfg_listing *listing, struct defrag_error *err);
 

@@ -1,4 +1,4 @@
-/* One turn of the main thread over all objects. */
+/* One pass of the main thread over all objects. */
 #include "kube/controller/pass.h"
 
 #include "kube/controller/dispatch.h"
@@ -27,7 +27,7 @@ static void note_work(struct dfg_object *policy, const struct dfg_object *run)
         policy->retry.run_has_worked = !dfg_run_is_waiting(run);
 }
 
-static void take_news(struct dfg_controller *controller, struct dfg_watch *watch)
+static void take_changes(struct dfg_controller *controller, struct dfg_watch *watch)
 {
     struct dfg_metrics *metrics = controller->shared.metrics;
 
@@ -81,7 +81,7 @@ static void collect(struct dfg_controller *controller, struct dfg_worker *worker
     struct dfg_object *object = dfg_cache_find(&watch->cache, &worker->ref);
     struct defrag_report *report = worker->report;
     bool current = object && object->generation == worker->generation;
-    bool looked = worker->kind == DFG_WORK_PROBE && !worker->postponed;
+    bool probed = worker->kind == DFG_WORK_PROBE && !worker->postponed;
 
     dfg_note_outcome(controller, worker->label, &worker->result);
     if (object) {
@@ -92,15 +92,15 @@ static void collect(struct dfg_controller *controller, struct dfg_worker *worker
         dfg_run_work_ended(controller, object, worker);
     if (object && worker->kind == DFG_WORK_RESCUE && report && report->disarmed)
         object->retry.rescue_fruitless = 0;
-    /* The look may lead to a rescue, which needs a task. */
+    /* The probe may lead to a rescue, which needs a worker. */
     worker->report = NULL;
     dfg_worker_clear(worker);
-    if (current && looked && dfg_serves(controller, object))
+    if (current && probed && dfg_serves(controller, object))
         dfg_probe_ended(controller, object, report);
     defrag_report_free(report);
 }
 
-static void tend_policies(struct dfg_controller *controller)
+static void reconcile_policies(struct dfg_controller *controller)
 {
     const struct dfg_cache *cache = &controller->policies.cache;
     size_t first = controller->next_policy;
@@ -108,20 +108,20 @@ static void tend_policies(struct dfg_controller *controller)
     for (size_t i = 0; i < cache->count; i++) {
         size_t index = (first + i) % cache->count;
         struct dfg_object *policy = cache->objects[index];
-        bool was_in_task = policy->retry.with_worker;
+        bool had_worker = policy->retry.with_worker;
 
         if (dfg_serves(controller, policy))
             dfg_reconcile_policy(controller, policy, NULL);
-        if (policy->retry.with_worker && !was_in_task)
+        if (policy->retry.with_worker && !had_worker)
             controller->next_policy = index + 1;
     }
 }
 
 void dfg_controller_pass(struct dfg_controller *controller)
 {
-    take_news(controller, &controller->clusters);
-    take_news(controller, &controller->runs);
-    take_news(controller, &controller->policies);
+    take_changes(controller, &controller->clusters);
+    take_changes(controller, &controller->runs);
+    take_changes(controller, &controller->policies);
     link_runs(controller);
     controller->pass++;
     controller->work_left = false;
@@ -133,9 +133,9 @@ void dfg_controller_pass(struct dfg_controller *controller)
     /* Another has the later runs, and ours would keep alerts firing that those have cleared. */
     if (controller->shared.metrics && dfg_lease_standing(&controller->shared.lease) == DFG_STANDBY)
         dfg_metrics_forget_runs(controller->shared.metrics);
-    if (controller->options.controller.watch && dfg_await_election(controller) < DFG_ELECTED)
+    if (controller->options.controller.watch && !dfg_holds_lease(dfg_await_election(controller)))
         return;
     dfg_start_runs(controller);
-    tend_policies(controller);
+    reconcile_policies(controller);
     dfg_prune_runs(controller);
 }

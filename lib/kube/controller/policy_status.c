@@ -32,6 +32,18 @@ static bool owes_no_rest(const struct dfg_object *policy)
     return present || (policy->policy->past.active > 0 && !policy->retry.run_has_worked);
 }
 
+/* Whether the last run failed without changing anything, and would be given other fields now. */
+static bool was_corrected(const struct dfg_object *policy, int64_t last_run)
+{
+    if (policy->policy->problem || last_run == DFG_UNKNOWN)
+        return false;
+    for (const struct dfg_object *run = policy->runs; run; run = run->next)
+        if (dfg_run_tick(run) == last_run)
+            return run->run.finished && !run->run.complete && !run->run.changed_cluster &&
+                   run->run.fingerprint != policy->policy->fingerprint;
+    return false;
+}
+
 struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64_t now)
 {
     const struct dfg_policy_facts *facts = policy->policy;
@@ -64,6 +76,10 @@ struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64
             past->last_run = run->created_at;
         if (dfg_run_succeeded_at(run) > status.last_success)
             status.last_success = dfg_run_succeeded_at(run);
+    }
+    if (past->active == 0 && was_corrected(policy, past->last_run)) {
+        past->last_run = DFG_UNKNOWN;
+        past->fruitless = 0;
     }
     status.active_changed |= past->active != facts->past.active;
     return status;

@@ -15,10 +15,9 @@ static bool is_history(struct dfg_controller *controller, struct dfg_object *run
 /* Whether the policy's status has yet to take in the run, or how it ended. */
 static bool is_still_needed(const struct dfg_object *policy, const struct dfg_object *run)
 {
-    const char *suffix = strrchr(run->ref.name, '-');
     /* Its creation seemed to fail, so the tick is open, and only the run's name bars a second. */
-    bool unconfirmed = strcmp(policy->condition.reason, DFG_RUN_NOT_CREATED) == 0 && suffix &&
-                       strtoll(suffix + 1, NULL, 10) > policy->policy->past.last_tick;
+    bool unconfirmed = strcmp(policy->condition.reason, DFG_RUN_NOT_CREATED) == 0 &&
+                       dfg_run_tick(run) > policy->policy->past.last_tick;
 
     return unconfirmed || dfg_policy_lists(policy, run->ref.name) ||
            dfg_run_succeeded_at(run) > policy->policy->last_success;

@@ -12,7 +12,7 @@
 #include <string.h>
 
 #define MAX_NAME_STEM 230
-#define LONGEST_LOOK_INTERVAL 300
+#define LONGEST_PROBE_INTERVAL 300
 
 static void set_trouble(struct dfg_object *policy, const char *reason,
                         const struct defrag_error *err)
@@ -46,7 +46,8 @@ static enum dfg_answer store(cJSON **stored, struct dfg_controller *controller,
     }
     if (answer == DFG_API_OK && !policy->retry.trouble)
         policy->retry.failures = 0;
-    /* Its stuck run was deleted, so the next need not wait for the usual time to look. */
+    /* Its run was deleted or the policy corrected, so the next need not wait for the usual time to
+     * probe. */
     if (answer == DFG_API_OK && rest_ends && !policy->retry.trouble)
         policy->retry.probe_at = 0;
     if (stored)
@@ -139,10 +140,10 @@ static void rescue(struct dfg_controller *controller, struct dfg_object *policy,
     }
 }
 
-/* A look cannot be kept for later, so what follows from one does not wait for its turn. */
-static bool may_act(struct dfg_controller *controller, const struct dfg_object *policy, bool looked)
+/* A probe's result is not kept, so it is acted on at once, even if this pass is out of time. */
+static bool may_act(struct dfg_controller *controller, const struct dfg_object *policy, bool probed)
 {
-    return looked ? dfg_await_election(controller) == DFG_ELECTED
+    return probed ? dfg_await_election(controller) == DFG_ELECTED
                   : dfg_may_write(controller, policy);
 }
 
@@ -177,7 +178,7 @@ static void tell_skipped(struct dfg_controller *controller, const struct dfg_obj
                        dfg_firing_reason(verdict->firing), "no run for %s: %s", tick.text, why);
 }
 
-static void start_look(struct dfg_controller *controller, struct dfg_object *policy)
+static void start_probe(struct dfg_controller *controller, struct dfg_object *policy)
 {
     bool due = !policy->retry.with_worker && dfg_clock_ms() >= policy->retry.probe_at &&
                dfg_cancel_level_of(controller->options.caller.cancel) == DFG_NOT_CANCELLED;
@@ -189,7 +190,7 @@ static void start_look(struct dfg_controller *controller, struct dfg_object *pol
 }
 
 /* It has ended but cannot say so, or whoever took over its status has left it unfinished. */
-static bool is_active_in_name_only(const struct dfg_object *run, int64_t overdue_since)
+static bool is_abandoned(const struct dfg_object *run, int64_t overdue_since)
 {
     return !run->run.finished &&
            (run->keeper == DFG_FOREIGN
@@ -210,13 +211,13 @@ static struct dfg_policy_verdict decide(const struct dfg_controller *controller,
     if (dfg_policy_in_trouble(policy) && rules.starting_deadline == DFG_UNKNOWN)
         rules.starting_deadline = deadline;
     for (const struct dfg_object *run = policy->runs; run; run = run->next)
-        past.active -= is_active_in_name_only(run, controller->now - deadline);
+        past.active -= is_abandoned(run, controller->now - deadline);
     return dfg_policy_decide(&rules, &past, seen, controller->now);
 }
 
 /* If the policy fires, the trouble stands until the run exists, so a retry is no transition. */
 static void review_trouble(struct dfg_object *policy, const struct dfg_policy_verdict *verdict,
-                           bool looked)
+                           bool probed)
 {
     struct defrag_error err;
 
@@ -225,7 +226,7 @@ static void review_trouble(struct dfg_object *policy, const struct dfg_policy_ve
         dfg_hint(&err, "Use when.freeSpaceAbove, or give reconcile --etcd-storage-quota-bytes.");
         set_trouble(policy, dfg_reason_name(DFG_QUOTA_UNKNOWN), &err);
     } else if (verdict->firing == DFG_POLICY_BUSY ||
-               (looked && verdict->firing != DFG_POLICY_FIRES)) {
+               (probed && verdict->firing != DFG_POLICY_FIRES)) {
         set_trouble(policy, NULL, NULL);
     }
 }
@@ -233,7 +234,7 @@ static void review_trouble(struct dfg_object *policy, const struct dfg_policy_ve
 void dfg_reconcile_policy(struct dfg_controller *controller, struct dfg_object *policy,
                           const struct dfg_cluster *seen)
 {
-    /* Its new run is not linked to it until the next turn, and a rescue has no outcome yet. */
+    /* Its new run is not linked to it until the next pass, and a rescue has no outcome yet. */
     if (policy->retry.fired_in == controller->pass || policy->retry.rescuing)
         return;
 
@@ -247,7 +248,7 @@ void dfg_reconcile_policy(struct dfg_controller *controller, struct dfg_object *
         return;
     }
     if (verdict.firing == DFG_POLICY_MUST_PROBE)
-        start_look(controller, policy);
+        start_probe(controller, policy);
     if (verdict.tick != DFG_UNKNOWN)
         status.past.last_tick = verdict.tick;
     if (!dfg_policy_status_is_stored(policy, &status) && may_act(controller, policy, seen) &&
@@ -264,8 +265,8 @@ void dfg_probe_ended(struct dfg_controller *controller, struct dfg_object *polic
     bool answered = false;
 
     retry->probe_at =
-        dfg_later(controller,
-                  DFG_SECOND * dfg_back_off(interval, retry->failed_probes, LONGEST_LOOK_INTERVAL));
+        dfg_later(controller, DFG_SECOND * dfg_back_off(interval, retry->failed_probes,
+                                                        LONGEST_PROBE_INTERVAL));
     if (!report || report->result.code == DEFRAG_ECANCELLED)
         return;
     DFG_EACH_MEMBER (member, &report->cluster)
@@ -282,7 +283,7 @@ void dfg_probe_ended(struct dfg_controller *controller, struct dfg_object *polic
     retry->failed_probes = 0;
     retry->probe_at = dfg_later(controller, DFG_SECOND * interval);
     dfg_reconcile_policy(controller, policy, &report->cluster);
-    /* The tick has been dealt with, and the schedule says when to look again. */
+    /* The tick has been dealt with, and the schedule says when to probe again. */
     if (policy->policy->policy.scheduled && policy->policy->past.last_tick != last_tick)
         retry->probe_at = 0;
 }

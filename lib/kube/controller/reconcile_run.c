@@ -1,6 +1,7 @@
 /* One attempt to carry out an EtcdDefrag. A deferred run is tried again later, not waited for. */
 #include "kube/controller/reconcile_run.h"
 
+#include "core/attempt.h"
 #include "kube/controller/follow_policy.h"
 #include "kube/controller/run_status.h"
 #include "kube/resources/events.h"
@@ -65,7 +66,7 @@ static bool has_changed_cluster(const struct attempt *attempt)
             (report->compacted_to != DFG_UNKNOWN || dfg_report_count(report, DEFRAG_DEFRAGMENTED)));
 }
 
-/* Reads the run's policy afresh. False, with the task's result set, if that fails. */
+/* Reads the run's policy afresh. False, with the worker's result set, if that fails. */
 static bool consult_policy(struct attempt *attempt)
 {
     struct dfg_worker *worker = attempt->worker;
@@ -177,8 +178,8 @@ static void give_up(struct attempt *attempt, const char *reason, const char *mes
     finish(attempt, DFG_DEADLINE_EXCEEDED, result);
 }
 
-/* The message may differ each time, in how long something took. That is no news. */
-static bool is_news(const struct attempt *attempt, const char *reason)
+/* The message may differ each time, in how long something took. That alone is not written. */
+static bool needs_writing(const struct attempt *attempt, const char *reason)
 {
     const struct dfg_worker *worker = attempt->worker;
     struct dfg_condition stored = dfg_run_status_condition(&attempt->run_status);
@@ -190,7 +191,7 @@ static bool is_news(const struct attempt *attempt, const char *reason)
 
 static void hold(struct attempt *attempt)
 {
-    if (!is_news(attempt, DFG_SUSPENDED))
+    if (!needs_writing(attempt, DFG_SUSPENDED))
         return;
     dfg_emit(&attempt->worker->options.caller, DEFRAG_EVENT_STEP, NULL, DFG_HELD_MESSAGE);
     dfg_run_status_write(
@@ -202,29 +203,16 @@ static void defer(struct attempt *attempt, enum dfg_reason why, const struct def
 {
     struct dfg_worker *worker = attempt->worker;
     const char *reason = dfg_reason_name(why);
-    bool news = is_news(attempt, reason);
+    bool changed = needs_writing(attempt, reason);
 
-    if (is_overdue(attempt)) {
-        give_up(attempt, reason, cause->message);
-        return;
-    }
-    if (news)
+    if (changed)
         dfg_emit_error(&worker->options.caller, DEFRAG_EVENT_WARNING, cause);
-    if (!news || dfg_run_status_write(&attempt->run_status,
-                                      dfg_run_status_tree(&attempt->run_status, NULL, false, reason,
-                                                          dfg_message_of(cause).text))) {
+    if (!changed || dfg_run_status_write(&attempt->run_status,
+                                         dfg_run_status_tree(&attempt->run_status, NULL, false,
+                                                             reason, dfg_message_of(cause).text))) {
         worker->result = *cause;
         worker->result.code = DEFRAG_EDEFERRED;
     }
-}
-
-static bool may_pass(const struct defrag_report *report)
-{
-    bool untouched = dfg_report_count(report, DEFRAG_FAILED) == 0;
-
-    return report->result.code == DEFRAG_EDEFERRED ||
-           (untouched &&
-            (report->reason == DFG_UNREACHABLE_CLUSTER || report->reason == DFG_ACCESS_DENIED));
 }
 
 static void conclude(struct attempt *attempt)
@@ -237,18 +225,32 @@ static void conclude(struct attempt *attempt)
                  "the cluster has %zu voting members, but its EtcdCluster wants %" PRId64,
                  dfg_cluster_voters(&report->cluster), wanted_members(attempt));
         report->reason = DFG_CLUSTER_NOT_HEALTHY;
-    } else if (attempt->halted && attempt->instruction != DFG_RUN_GOES_ON) {
-        return; /* The next attempt does what the policy asks. */
-    } else if (attempt->halted || report->result.code == DEFRAG_ECANCELLED) {
-        if (attempt->halted && worker->result.code == DEFRAG_OK)
+    }
+    switch (dfg_attempt_decide((struct dfg_attempt_facts){
+        .code = report->result.code,
+        .reason = report->reason,
+        .member_failed = dfg_report_count(report, DEFRAG_FAILED) > 0,
+        .halted = attempt->halted && !attempt->scaling,
+        .overdue = is_overdue(attempt),
+    })) {
+    case DFG_ATTEMPT_COMPLETE:
+    case DFG_ATTEMPT_FAIL:
+        finish(attempt, report->reason, report->result);
+        break;
+    case DFG_ATTEMPT_RETRY:
+        defer(attempt, report->reason, &report->result);
+        break;
+    case DFG_ATTEMPT_GIVE_UP:
+        give_up(attempt, dfg_reason_name(report->reason), report->result.message);
+        break;
+    case DFG_ATTEMPT_HAND_BACK:
+        /* If its policy stopped it, the next attempt does what the policy asks, and says so. */
+        if (attempt->halted && attempt->instruction == DFG_RUN_GOES_ON &&
+            worker->result.code == DEFRAG_OK)
             dfg_emit(&worker->options.caller, DEFRAG_EVENT_STEP, NULL,
                      "stopped, because the run was deleted or has been taken over");
-        return;
+        break;
     }
-    if (may_pass(report))
-        defer(attempt, report->reason, &report->result);
-    else
-        finish(attempt, report->reason, report->result);
 }
 
 static void sweep(struct attempt *attempt)
@@ -359,7 +361,7 @@ static void carry_out(struct attempt *attempt)
     if (!follow_policy(attempt))
         return;
 
-    /* The options borrow from the spec, and task->object is replaced by every write. */
+    /* The options borrow from the spec, and worker->object is replaced by every write. */
     cJSON *run = cJSON_Duplicate(attempt->worker->object, true);
     if (run)
         begin(attempt, run);

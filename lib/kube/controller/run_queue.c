@@ -77,7 +77,7 @@ static void start_heads(struct dfg_controller *controller, struct dfg_object **h
         struct dfg_worker *worker = dfg_idle_worker_for(controller, DFG_WORK_RUN, run);
         if (!worker || dfg_cluster_is_busy(controller, run))
             continue;
-        if (dfg_await_election(controller) < DFG_ELECTED ||
+        if (!dfg_holds_lease(dfg_await_election(controller)) ||
             !dfg_worker_start(worker, DFG_WORK_RUN, run, &controller->shared))
             return;
     }
@@ -107,13 +107,13 @@ static bool is_held(const struct dfg_object *run)
 }
 
 /* It takes no job and no place in the queue, so it holds up no run that could mend the cause. */
-static void write_up(struct dfg_controller *controller, struct dfg_object *run)
+static void retry_final_status(struct dfg_controller *controller, struct dfg_object *run)
 {
     bool due = !run->retry.with_worker && run->retry.retry_at <= dfg_clock_ms();
     struct dfg_worker *worker =
         due ? dfg_idle_worker_for(controller, DFG_WORK_WRITE_STATUS, run) : NULL;
 
-    if (worker && dfg_await_election(controller) >= DFG_ELECTED)
+    if (worker && dfg_holds_lease(dfg_await_election(controller)))
         dfg_worker_start(worker, DFG_WORK_WRITE_STATUS, run, &controller->shared);
 }
 
@@ -132,7 +132,7 @@ void dfg_start_runs(struct dfg_controller *controller)
             continue;
         take_instruction(controller, run);
         if (run->retry.ended)
-            write_up(controller, run);
+            retry_final_status(controller, run);
         else if (!is_held(run))
             queue[count++] = run;
     }

@@ -104,6 +104,9 @@ cJSON *dfg_run_status_tree(const struct dfg_run_status *run_status, const char *
     cJSON *status = worker->report ? dfg_resource_status(worker->report) : cJSON_CreateObject();
     struct dfg_condition stored = dfg_run_status_condition(run_status);
     struct dfg_condition condition = { holds, reason, message, dfg_now(), worker->generation };
+    /* The run may have been started by a reconciler whose clock is a little ahead of ours. */
+    int64_t completed_at =
+        condition.since > run_status->started_at ? condition.since : run_status->started_at;
 
     if (!phase)
         phase = dfg_has_string(worker->object, "status.phase", "Running") ||
@@ -113,7 +116,7 @@ cJSON *dfg_run_status_tree(const struct dfg_run_status *run_status, const char *
     dfg_put_string(status, "phase", phase);
     dfg_put_time(status, "startedAt", run_status->started_at);
     if (dfg_status_is_final(status))
-        dfg_put_time(status, "completedAt", condition.since);
+        dfg_put_time(status, "completedAt", completed_at);
     else
         cJSON_DeleteItemFromObjectCaseSensitive(status, "completedAt");
     add_earlier(status, run_status);
@@ -175,7 +178,7 @@ bool dfg_run_status_claim(struct dfg_run_status *run_status, const struct dfg_ta
     return true;
 }
 
-static void announce_changes(struct dfg_worker *worker, const cJSON *before, const cJSON *after)
+static void post_events(struct dfg_worker *worker, const cJSON *before, const cJSON *after)
 {
     struct dfg_condition condition = dfg_condition_of(after, DFG_RUN_CONDITION);
     const cJSON *rows = dfg_get(after, "members"), *row = NULL;
@@ -203,7 +206,7 @@ bool dfg_run_status_write(struct dfg_run_status *run_status, cJSON *status)
 
     bool written = patch(run_status, body);
     if (written)
-        announce_changes(worker, before, status);
+        post_events(worker, before, status);
     cJSON_Delete(before);
     cJSON_Delete(worker->unwritten);
     worker->unwritten = NULL;

@@ -13,7 +13,7 @@ struct dfg_run_status {
     bool api_full;      /* The last write failed because the API server's etcd is full. */
 };
 
-/* Starts from task->object and task->unwritten. Release *ledger afterwards. */
+/* Starts from worker->object and worker->unwritten. Release *run_status afterwards. */
 void dfg_run_status_init(struct dfg_run_status *run_status, struct dfg_worker *worker);
 void dfg_run_status_release(struct dfg_run_status *run_status);
 
@@ -21,19 +21,19 @@ void dfg_run_status_release(struct dfg_run_status *run_status);
 bool dfg_run_status_has_done(const struct dfg_run_status *run_status, const char *member);
 struct dfg_condition dfg_run_status_condition(const struct dfg_run_status *run_status);
 
-/* The status of task->report, or of no report, together with what earlier attempts did. A NULL
+/* The status of worker->report, or of no report, together with what earlier attempts did. A NULL
  * phase leaves a run Pending or Running, whichever it is. */
 cJSON *dfg_run_status_tree(const struct dfg_run_status *run_status, const char *phase, bool holds,
                            const char *reason, const char *message);
 
 /* Each of these is false if the run is no longer ours to carry out, or if the API server failed,
- * which task->result then says. */
+ * which worker->result then says. */
 bool dfg_run_status_refresh(struct dfg_run_status *run_status);
 bool dfg_run_status_claim(struct dfg_run_status *run_status, const struct dfg_target *target);
 /* Takes over a merge patch for the spec. */
 bool dfg_run_status_edit(struct dfg_run_status *run_status, cJSON *body);
 /* Takes over the status, and sends the Events for what it changes. If it cannot be written now,
- * it is left in task->unwritten. */
+ * it is left in worker->unwritten. */
 bool dfg_run_status_write(struct dfg_run_status *run_status, cJSON *status);
 
 #endif

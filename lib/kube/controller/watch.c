@@ -42,7 +42,7 @@ static bool post_change(void *context, const cJSON *tree, bool deleted)
     *watch->changes_end = object;
     watch->changes_end = &object->next;
     pthread_mutex_unlock(&watch->mutex);
-    eventfd_write(watch->bell, 1);
+    eventfd_write(watch->wake_fd, 1);
     return true;
 }
 
@@ -72,7 +72,7 @@ static enum dfg_answer list(struct dfg_watch *watch, struct defrag_error *err)
     watch->listed_version = strtoull(watch->listing.version, NULL, 10);
     watch->relisted = true;
     pthread_mutex_unlock(&watch->mutex);
-    eventfd_write(watch->bell, 1);
+    eventfd_write(watch->wake_fd, 1);
     return answer;
 }
 
@@ -85,7 +85,7 @@ static void *follow(void *context)
 {
     struct dfg_watch *watch = context;
     struct defrag_error err;
-    int64_t setbacks = 0;
+    int64_t failures = 0;
     bool warned = false;
 
     while (dfg_cancel_level_of(&watch->stop) == DFG_NOT_CANCELLED) {
@@ -97,7 +97,7 @@ static void *follow(void *context)
         if (answer != DFG_API_OK && answer != DFG_API_TROUBLE)
             *watch->listing.version = '\0';
         if (dfg_clock_ms() - began > LONGEST_PAUSE) {
-            setbacks = 0;
+            failures = 0;
             warned = false;
         }
         if (!warned && !is_fine(watch, answer) && answer != DFG_API_EXPIRED &&
@@ -105,8 +105,8 @@ static void *follow(void *context)
             dfg_emit_error(&watch->options.caller, DEFRAG_EVENT_WARNING, &err);
             warned = true;
         }
-        if (setbacks++ > 0)
-            dfg_pause(dfg_back_off(DFG_TICK_MS, setbacks, LONGEST_PAUSE), &watch->stop,
+        if (failures++ > 0)
+            dfg_pause(dfg_back_off(DFG_TICK_MS, failures, LONGEST_PAUSE), &watch->stop,
                       DFG_CANCEL_GRACEFUL);
     }
     return NULL;
@@ -114,7 +114,7 @@ static void *follow(void *context)
 
 enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collection *of,
                                 struct dfg_login *login, const struct defrag_options *options,
-                                int bell, struct defrag_error *err)
+                                int wake_fd, struct defrag_error *err)
 {
     *watch = (struct dfg_watch){
         .options = *options,
@@ -125,7 +125,7 @@ enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collec
                      .selector = of == &dfg_clusters ? NULL : options->kube.selector,
                      .visit = post_change,
                      .context = watch },
-        .bell = bell,
+        .wake_fd = wake_fd,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changes_end = &watch->changes,
     };

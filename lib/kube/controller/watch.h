@@ -1,4 +1,4 @@
-/* A table that follows one kind of object on the API server. */
+/* A cache that follows one kind of object on the API server. */
 #ifndef DFG_WATCH_H
 #define DFG_WATCH_H
 
@@ -11,12 +11,12 @@ struct dfg_watch {
     struct defrag_cancel stop;
     struct dfg_api api;
     struct dfg_listing listing;
-    int bell;
+    int wake_fd;
     pthread_t thread;
     bool watching;
     bool lacked_crd; /* When it was opened. */
 
-    pthread_mutex_t mutex; /* Guards the news below. */
+    pthread_mutex_t mutex; /* Guards the changes below. */
     bool relisted;
     struct dfg_cache listed;
     uint64_t listed_version;
@@ -24,14 +24,14 @@ struct dfg_watch {
 };
 
 /* Makes the first list, and with --watch starts a thread that writes to the eventfd whenever there
- * is news. Only runs need their CRD. Close *feed whatever the result. */
+ * is news. Only runs need their CRD. Close *watch whatever the result. */
 enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collection *of,
                                 struct dfg_login *login, const struct defrag_options *options,
-                                int bell, struct defrag_error *err);
-/* Accepts a zeroed feed. */
+                                int wake_fd, struct defrag_error *err);
+/* Accepts a zeroed watch. */
 void dfg_watch_close(struct dfg_watch *watch);
 
-/* Brings the table up to date. Returns the objects that are gone, as a list for the caller to free.
+/* Brings the cache up to date. Returns the objects that are gone, as a list for the caller to free.
  */
 struct dfg_object *dfg_watch_take(struct dfg_watch *watch);
 

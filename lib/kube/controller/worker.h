@@ -7,13 +7,13 @@
 #include "kube/controller/object.h"
 #include "kube/resources/find_cluster.h"
 
-/* What every task shares. Each part is constant or safe between threads. */
+/* What every worker shares. Each part is constant or safe between threads. */
 struct dfg_shared {
     struct defrag_options options; /* With the namespace filled in. */
     struct dfg_login *login;
     struct dfg_lease lease;
     struct dfg_metrics *metrics; /* May be NULL. */
-    int bell;                    /* An eventfd that wakes the main thread. */
+    int wake_fd;                 /* An eventfd that wakes the main thread. */
 };
 
 enum dfg_work {
@@ -39,12 +39,12 @@ struct dfg_worker {
     bool is_retry;
     bool patient; /* Its ping has the full timeout. */
     struct defrag_options options;
-    struct dfg_api api; /* Keeps its connection from one task to the next. */
+    struct dfg_api api; /* Keeps its connection from one worker to the next. */
 
     cJSON *object;                /* As last seen, or NULL. */
     cJSON *unwritten;             /* See struct dfg_retry_state. */
     bool gone;                    /* The object has been deleted. */
-    struct defrag_report *report; /* NULL if the task did not come as far as a report. */
+    struct defrag_report *report; /* NULL if the worker did not come as far as a report. */
     struct defrag_error result;
     enum dfg_contact contact;
     bool postponed; /* It has no result yet, and needs a job or a patient ping. */
@@ -60,7 +60,7 @@ bool dfg_worker_fetch(struct dfg_worker *worker);
 /* Starts the report, and ends it too if the cluster cannot be found. Release *out in any case. */
 bool dfg_worker_connect(struct dfg_target *out, struct dfg_worker *worker,
                         enum defrag_command command);
-/* Whether the task can go on to sweep. If not, it is postponed, or its report has been ended. */
+/* Whether the worker can go on to sweep. If not, it is postponed, or its report has been ended. */
 bool dfg_worker_ping(struct dfg_worker *worker, const struct dfg_connection *connection);
 void dfg_worker_count_run(const struct dfg_worker *worker);
 

@@ -15,7 +15,7 @@ bool dfg_may_write(struct dfg_controller *controller, const struct dfg_object *o
 
     if (now < object->retry.retry_at || dfg_await_election(controller) != DFG_ELECTED)
         return false;
-    /* A write that hangs takes a whole turn, so those that have failed yield to the others. */
+    /* A write that hangs takes a whole pass, so those that have failed yield to the others. */
     bool failing = object->retry.failures > 0;
     if (now < controller->pass_ends && !(failing && controller->pass <= controller->crowded_until))
         return true;

@@ -4,12 +4,12 @@
 
 #include "kube/controller/controller.h"
 
-/* Whether we are elected, the object is not being spared after a failure, and there is time. */
+/* Whether we are elected, the object is not backing off after a failure, and there is time. */
 bool dfg_may_write(struct dfg_controller *controller, const struct dfg_object *object);
-/* Takes the answer to a write, and spares the object for a while if that failed. */
+/* Takes the answer to a write, and backs off from the object if that failed. */
 bool dfg_wrote(struct dfg_controller *controller, struct dfg_object *object, enum dfg_answer answer,
                const struct defrag_error *err);
-/* Takes over status. If it is written, the table is updated, and *stored unless that is NULL. */
+/* Takes over status. If it is written, the cache is updated, and *stored unless that is NULL. */
 enum dfg_answer dfg_write_status(cJSON **stored, struct dfg_controller *controller,
                                  struct dfg_object *object, cJSON *status);
 
