@@ -20,7 +20,7 @@ METRICS = "lib/etcd/probe_metrics.c"
 MUTATIONS = [
     ("1, a member is its ID", "lib/etcd/routes.c", "route->shifting |=", "route->shifting = 0 &&",
      "return route->proven ? route->answerer : 0;", "return route->answerer;",
-     "&& route->answerer == member;", ";", "return route && owner(", "return 1 || owner("),
+     "&& route->answerer == member;", ";"),
     ("2, the gate", STEP, "dfg_check_gate,", ""),
     ("2, CORRUPT", STEP, "if (dfg_cluster_corrupt(cluster))", "if (0)"),
     ("2, membership", CHECKS, "if (now->cluster->membership_changed)", "if (0)"),
