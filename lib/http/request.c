@@ -152,18 +152,29 @@ bool dfg_job_set_timeouts(struct dfg_job *job)
            DFG_SET(job, CURLOPT_TIMEOUT_MS, time_left(job, job->timeout_ms));
 }
 
+/* When one HTTP/2 stream fills its receive buffer, libcurl 7.88 pauses the connection, and the
+ * other streams may lose their trailers or hang. So the buffer is as large as the reply may be, up
+ * to libcurl's own cap. Only the part that is used takes memory. */
+static bool set_shared_buffer(struct dfg_job *job)
+{
+    return job->max_reply <= CURL_MAX_WRITE_SIZE ||
+           DFG_SET(job, CURLOPT_BUFFERSIZE,
+                   (long)(job->max_reply < INT_MAX ? job->max_reply : INT_MAX));
+}
+
 static bool set_connection(struct dfg_job *job, const struct dfg_http_request *request)
 {
     bool tls = job->server->endpoint.tls;
     bool cleartext_h2 = request->version == DFG_HTTP_GRPC && !tls;
     /* libcurl 7.88 fails the second request on a cleartext HTTP/2 connection. */
     long alone = request->own_connection || cleartext_h2;
+    bool shared = tls && !alone;
     long version = cleartext_h2 ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE : CURL_HTTP_VERSION_2TLS;
 
     return DFG_SET(job, CURLOPT_HTTP_VERSION, version) &&
            DFG_SET(job, CURLOPT_FRESH_CONNECT, alone) &&
            DFG_SET(job, CURLOPT_FORBID_REUSE, alone) &&
-           DFG_SET(job, CURLOPT_PIPEWAIT, (long)(tls && !alone)) &&
+           DFG_SET(job, CURLOPT_PIPEWAIT, (long)shared) && (!shared || set_shared_buffer(job)) &&
            DFG_SET(job, CURLOPT_NOSIGNAL, 1L) && DFG_SET(job, CURLOPT_TCP_KEEPALIVE, 1L) &&
            dfg_job_set_timeouts(job);
 }
