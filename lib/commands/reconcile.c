@@ -1,4 +1,4 @@
-/* defrag_reconcile(): setting up, the loop, and tearing down. */
+/* defrag_reconcile(): starts the controller, repeats its pass, and stops it. */
 #include "core/drain.h"
 #include "http/libcurl.h"
 #include "kube/controller/dispatch.h"
@@ -16,7 +16,7 @@
 #define WRITE_TIMEOUT_MS (4 * DFG_SECOND)
 
 struct relay {
-    const struct defrag_options *caller;
+    const struct dfg_caller *caller;
     pthread_mutex_t mutex;
 };
 
@@ -25,7 +25,7 @@ static void relay_event(void *context, const struct defrag_event *event)
     struct relay *relay = context;
 
     pthread_mutex_lock(&relay->mutex);
-    relay->caller->caller.observer(relay->caller->caller.observer_context, event);
+    relay->caller->observer(relay->caller->observer_context, event);
     pthread_mutex_unlock(&relay->mutex);
 }
 
@@ -59,7 +59,7 @@ static enum defrag_code check_flags(const struct defrag_options *options, struct
 
 static enum defrag_code make_workers(struct dfg_controller *controller, struct defrag_error *err)
 {
-    size_t jobs = (size_t)controller->options.controller.jobs;
+    size_t jobs = (size_t)controller->settings.jobs;
     struct rlimit open_files = { 0 };
 
     getrlimit(RLIMIT_NOFILE, &open_files);
@@ -82,14 +82,24 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
         dfg_login_new(&shared->login, &options->kube, err))
         return err->code;
     options->kube.namespace_name = shared->login->config.namespace_name;
-    controller->options = *options;
-    controller->options.caller.object = controller->label;
-    dfg_api_init(&controller->api, shared->login, &controller->options.caller,
+    controller->settings = options->controller;
+    controller->caller = options->caller;
+    controller->caller.object = controller->label;
+    dfg_api_init(&controller->api, shared->login, &controller->caller,
                  options->connection.dial_timeout);
     controller->api.timeout_ms = WRITE_TIMEOUT_MS;
     if ((shared->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return dfg_fail(err, DEFRAG_EFAILED, "cannot make an eventfd: %s", strerror(errno));
-    dfg_lease_init(&shared->lease, shared->login, options, shared->wake_fd);
+
+    struct dfg_scope scope = {
+        .login = shared->login,
+        .kube = &options->kube,
+        .caller = &options->caller,
+        .dial_timeout = options->connection.dial_timeout,
+        .watch = options->controller.watch,
+        .wake_fd = shared->wake_fd,
+    };
+    dfg_lease_init(&shared->lease, &scope);
     if (make_workers(controller, err))
         return err->code;
     if (options->controller.metrics_listen && !(shared->metrics = dfg_metrics_new()))
@@ -98,9 +108,8 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
         dfg_metrics_listen(shared->metrics, options->controller.metrics_listen, err))
         return err->code;
     /* Runs after policies, or a policy could list as active a run that we have not heard of. */
-    if (dfg_watch_open(&controller->policies, &dfg_policies, shared->login, options,
-                       shared->wake_fd, err) ||
-        dfg_watch_open(&controller->runs, &dfg_runs, shared->login, options, shared->wake_fd, err))
+    if (dfg_watch_open(&controller->policies, &dfg_policies, &scope, err) ||
+        dfg_watch_open(&controller->runs, &dfg_runs, &scope, err))
         return err->code;
     if (controller->policies.lacked_crd)
         dfg_emit(&options->caller, DEFRAG_EVENT_STEP, NULL,
@@ -108,8 +117,7 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
                  dfg_policies.group);
     if (options->controller.cozystack)
         return DEFRAG_OK;
-    return dfg_watch_open(&controller->clusters, &dfg_clusters, shared->login, options,
-                          shared->wake_fd, err);
+    return dfg_watch_open(&controller->clusters, &dfg_clusters, &scope, err);
 }
 
 static void tear_down(struct dfg_controller *controller)
@@ -143,11 +151,11 @@ static bool has_busy_workers(const struct dfg_controller *controller)
 static void wait_for_change(const struct dfg_controller *controller, int64_t second)
 {
     struct pollfd wake_fd = { controller->shared.wake_fd, POLLIN, 0 };
-    enum dfg_cancel_level level = dfg_cancel_level_of(controller->options.caller.cancel);
+    enum dfg_cancel_level level = dfg_cancel_level_of(controller->caller.cancel);
     eventfd_t count = 0;
 
     while (poll(&wake_fd, 1, DFG_TICK_MS) == 0 && dfg_now() == second &&
-           dfg_cancel_level_of(controller->options.caller.cancel) == level)
+           dfg_cancel_level_of(controller->caller.cancel) == level)
         continue;
     eventfd_read(wake_fd.fd, &count);
 }
@@ -156,18 +164,22 @@ static enum defrag_code conclude(struct dfg_controller *controller, struct defra
 {
     struct dfg_lease *lease = &controller->shared.lease;
 
-    /* That is how a watch is meant to end. */
-    if (dfg_cancel_level_of(controller->options.caller.cancel) != DFG_NOT_CANCELLED)
-        return dfg_fail(err, controller->options.controller.watch ? DEFRAG_OK : DEFRAG_ECANCELLED,
-                        "stopped; the next reconciler resumes what is left");
+    if (dfg_cancel_level_of(controller->caller.cancel) != DFG_NOT_CANCELLED) {
+        /* With --watch, that is the normal way to end. */
+        *err = (struct defrag_error){
+            .code = controller->settings.watch ? DEFRAG_OK : DEFRAG_ECANCELLED,
+            .message = "stopped; the next reconciler resumes what is left",
+        };
+        return err->code;
+    }
     if (dfg_lease_failure(lease, err))
         return err->code;
     if (lease->standing_for_election && dfg_lease_standing(lease) == DFG_STANDBY)
         return dfg_fail(err, DEFRAG_EDEFERRED, "another reconciler holds the Lease %s/%s",
-                        controller->options.kube.namespace_name, lease->name);
+                        controller->shared.options.kube.namespace_name, lease->name);
     if (lease->standing_for_election && dfg_lease_standing(lease) != DFG_ELECTED)
         return dfg_fail(err, DEFRAG_EFAILED, "the Lease %s/%s could not be renewed",
-                        controller->options.kube.namespace_name, lease->name);
+                        controller->shared.options.kube.namespace_name, lease->name);
     *err = controller->outcome;
     return err->code;
 }
@@ -198,7 +210,7 @@ static enum defrag_code serve(struct dfg_controller *controller, struct defrag_e
 
 enum defrag_code defrag_reconcile(const struct defrag_options *options, struct defrag_error *err)
 {
-    struct relay relay = { options, PTHREAD_MUTEX_INITIALIZER };
+    struct relay relay = { &options->caller, PTHREAD_MUTEX_INITIALIZER };
     struct dfg_controller *controller = calloc(1, sizeof(*controller));
 
     if (!controller)

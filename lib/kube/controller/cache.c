@@ -1,5 +1,5 @@
 /* Keeping objects sorted by namespace and name, each at its newest version. */
-#include "kube/controller/object.h"
+#include "kube/controller/cache.h"
 
 #include <stdlib.h>
 #include <string.h>

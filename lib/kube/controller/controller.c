@@ -3,19 +3,19 @@
 
 #include <string.h>
 
-const struct defrag_options *dfg_about(struct dfg_controller *controller,
-                                       const struct dfg_object *object)
+const struct dfg_caller *dfg_caller_for(struct dfg_controller *controller,
+                                        const struct dfg_object *object)
 {
     dfg_format(controller->label, sizeof(controller->label), "%s/%s", object->ref.namespace_name,
                object->ref.name);
-    return &controller->options;
+    return &controller->caller;
 }
 
-bool dfg_serves(struct dfg_controller *controller, struct dfg_object *object)
+bool dfg_check_served(struct dfg_controller *controller, struct dfg_object *object)
 {
     struct dfg_ref cluster = { &dfg_clusters, object->ref.namespace_name, object->cluster, NULL };
-    bool theirs = !controller->options.controller.cozystack &&
-                  dfg_cache_find(&controller->clusters.cache, &cluster);
+    bool theirs =
+        !controller->settings.cozystack && dfg_cache_find(&controller->clusters.cache, &cluster);
 
     if (object->keeper == DFG_OURS && !theirs)
         return true;
@@ -24,12 +24,12 @@ bool dfg_serves(struct dfg_controller *controller, struct dfg_object *object)
         return false;
     object->retry.explained = true;
     if (theirs)
-        dfg_emit(&dfg_about(controller, object)->caller, DEFRAG_EVENT_STEP, NULL,
+        dfg_emit(dfg_caller_for(controller, object), DEFRAG_EVENT_STEP, NULL,
                  "left alone: %s is an EtcdCluster, whose operator may carry this out itself; if "
                  "it does not, give --cozystack",
                  object->cluster);
     else
-        dfg_emit(&dfg_about(controller, object)->caller, DEFRAG_EVENT_STEP, NULL,
+        dfg_emit(dfg_caller_for(controller, object), DEFRAG_EVENT_STEP, NULL,
                  "left alone: another controller writes its status");
     return false;
 }
@@ -42,16 +42,16 @@ enum dfg_standing dfg_await_election(struct dfg_controller *controller)
     if (!lease->standing_for_election) {
         dfg_lease_stand(lease);
         while (dfg_lease_standing(lease) == DFG_UNDECIDED && !dfg_lease_failure(lease, &err) &&
-               dfg_pause(5, controller->options.caller.cancel, DFG_CANCEL_GRACEFUL))
+               dfg_pause(5, controller->caller.cancel, DFG_CANCEL_GRACEFUL))
             continue;
     }
-    return dfg_cancel_level_of(controller->options.caller.cancel) ? DFG_UNDECIDED
-                                                                  : dfg_lease_standing(lease);
+    return dfg_cancel_level_of(controller->caller.cancel) ? DFG_UNDECIDED
+                                                          : dfg_lease_standing(lease);
 }
 
 int64_t dfg_later(const struct dfg_controller *controller, int64_t ms)
 {
-    return controller->options.controller.watch ? dfg_clock_ms() + ms : INT64_MAX;
+    return controller->settings.watch ? dfg_clock_ms() + ms : INT64_MAX;
 }
 
 void dfg_note_outcome(struct dfg_controller *controller, const char *label,
@@ -63,8 +63,7 @@ void dfg_note_outcome(struct dfg_controller *controller, const char *label,
     /* A bad object is no fault of the command line. */
     enum defrag_code code = result->code == DEFRAG_EINVAL ? DEFRAG_EFAILED : result->code;
 
-    if (controller->options.controller.watch ||
-        severity[code] <= severity[controller->outcome.code])
+    if (controller->settings.watch || severity[code] <= severity[controller->outcome.code])
         return;
     dfg_fail(&controller->outcome, code, "%s: %s", label, result->message);
     memcpy(controller->outcome.hint, result->hint, sizeof(result->hint));

@@ -8,7 +8,8 @@
 struct dfg_controller {
     struct dfg_shared shared;
     struct dfg_watch runs, policies, clusters;
-    struct defrag_options options; /* Those of shared, naming the object at hand. */
+    struct dfg_controller_settings settings;
+    struct dfg_caller caller; /* Its events name the object in label. */
     char label[320];
     struct dfg_api api;
 
@@ -25,11 +26,11 @@ struct dfg_controller {
     struct defrag_error outcome; /* The worst so far, which ends a single pass. */
 };
 
-/* Returns the options, for events that name this object. */
-const struct defrag_options *dfg_about(struct dfg_controller *controller,
-                                       const struct dfg_object *object);
-/* Says once why not. */
-bool dfg_serves(struct dfg_controller *controller, struct dfg_object *object);
+/* Makes controller->caller name this object in its events, and returns it. */
+const struct dfg_caller *dfg_caller_for(struct dfg_controller *controller,
+                                        const struct dfg_object *object);
+/* Returns whether the object is ours to act on. If it is not, says why, once. */
+bool dfg_check_served(struct dfg_controller *controller, struct dfg_object *object);
 /* Without --watch, the first call stands for election, so that an idle pass needs no Lease. */
 enum dfg_standing dfg_await_election(struct dfg_controller *controller);
 void dfg_note_outcome(struct dfg_controller *controller, const char *label,

@@ -18,30 +18,27 @@
 #define POLL_MS DFG_SECOND
 #define REQUEST_TIMEOUT_MS (4 * DFG_SECOND)
 
-void dfg_lease_init(struct dfg_lease *lease, struct dfg_login *login,
-                    const struct defrag_options *options, int wake_fd)
+void dfg_lease_init(struct dfg_lease *lease, const struct dfg_scope *scope)
 {
     char host[128] = "";
 
-    *lease = (struct dfg_lease){ .options = *options,
-                                 .wake_fd = wake_fd,
-                                 .mutex = PTHREAD_MUTEX_INITIALIZER };
+    *lease = (struct dfg_lease){ .scope = *scope, .mutex = PTHREAD_MUTEX_INITIALIZER };
     gethostname(host, sizeof(host) - 1);
     dfg_format(lease->holder, sizeof(lease->holder), "%s", dfg_fresh_name(host).text);
     dfg_format(lease->name, sizeof(lease->name), DFG_MANAGER "%s",
-               options->kube.all_namespaces ? "-all" : "");
-    if (options->kube.selector)
+               scope->kube->all_namespaces ? "-all" : "");
+    if (scope->kube->selector)
         dfg_append(lease->name, sizeof(lease->name), "-%08" PRIx32,
-                   dfg_hash(options->kube.selector));
-    dfg_format(lease->runner, sizeof(lease->runner), "%s/%s/%s", options->kube.namespace_name,
+                   dfg_hash(scope->kube->selector));
+    dfg_format(lease->runner, sizeof(lease->runner), "%s/%s/%s", scope->kube->namespace_name,
                lease->name, lease->holder);
-    dfg_api_init(&lease->api, login, &lease->options.caller, options->connection.dial_timeout);
+    dfg_api_init(&lease->api, scope->login, lease->scope.caller, scope->dial_timeout);
     lease->api.timeout_ms = REQUEST_TIMEOUT_MS;
 }
 
 static struct dfg_ref ref_of(const struct dfg_lease *lease)
 {
-    return (struct dfg_ref){ &dfg_leases, lease->options.kube.namespace_name, lease->name, NULL };
+    return (struct dfg_ref){ &dfg_leases, lease->scope.kube->namespace_name, lease->name, NULL };
 }
 
 static void set_standing(struct dfg_lease *lease, enum dfg_standing standing, int64_t since)
@@ -52,14 +49,14 @@ static void set_standing(struct dfg_lease *lease, enum dfg_standing standing, in
     lease->standing = standing;
     lease->valid_until = since + VALID_MS;
     pthread_mutex_unlock(&lease->mutex);
-    if (changed && standing == DFG_ELECTED && lease->options.controller.watch)
-        dfg_emit(&lease->options.caller, DEFRAG_EVENT_STEP, NULL, "elected through the Lease %s/%s",
-                 lease->options.kube.namespace_name, lease->name);
+    if (changed && standing == DFG_ELECTED && lease->scope.watch)
+        dfg_emit(lease->scope.caller, DEFRAG_EVENT_STEP, NULL, "elected through the Lease %s/%s",
+                 lease->scope.kube->namespace_name, lease->name);
     if (changed && standing == DFG_CARETAKER)
-        dfg_emit(&lease->options.caller, DEFRAG_EVENT_WARNING, NULL,
+        dfg_emit(lease->scope.caller, DEFRAG_EVENT_WARNING, NULL,
                  "the API server's etcd is full, so only clusters under NOSPACE are swept");
     if (changed)
-        eventfd_write(lease->wake_fd, 1);
+        eventfd_write(lease->scope.wake_fd, 1);
 }
 
 /* Notes who holds the Lease and since when it is unchanged, and says so if we must wait. */
@@ -79,9 +76,8 @@ static enum dfg_lease_step observe(struct dfg_lease *lease, const cJSON *stored,
         lease->seen_at = now;
     }
     if (facts.held_by_other && strcmp(holder, lease->seen_holder) != 0) {
-        dfg_emit(&lease->options.caller, DEFRAG_EVENT_STEP, NULL,
-                 "waiting: %s holds the Lease %s/%s", holder, lease->options.kube.namespace_name,
-                 lease->name);
+        dfg_emit(lease->scope.caller, DEFRAG_EVENT_STEP, NULL, "waiting: %s holds the Lease %s/%s",
+                 holder, lease->scope.kube->namespace_name, lease->name);
         dfg_format(lease->seen_holder, sizeof(lease->seen_holder), "%s", holder);
     }
     facts.unchanged_seconds = (now - lease->seen_at) / DFG_SECOND;
@@ -111,8 +107,7 @@ static enum dfg_answer claim(struct dfg_lease *lease, const cJSON *stored, struc
 static void report_failure(struct dfg_lease *lease, enum dfg_answer answer,
                            const struct defrag_error *err)
 {
-    bool final =
-        !lease->options.controller.watch || answer == DFG_API_REFUSED || answer == DFG_API_ABSENT;
+    bool final = !lease->scope.watch || answer == DFG_API_REFUSED || answer == DFG_API_ABSENT;
 
     pthread_mutex_lock(&lease->mutex);
     final = final && lease->standing == DFG_UNDECIDED;
@@ -120,9 +115,9 @@ static void report_failure(struct dfg_lease *lease, enum dfg_answer answer,
         lease->failure = *err;
     pthread_mutex_unlock(&lease->mutex);
     if (final)
-        eventfd_write(lease->wake_fd, 1);
+        eventfd_write(lease->scope.wake_fd, 1);
     else if (!lease->warned)
-        dfg_emit_error(&lease->options.caller, DEFRAG_EVENT_WARNING, err);
+        dfg_emit_error(lease->scope.caller, DEFRAG_EVENT_WARNING, err);
     lease->warned = true;
 }
 
@@ -235,7 +230,7 @@ enum dfg_liveness dfg_lease_rival(const struct dfg_lease *lease, struct dfg_api 
     /* We were elected after whoever had our Lease before. */
     if (sscanf(runner, "%63[^/]/%63[^/]/%255s", space, name, holder) != 3 ||
         !dfg_is_object_name(space) || !dfg_is_object_name(name) ||
-        (strcmp(space, lease->options.kube.namespace_name) == 0 && strcmp(name, lease->name) == 0))
+        (strcmp(space, lease->scope.kube->namespace_name) == 0 && strcmp(name, lease->name) == 0))
         return DFG_GONE;
 
     enum dfg_answer answer = dfg_api_get(&stored, api, &ref, &unused);

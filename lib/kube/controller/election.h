@@ -3,8 +3,7 @@
 #define DFG_ELECTION_H
 
 #include "core/lease.h"
-#include "kube/client/api.h"
-#include "options/options.h"
+#include "kube/controller/scope.h"
 
 enum dfg_standing {
     DFG_UNDECIDED,
@@ -22,10 +21,9 @@ struct dfg_lease {
     char name[64], holder[256];
     char runner[400]; /* "namespace/name/holder" */
 
-    struct defrag_options options;
+    struct dfg_scope scope;
     struct defrag_cancel stop;
     struct dfg_api api;
-    int wake_fd;
     pthread_t thread;
     bool standing_for_election;
 
@@ -39,8 +37,7 @@ struct dfg_lease {
     struct defrag_error failure; /* Why there is no point in waiting to be elected. */
 };
 
-void dfg_lease_init(struct dfg_lease *lease, struct dfg_login *login,
-                    const struct defrag_options *options, int wake_fd);
+void dfg_lease_init(struct dfg_lease *lease, const struct dfg_scope *scope);
 /* Starts the thread that takes and renews the Lease, unless it runs already. It writes to the
  * eventfd when the standing changes. */
 void dfg_lease_stand(struct dfg_lease *lease);

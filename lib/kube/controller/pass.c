@@ -45,7 +45,7 @@ static void take_changes(struct dfg_controller *controller, struct dfg_watch *wa
 static void recall_success(struct dfg_controller *controller, struct dfg_object *object, int64_t at)
 {
     if (!controller->shared.metrics || at <= object->retry.recalled ||
-        dfg_is_future(at, dfg_now()) || !dfg_serves(controller, object))
+        dfg_is_future(at, dfg_now()) || !dfg_check_served(controller, object))
         return;
     object->retry.recalled = at;
     dfg_metrics_recall_success(controller->shared.metrics, object->ref.namespace_name,
@@ -95,7 +95,7 @@ static void collect(struct dfg_controller *controller, struct dfg_worker *worker
     /* The probe may lead to a rescue, which needs a worker. */
     worker->report = NULL;
     dfg_worker_clear(worker);
-    if (current && probed && dfg_serves(controller, object))
+    if (current && probed && dfg_check_served(controller, object))
         dfg_probe_ended(controller, object, report);
     defrag_report_free(report);
 }
@@ -110,7 +110,7 @@ static void reconcile_policies(struct dfg_controller *controller)
         struct dfg_object *policy = cache->objects[index];
         bool had_worker = policy->retry.with_worker;
 
-        if (dfg_serves(controller, policy))
+        if (dfg_check_served(controller, policy))
             dfg_reconcile_policy(controller, policy, NULL);
         if (policy->retry.with_worker && !had_worker)
             controller->next_policy = index + 1;
@@ -133,7 +133,7 @@ void dfg_controller_pass(struct dfg_controller *controller)
     /* Another has the later runs, and ours would keep alerts firing that those have cleared. */
     if (controller->shared.metrics && dfg_lease_standing(&controller->shared.lease) == DFG_STANDBY)
         dfg_metrics_forget_runs(controller->shared.metrics);
-    if (controller->options.controller.watch && !dfg_holds_lease(dfg_await_election(controller)))
+    if (controller->settings.watch && !dfg_holds_lease(dfg_await_election(controller)))
         return;
     dfg_start_runs(controller);
     reconcile_policies(controller);

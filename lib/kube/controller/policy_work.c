@@ -10,9 +10,6 @@ void dfg_probe_for_policy(struct dfg_worker *worker)
 {
     struct dfg_target target;
 
-    /* It would repeat the same warnings every minute. */
-    if (!worker->options.caller.verbose)
-        worker->options.caller.observer = NULL;
     if (dfg_worker_connect(&target, worker, DEFRAG_STATUS) &&
         dfg_worker_ping(worker, &target.connection))
         dfg_read_state(worker->report, &worker->options, &target.connection);
@@ -49,8 +46,7 @@ void dfg_rescue_for_policy(struct dfg_worker *worker)
         dfg_get_integer(worker->object, "metadata.generation") != worker->generation ||
         dfg_spec_read(&spec, worker->object, true, NULL, &worker->result) != DEFRAG_OK)
         return;
-    dfg_spec_apply(&worker->options.sweep, &spec,
-                   dfg_option_source(&worker->options, "deadline") != DFG_DEFAULT);
+    dfg_worker_apply_spec(worker, &spec);
     dfg_emit(&worker->options.caller, DEFRAG_EVENT_STEP, NULL,
              "%s is under NOSPACE and no run can be created: sweeping first", worker->cluster);
     if (dfg_worker_connect(&target, worker, DEFRAG_RUN))

@@ -9,7 +9,7 @@
 
 static bool is_history(struct dfg_controller *controller, struct dfg_object *run)
 {
-    return run->run.finished && !run->retry.with_worker && dfg_serves(controller, run);
+    return run->run.finished && !run->retry.with_worker && dfg_check_served(controller, run);
 }
 
 /* Whether the policy's status has yet to take in the run, or how it ended. */
@@ -28,10 +28,10 @@ static void discard(struct dfg_controller *controller, struct dfg_object *run)
     struct dfg_object *policy = dfg_policy_of(controller, run);
     struct defrag_error err;
 
-    if (policy && dfg_serves(controller, policy) && is_still_needed(policy, run))
+    if (policy && dfg_check_served(controller, policy) && is_still_needed(policy, run))
         return;
-    if (dfg_may_write(controller, run) &&
-        dfg_wrote(controller, run, dfg_api_delete(&controller->api, &run->ref, &err), &err))
+    if (dfg_request_write(controller, run) &&
+        dfg_note_write(controller, run, dfg_api_delete(&controller->api, &run->ref, &err), &err))
         run->keeper = DFG_GOING;
 }
 
@@ -79,7 +79,7 @@ void dfg_prune_runs(struct dfg_controller *controller)
     for (size_t i = 0; i < policies->count; i++) {
         struct dfg_object *policy = policies->objects[i];
 
-        if (policy->policy->history_limit >= 0 && dfg_serves(controller, policy))
+        if (policy->policy->history_limit >= 0 && dfg_check_served(controller, policy))
             trim(controller, policy, (size_t)policy->policy->history_limit);
     }
 }

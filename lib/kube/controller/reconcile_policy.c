@@ -39,8 +39,7 @@ static enum dfg_answer store(cJSON **stored, struct dfg_controller *controller,
         !policy->policy->policy.suspend) {
         int length = (int)strcspn(now.message, "\n");
 
-        dfg_emit(&controller->options.caller, DEFRAG_EVENT_WARNING, NULL, "%.*s", length,
-                 now.message);
+        dfg_emit(&controller->caller, DEFRAG_EVENT_WARNING, NULL, "%.*s", length, now.message);
         dfg_event_post(&controller->api, &policy->ref, DFG_WARNING, now.reason, "%.*s", length,
                        now.message);
     }
@@ -70,8 +69,7 @@ static enum dfg_answer create_run(struct dfg_controller *controller, struct dfg_
         answer = dfg_api_get(&created, &controller->api, &ref, err);
     if (answer == DFG_API_OK) {
         dfg_cache_put(&controller->runs.cache, dfg_object_new(&dfg_runs, created));
-        dfg_emit(&controller->options.caller, DEFRAG_EVENT_STEP, NULL, "created EtcdDefrag %s",
-                 name);
+        dfg_emit(&controller->caller, DEFRAG_EVENT_STEP, NULL, "created EtcdDefrag %s", name);
         dfg_event_post(&controller->api, &policy->ref, DFG_NORMAL, "StampedRun",
                        "created EtcdDefrag %s", name);
         set_trouble(policy, NULL, NULL);
@@ -120,7 +118,7 @@ static enum dfg_answer fire(struct dfg_controller *controller, struct dfg_object
         set_trouble(policy, DFG_RUN_NOT_CREATED, &err);
         store(NULL, controller, policy, &before);
         policy->retry.failures = failures;
-        dfg_wrote(controller, policy, DFG_API_REFUSED, &err);
+        dfg_note_write(controller, policy, DFG_API_REFUSED, &err);
     }
     cJSON_Delete(stored);
     return answer;
@@ -131,8 +129,7 @@ static void rescue(struct dfg_controller *controller, struct dfg_object *policy,
 {
     struct dfg_worker *worker = dfg_idle_worker_for(controller, DFG_WORK_RESCUE, policy);
 
-    if (worker && controller->options.controller.watch &&
-        !dfg_cluster_is_busy(controller, policy) &&
+    if (worker && controller->settings.watch && !dfg_cluster_is_busy(controller, policy) &&
         dfg_worker_start(worker, DFG_WORK_RESCUE, policy, &controller->shared)) {
         policy->retry.rescuing = true;
         policy->retry.rescue_tick = tick;
@@ -144,7 +141,7 @@ static void rescue(struct dfg_controller *controller, struct dfg_object *policy,
 static bool may_act(struct dfg_controller *controller, const struct dfg_object *policy, bool probed)
 {
     return probed ? dfg_await_election(controller) == DFG_ELECTED
-                  : dfg_may_write(controller, policy);
+                  : dfg_request_write(controller, policy);
 }
 
 static void fire_or_rescue(struct dfg_controller *controller, struct dfg_object *policy,
@@ -170,8 +167,7 @@ static void tell_skipped(struct dfg_controller *controller, const struct dfg_obj
     struct defrag_words tick = dfg_date_words(verdict->tick);
     const char *why = dfg_firing_phrase(verdict->firing);
 
-    dfg_emit(&controller->options.caller, DEFRAG_EVENT_STEP, NULL, "no run for %s: %s", tick.text,
-             why);
+    dfg_emit(&controller->caller, DEFRAG_EVENT_STEP, NULL, "no run for %s: %s", tick.text, why);
     if (verdict->firing == DFG_POLICY_MISSED || verdict->firing == DFG_POLICY_BUSY)
         dfg_event_post(&controller->api, &policy->ref,
                        verdict->firing == DFG_POLICY_MISSED ? DFG_WARNING : DFG_NORMAL,
@@ -181,7 +177,7 @@ static void tell_skipped(struct dfg_controller *controller, const struct dfg_obj
 static void start_probe(struct dfg_controller *controller, struct dfg_object *policy)
 {
     bool due = !policy->retry.with_worker && dfg_clock_ms() >= policy->retry.probe_at &&
-               dfg_cancel_level_of(controller->options.caller.cancel) == DFG_NOT_CANCELLED;
+               dfg_cancel_level_of(controller->caller.cancel) == DFG_NOT_CANCELLED;
     struct dfg_worker *worker =
         due ? dfg_idle_worker_for(controller, DFG_WORK_PROBE, policy) : NULL;
 
@@ -203,7 +199,7 @@ static struct dfg_policy_verdict decide(const struct dfg_controller *controller,
                                         struct dfg_policy_past past, const struct dfg_cluster *seen)
 {
     struct dfg_policy rules = policy->policy->policy;
-    int64_t deadline = controller->options.sweep.deadline / DFG_SECOND;
+    int64_t deadline = controller->shared.options.sweep.deadline / DFG_SECOND;
 
     if (policy->policy->problem)
         return (struct dfg_policy_verdict){ DFG_POLICY_NOT_YET, DFG_UNKNOWN, DFG_UNKNOWN };
@@ -277,7 +273,7 @@ void dfg_probe_ended(struct dfg_controller *controller, struct dfg_object *polic
         failure.code = DEFRAG_EFAILED;
         retry->failed_probes++;
         set_trouble(policy, dfg_reason_name(report->reason), &failure);
-        dfg_note_outcome(controller, dfg_about(controller, policy)->caller.object, &failure);
+        dfg_note_outcome(controller, dfg_caller_for(controller, policy)->object, &failure);
         return;
     }
     retry->failed_probes = 0;

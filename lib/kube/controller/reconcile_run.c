@@ -305,8 +305,7 @@ static void begin(struct attempt *attempt, const cJSON *run)
         finish(attempt, DFG_INVALID_INPUT, err);
         return;
     }
-    dfg_spec_apply(&worker->options.sweep, &spec,
-                   dfg_option_source(&worker->options, "deadline") != DFG_DEFAULT);
+    dfg_worker_apply_spec(worker, &spec);
     attempt->deadline = worker->options.sweep.deadline;
     if (waiting && is_overdue(attempt)) {
         give_up(attempt, condition.reason, condition.message);

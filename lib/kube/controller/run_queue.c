@@ -55,7 +55,7 @@ static void mark_queued(struct dfg_controller *controller, struct dfg_object *ru
                                        "waiting for an older run of this cluster", dfg_now(),
                                        run->generation };
 
-    if (*run->condition.reason || run->retry.with_worker || !dfg_may_write(controller, run))
+    if (*run->condition.reason || run->retry.with_worker || !dfg_request_write(controller, run))
         return;
 
     cJSON *status = cJSON_CreateObject();
@@ -128,7 +128,7 @@ void dfg_start_runs(struct dfg_controller *controller)
     for (size_t i = 0; i < cache->count; i++) {
         struct dfg_object *run = cache->objects[i];
 
-        if (run->run.finished || !dfg_serves(controller, run))
+        if (run->run.finished || !dfg_check_served(controller, run))
             continue;
         take_instruction(controller, run);
         if (run->retry.ended)

@@ -102,7 +102,7 @@ static void *follow(void *context)
         }
         if (!warned && !is_fine(watch, answer) && answer != DFG_API_EXPIRED &&
             dfg_cancel_level_of(&watch->stop) == DFG_NOT_CANCELLED) {
-            dfg_emit_error(&watch->options.caller, DEFRAG_EVENT_WARNING, &err);
+            dfg_emit_error(&watch->caller, DEFRAG_EVENT_WARNING, &err);
             warned = true;
         }
         if (failures++ > 0)
@@ -113,32 +113,29 @@ static void *follow(void *context)
 }
 
 enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collection *of,
-                                struct dfg_login *login, const struct defrag_options *options,
-                                int wake_fd, struct defrag_error *err)
+                                const struct dfg_scope *scope, struct defrag_error *err)
 {
     *watch = (struct dfg_watch){
-        .options = *options,
-        .stop = { .parent = options->caller.cancel },
-        .listing = { .ref = { of,
-                              options->kube.all_namespaces ? NULL : options->kube.namespace_name,
+        .caller = *scope->caller,
+        .stop = { .parent = scope->caller->cancel },
+        .listing = { .ref = { of, scope->kube->all_namespaces ? NULL : scope->kube->namespace_name,
                               NULL, NULL },
-                     .selector = of == &dfg_clusters ? NULL : options->kube.selector,
+                     .selector = of == &dfg_clusters ? NULL : scope->kube->selector,
                      .visit = post_change,
                      .context = watch },
-        .wake_fd = wake_fd,
+        .wake_fd = scope->wake_fd,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changes_end = &watch->changes,
     };
-    watch->options.caller.cancel = &watch->stop;
-    dfg_api_init(&watch->api, login, &watch->options.caller, options->connection.dial_timeout);
+    watch->caller.cancel = &watch->stop;
+    dfg_api_init(&watch->api, scope->login, &watch->caller, scope->dial_timeout);
 
     enum dfg_answer answer = list(watch, err);
     if (!is_fine(watch, answer))
         return err->code;
     watch->lacked_crd = answer == DFG_API_UNSERVED;
-    watch->watching =
-        options->controller.watch && pthread_create(&watch->thread, NULL, follow, watch) == 0;
-    return watch->watching == options->controller.watch ? DEFRAG_OK : dfg_fail_memory(err);
+    watch->watching = scope->watch && pthread_create(&watch->thread, NULL, follow, watch) == 0;
+    return watch->watching == scope->watch ? DEFRAG_OK : dfg_fail_memory(err);
 }
 
 void dfg_watch_close(struct dfg_watch *watch)

@@ -2,12 +2,13 @@
 #ifndef DFG_WATCH_H
 #define DFG_WATCH_H
 
-#include "kube/controller/object.h"
+#include "kube/controller/cache.h"
+#include "kube/controller/scope.h"
 
 struct dfg_watch {
     struct dfg_cache cache; /* For the thread that calls dfg_watch_take() alone. */
 
-    struct defrag_options options;
+    struct dfg_caller caller; /* The controller's, but cancelled through stop. */
     struct defrag_cancel stop;
     struct dfg_api api;
     struct dfg_listing listing;
@@ -24,15 +25,13 @@ struct dfg_watch {
 };
 
 /* Makes the first list, and with --watch starts a thread that writes to the eventfd whenever there
- * is news. Only runs need their CRD. Close *watch whatever the result. */
+ * is a change. Only runs need their CRD. Close *watch whatever the result. */
 enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collection *of,
-                                struct dfg_login *login, const struct defrag_options *options,
-                                int wake_fd, struct defrag_error *err);
+                                const struct dfg_scope *scope, struct defrag_error *err);
 /* Accepts a zeroed watch. */
 void dfg_watch_close(struct dfg_watch *watch);
 
-/* Brings the cache up to date. Returns the objects that are gone, as a list for the caller to free.
- */
+/* Brings the cache up to date. Returns a list of the deleted objects, which the caller frees. */
 struct dfg_object *dfg_watch_take(struct dfg_watch *watch);
 
 #endif

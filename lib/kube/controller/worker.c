@@ -35,6 +35,9 @@ void dfg_worker_set_options(struct dfg_worker *worker)
     options->kube.cluster_name = worker->cluster;
     if (worker->kind != DFG_WORK_RESCUE)
         options->sweep.wait = 0;
+    /* A probe would repeat the same warnings every minute. */
+    if (worker->kind == DFG_WORK_PROBE && !options->caller.verbose)
+        options->caller.observer = NULL;
     /* reconcile refuses these as flags, but a variable could still set them. */
     options->command.filename = options->sweep.members = NULL;
     options->sweep.local = options->command.prefixes = options->sweep.compaction = false;
@@ -54,6 +57,12 @@ void dfg_worker_set_options(struct dfg_worker *worker)
     set_as_flag(options, "context", NULL);
     set_as_flag(options, "namespace", worker->namespace_name);
     set_as_flag(options, "cluster-name", worker->cluster);
+}
+
+void dfg_worker_apply_spec(struct dfg_worker *worker, const struct dfg_spec *spec)
+{
+    dfg_spec_apply(&worker->options.sweep, spec,
+                   dfg_option_source(&worker->options, "deadline") != DFG_DEFAULT);
 }
 
 bool dfg_worker_fetch(struct dfg_worker *worker)

@@ -21,8 +21,7 @@ enum dfg_work {
     DFG_WORK_RUN,          /* Carries out a run, as far as that is possible without waiting. */
     DFG_WORK_WRITE_STATUS, /* Tries again to write the final status of a run. */
     DFG_WORK_PROBE,        /* Reads the sizes for a policy's "when". */
-    DFG_WORK_RESCUE, /* Sweeps for a policy while no run can be created, and records it afterwards.
-                      */
+    DFG_WORK_RESCUE,       /* Sweeps for a policy while no run can be created. */
 };
 
 /* The thread has it to itself from dfg_worker_start() until done is set. */
@@ -55,6 +54,8 @@ void dfg_worker_set_options(struct dfg_worker *worker);
 
 /* The rest is for the worker's thread. */
 
+/* Adds the spec's fields to the options, which then borrow from it. */
+void dfg_worker_apply_spec(struct dfg_worker *worker, const struct dfg_spec *spec);
 /* Reads the object afresh. False, with the result set if that is a failure, unless it is ours. */
 bool dfg_worker_fetch(struct dfg_worker *worker);
 /* Starts the report, and ends it too if the cluster cannot be found. Release *out in any case. */

@@ -9,7 +9,7 @@
 #define FIRST_RETRY_MS (2 * DFG_SECOND)
 #define LAST_RETRY_MS (300 * DFG_SECOND)
 
-bool dfg_may_write(struct dfg_controller *controller, const struct dfg_object *object)
+bool dfg_request_write(struct dfg_controller *controller, const struct dfg_object *object)
 {
     int64_t now = dfg_clock_ms();
 
@@ -25,8 +25,8 @@ bool dfg_may_write(struct dfg_controller *controller, const struct dfg_object *o
     return false;
 }
 
-bool dfg_wrote(struct dfg_controller *controller, struct dfg_object *object, enum dfg_answer answer,
-               const struct defrag_error *err)
+bool dfg_note_write(struct dfg_controller *controller, struct dfg_object *object,
+                    enum dfg_answer answer, const struct defrag_error *err)
 {
     if (answer == DFG_API_ABSENT) {
         object->keeper = DFG_GOING;
@@ -35,7 +35,7 @@ bool dfg_wrote(struct dfg_controller *controller, struct dfg_object *object, enu
     } else if (answer != DFG_API_OK) {
         object->retry.retry_at = dfg_later(
             controller, dfg_back_off(FIRST_RETRY_MS, object->retry.failures++, LAST_RETRY_MS));
-        dfg_emit_error(&dfg_about(controller, object)->caller, DEFRAG_EVENT_WARNING, err);
+        dfg_emit_error(dfg_caller_for(controller, object), DEFRAG_EVENT_WARNING, err);
         dfg_note_outcome(controller, controller->label, err);
     }
     return answer == DFG_API_OK;
@@ -53,16 +53,16 @@ enum dfg_answer dfg_write_status(cJSON **stored, struct dfg_controller *controll
 
     snprintf(version, sizeof(version), "%" PRIu64, before);
     dfg_put(body, "status", status);
-    dfg_about(controller, object);
+    dfg_caller_for(controller, object);
 
     enum dfg_answer answer =
         dfg_api_patch(&reply, &controller->api, &object->ref, version, body, &err);
-    if (dfg_wrote(controller, object, answer, &err)) {
+    if (dfg_note_write(controller, object, answer, &err)) {
         dfg_cache_put(&watch->cache, dfg_object_new(of, reply));
         /* A webhook or another CRD dropped what we sent. Sending it again would never end. */
         if (object->version == before) {
             dfg_fail(&err, DEFRAG_EFAILED, "the API server does not keep the status that we write");
-            dfg_wrote(controller, object, answer = DFG_API_REFUSED, &err);
+            dfg_note_write(controller, object, answer = DFG_API_REFUSED, &err);
         }
     }
     if (stored)
