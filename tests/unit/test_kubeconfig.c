@@ -1,3 +1,4 @@
+/* The server and the credentials that a kubeconfig's entries lead to. */
 #include "unit.h"
 
 #include "kube/client/kubeconfig.h"
@@ -24,6 +25,7 @@ TEST(test_servers)
         { "https://[fd00::1]:6443/a", "https://[fd00::1]:6443", "/a" },
         { "https://rancher/k8s/clusters/c:1/", "https://rancher:443", "/k8s/clusters/c:1" },
         { "localhost:8080", "http://localhost:8080", "" },
+        { "https://host:6443 ", "https://host:6443", "" },
         { "http://localhost", "http://localhost:80", "" },
         { "", NULL, NULL },
         { "unix:///run/api", NULL, NULL },

@@ -1,4 +1,4 @@
-/* Finding the files, and the cluster and user that the context names. */
+/* Finds the kubeconfig files and the context's entries, or else the pod's service account. */
 #include "kube/client/kubeconfig.h"
 
 #include "kube/client/names.h"
@@ -193,15 +193,4 @@ enum defrag_code dfg_kubeconfig_load(struct dfg_kubeconfig *out,
         rc = choose(out, files, settings, err);
     cJSON_Delete(files);
     return rc;
-}
-
-void dfg_kubeconfig_release(struct dfg_kubeconfig *config)
-{
-    dfg_tls_release(&config->tls);
-    dfg_free_secret(config->proxy);
-    dfg_free_secret(config->authorization);
-    free(config->token_file);
-    cJSON_Delete(config->plugin);
-    cJSON_Delete(config->impersonation);
-    *config = (struct dfg_kubeconfig){ 0 };
 }

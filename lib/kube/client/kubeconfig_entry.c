@@ -1,41 +1,18 @@
 /* The fields of a kubeconfig's cluster and user. */
-#include "kube/client/kubeconfig.h"
+#include "kube/client/kubeconfig_entry.h"
 
 #include "http/http.h"
+#include "util/base64.h"
 #include "util/file.h"
 #include "util/text.h"
 #include "util/yaml.h"
 
 #include <ctype.h>
 #include <limits.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-char *dfg_base64_text(const char *text)
-{
-    size_t length = strlen(text);
-    EVP_ENCODE_CTX *decoder = length < INT_MAX ? EVP_ENCODE_CTX_new() : NULL;
-    unsigned char *plain = decoder ? calloc(1, length + 1) : NULL;
-    int body = 0, tail = 0;
-
-    if (plain) {
-        EVP_DecodeInit(decoder);
-        /* OpenSSL takes a hyphen for the end of the text, so unencoded PEM would pass as empty. */
-        if (strchr(text, '-') ||
-            EVP_DecodeUpdate(decoder, plain, &body, (const unsigned char *)text, (int)length) < 0 ||
-            EVP_DecodeFinal(decoder, plain + body, &tail) < 0) {
-            free(plain);
-            plain = NULL;
-        } else {
-            plain[body + tail] = '\0';
-        }
-    }
-    EVP_ENCODE_CTX_free(decoder);
-    return (char *)plain;
-}
 
 enum defrag_code dfg_bearer(char **out, const char *token, const char *origin,
                             struct defrag_error *err)
@@ -85,17 +62,17 @@ static enum defrag_code keep(char **out, const char *text, struct defrag_error *
     return !*text || (*out = strdup(text)) ? DEFRAG_OK : dfg_fail_memory(err);
 }
 
-/* The field names a file, and its twin that ends in "-data" holds the same in base64. */
+/* FIELD names a file. FIELD-data holds the content itself in base64, and takes precedence. */
 static enum defrag_code read_pem(char **out, struct origin *origin,
                                  const struct dfg_kube_entry *entry, const char *field,
                                  struct defrag_error *err)
 {
-    char twin[64], path[PATH_MAX];
+    char data_field[64], path[PATH_MAX];
 
-    snprintf(twin, sizeof(twin), "%s-data", field);
-    if (*dfg_get_string(entry->fields, twin)) {
-        *origin = origin_of(entry, twin);
-        *out = dfg_base64_text(dfg_get_string(entry->fields, twin));
+    snprintf(data_field, sizeof(data_field), "%s-data", field);
+    if (*dfg_get_string(entry->fields, data_field)) {
+        *origin = origin_of(entry, data_field);
+        *out = dfg_base64_decode(NULL, dfg_get_string(entry->fields, data_field));
         return *out ? DEFRAG_OK : dfg_fail(err, DEFRAG_EINVAL, "%s is not base64", origin->text);
     }
     if (!*dfg_get_string(entry->fields, field))
@@ -104,7 +81,7 @@ static enum defrag_code read_pem(char **out, struct origin *origin,
     resolve(path, entry, dfg_get_string(entry->fields, field));
     if (strstr(path, "-----BEGIN") || strstr(path, "LS0tLS1CRUdJT"))
         return dfg_fail(err, DEFRAG_EINVAL, "%s takes a path; the content goes in %s, in base64",
-                        origin->text, twin);
+                        origin->text, data_field);
     return dfg_read_file(out, NULL, path, DFG_MAX_CREDENTIAL, origin->text, err);
 }
 
@@ -126,6 +103,15 @@ static enum defrag_code read_tls(struct dfg_tls *tls, const struct dfg_kube_entr
     return dfg_tls_check(tls, &origins, err);
 }
 
+/* authority is length bytes of "host" or "host:port". */
+static bool has_port(const char *authority, size_t length)
+{
+    char text[DFG_URL_SIZE];
+
+    dfg_format(text, sizeof(text), "%.*s", (int)length, authority);
+    return text[dfg_host_length(text)] == ':';
+}
+
 static enum defrag_code read_server(struct dfg_kubeconfig *out,
                                     const struct dfg_kube_entry *cluster, struct defrag_error *err)
 {
@@ -143,8 +129,8 @@ static enum defrag_code read_server(struct dfg_kubeconfig *out,
                         origin_of(cluster, "server").text);
     snprintf(out->prefix, sizeof(out->prefix), "%.*s", (int)length, path);
 
-    const char *after_address = *host == '[' ? host + strcspn(host, "]/") : host;
-    if (after_address[strcspn(after_address, ":/")] != ':')
+    /* The default port is that of the scheme, not etcd's. */
+    if (!has_port(host, (size_t)(path - host)))
         out->endpoint.port = out->endpoint.tls ? 443 : 80;
     snprintf(out->endpoint.url, sizeof(out->endpoint.url), "http%s://%s:%d",
              out->endpoint.tls ? "s" : "", out->endpoint.host, out->endpoint.port);
@@ -159,9 +145,11 @@ static enum defrag_code read_password(char **out, const cJSON *user, struct defr
 
     if (length < 0)
         return dfg_fail_memory(err);
-    *out = malloc(sizeof("Basic ") + ((size_t)length + 2) / 3 * 4);
-    if (*out)
-        EVP_EncodeBlock((unsigned char *)stpcpy(*out, "Basic "), (unsigned char *)pair, length);
+
+    char *encoded = dfg_base64_encode(pair, (size_t)length);
+    if (!encoded || asprintf(out, "Basic %s", encoded) < 0)
+        *out = NULL;
+    dfg_free_secret(encoded);
     dfg_free_secret(pair);
     return *out ? DEFRAG_OK : dfg_fail_memory(err);
 }
@@ -172,12 +160,10 @@ static void describe_cluster(cJSON *plugin, const cJSON *cluster, const char *ca
                                           "proxy-url" };
     const cJSON *extensions = dfg_get(cluster, "extensions"), *extension = NULL;
     cJSON *info = cJSON_CreateObject();
-    char *encoded = ca ? malloc((strlen(ca) + 2) / 3 * 4 + 1) : NULL;
+    char *encoded = ca ? dfg_base64_encode(ca, strlen(ca)) : NULL;
 
     for (size_t i = 0; i < DFG_COUNT(copied); i++)
         dfg_put_copy(info, copied[i], dfg_get(cluster, copied[i]));
-    if (encoded)
-        EVP_EncodeBlock((unsigned char *)encoded, (const unsigned char *)ca, (int)strlen(ca));
     if (ca)
         dfg_put_string(info, "certificate-authority-data", encoded);
     cJSON_ArrayForEach (extension, extensions)
@@ -275,4 +261,15 @@ enum defrag_code dfg_kubeconfig_apply(struct dfg_kubeconfig *out,
         return dfg_fail_memory(err);
     /* Like kubectl, we send no credentials in the clear. */
     return out->endpoint.tls ? read_user(out, cluster, user, err) : DEFRAG_OK;
+}
+
+void dfg_kubeconfig_release(struct dfg_kubeconfig *config)
+{
+    dfg_tls_release(&config->tls);
+    dfg_free_secret(config->proxy);
+    dfg_free_secret(config->authorization);
+    free(config->token_file);
+    cJSON_Delete(config->plugin);
+    cJSON_Delete(config->impersonation);
+    *config = (struct dfg_kubeconfig){ 0 };
 }
