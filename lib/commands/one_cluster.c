@@ -28,6 +28,7 @@ struct command {
     struct dfg_api api;
     struct dfg_target target;
     struct dfg_name record_name; /* Empty unless the run is to be recorded. */
+    int64_t record_wait_ms;      /* How long to retry writing the record. */
 };
 
 static bool was_given(const struct command *command, const char *name)
@@ -75,7 +76,7 @@ static enum defrag_code read_manifest(struct command *command, struct defrag_err
     return DEFRAG_OK;
 }
 
-static bool records(const struct command *command)
+static bool will_record(const struct command *command)
 {
     return command->kind == DEFRAG_RUN && command->options.command.record;
 }
@@ -110,7 +111,7 @@ static void suggest_preset(struct defrag_error *err, const struct command *comma
                     command->kind == DEFRAG_RUN    ? "run"
                     : command->kind == DEFRAG_PLAN ? "plan"
                                                    : "status",
-                    records(command) ? " --record" : "", preset.name);
+                    will_record(command) ? " --record" : "", preset.name);
     }
 }
 
@@ -131,7 +132,7 @@ static enum defrag_code log_in(struct command *command, struct defrag_error *err
     return DEFRAG_OK;
 }
 
-/* Everything that can be refused before anything is dialled. */
+/* Reads and checks all input. Nothing is dialled yet. */
 static enum defrag_code prepare(struct command *command, struct defrag_error *err)
 {
     const struct defrag_options *options = &command->options;
@@ -140,7 +141,7 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
         (options->command.filename && command->kind != DEFRAG_STATUS &&
          read_manifest(command, err)))
         return err->code;
-    if (records(command) &&
+    if (will_record(command) &&
         (!options->kube.cluster_name || strlen(options->kube.cluster_name) > 253)) {
         dfg_fail(err, DEFRAG_EINVAL, "--record needs --cluster-name, of up to 253 characters");
         return dfg_hint(err, "It tells this cluster's records from those of others.");
@@ -153,10 +154,11 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
     if (!finds_by_name(command) &&
         dfg_connection_from_options(&command->target.connection, options, err))
         return err->code;
-    return records(command) || finds_by_name(command) ? log_in(command, err) : DEFRAG_OK;
+    return will_record(command) || finds_by_name(command) ? log_in(command, err) : DEFRAG_OK;
 }
 
-static cJSON *identity_of(const struct command *command, const struct defrag_report *report)
+/* The EtcdDefrag that stands for this command, with its metadata, cluster and limits. */
+static cJSON *new_run_object(const struct command *command, const struct defrag_report *report)
 {
     const struct defrag_options *options = &command->options;
     const char *name = dfg_get_string(command->manifest.object, "metadata.name");
@@ -179,12 +181,13 @@ static cJSON *identity_of(const struct command *command, const struct defrag_rep
     return run;
 }
 
-static bool keep_identity(struct defrag_report *report, const struct command *command)
+/* Keeps that object for defrag_report_render(). False when out of memory. */
+static bool save_run_object(struct defrag_report *report, const struct command *command)
 {
-    cJSON *identity = identity_of(command, report);
-    char *text = cJSON_PrintUnformatted(identity);
+    cJSON *run = new_run_object(command, report);
+    char *text = cJSON_PrintUnformatted(run);
 
-    cJSON_Delete(identity);
+    cJSON_Delete(run);
     if (text) {
         free(report->resource);
         report->resource = text;
@@ -192,19 +195,9 @@ static bool keep_identity(struct defrag_report *report, const struct command *co
     return text != NULL;
 }
 
-static void fail_to_find(struct command *command, struct defrag_report *report,
-                         struct defrag_error *err)
+static void warn_of_input(const struct command *command, struct defrag_report *report)
 {
-    suggest_preset(err, command);
-    dfg_report_end(report, command->target.reason, err, dfg_now());
-    /* Nothing was done, so the record gets one try. In an incident the advice must not wait. */
-    command->options.sweep.wait = 0;
-}
-
-static void sweep(struct command *command, struct defrag_report *report)
-{
-    struct defrag_options *options = &command->options;
-    struct defrag_error err = { 0 };
+    const struct defrag_options *options = &command->options;
 
     /* They may have been left in the shell from work on another cluster. */
     if (options->kube.cluster_name && dfg_options_cluster_source(options) == DFG_FROM_ETCDCTL)
@@ -214,16 +207,38 @@ static void sweep(struct command *command, struct defrag_report *report)
                         options->kube.cluster_name);
     if (command->manifest.object)
         dfg_saved_plan_warn(report, &command->manifest.spec, command->given);
+}
+
+/* Looks up the endpoints in Kubernetes or DNS. Sets target.reason on failure. */
+static enum defrag_code find_cluster(struct command *command, struct defrag_error *err)
+{
+    struct defrag_options *options = &command->options;
+    struct dfg_target *target = &command->target;
+
+    if (finds_by_name(command) &&
+        dfg_target_find(target, &options->sweep.quota, &command->api, &options->kube, true, err)) {
+        suggest_preset(err, command);
+        /* Nothing was done, so the record gets one try. In an incident the advice must not wait. */
+        command->record_wait_ms = 0;
+        return err->code;
+    }
+    return dfg_srv_discover(&target->reason, &target->connection, &options->connection,
+                            &options->caller, err);
+}
+
+/* Returns false, and ends the report, if there is to be no sweep. */
+static bool before_sweep(struct command *command, struct defrag_report *report)
+{
+    struct defrag_error err = { 0 };
+
+    warn_of_input(command, report);
     if (!needs_cluster(command))
         dfg_report_end(report, DFG_PLANNED, &err, dfg_now());
-    else if (finds_by_name(command) && dfg_target_find(&command->target, &options->sweep.quota,
-                                                       &command->api, &options->kube, true, &err))
-        fail_to_find(command, report, &err);
-    else if (dfg_srv_discover(&command->target.reason, &command->target.connection,
-                              &options->connection, &options->caller, &err))
+    else if (find_cluster(command, &err) != DEFRAG_OK)
         dfg_report_end(report, command->target.reason, &err, dfg_now());
     else
-        dfg_sweep(report, options, &command->target.connection, NULL);
+        return true;
+    return false;
 }
 
 static struct dfg_record_history history_of(const struct command *command)
@@ -243,15 +258,15 @@ static struct dfg_record_history history_of(const struct command *command)
     return history;
 }
 
-static enum defrag_code record(struct command *command, struct defrag_report *report,
-                               struct defrag_error *err)
+static enum defrag_code write_record(struct command *command, struct defrag_report *report,
+                                     struct defrag_error *err)
 {
     struct dfg_record_history history = history_of(command);
-    cJSON *run = identity_of(command, report);
+    cJSON *run = new_run_object(command, report);
 
     dfg_resource_put_spec(run, report);
     dfg_target_adopt(run, &command->target);
-    if (dfg_record_write(&command->api, run, "true", report, command->options.sweep.wait, err) !=
+    if (dfg_record_write(&command->api, run, "true", report, command->record_wait_ms, err) !=
         DEFRAG_OK)
         return err->code;
     if (dfg_record_prune(&command->api, &history, err))
@@ -260,10 +275,10 @@ static enum defrag_code record(struct command *command, struct defrag_report *re
     return DEFRAG_OK;
 }
 
-/* The report stays that of the sweep. Only a success is turned into this failure. */
-static void note_loss(struct defrag_error *outcome, struct defrag_report *report,
-                      const struct defrag_options *options, const char *what,
-                      const struct defrag_error *cause)
+/* Fails a command that had succeeded, and otherwise only warns. report->result is not changed. */
+static void report_not_stored(struct defrag_error *outcome, struct defrag_report *report,
+                              const struct defrag_options *options, const char *what,
+                              const struct defrag_error *cause)
 {
     if (outcome->code != DEFRAG_OK) {
         dfg_report_warn(report, &options->caller, "%s: %s%s%.*s", what, cause->message,
@@ -274,44 +289,52 @@ static void note_loss(struct defrag_error *outcome, struct defrag_report *report
     memcpy(outcome->hint, cause->hint, sizeof(outcome->hint));
 }
 
-static void go_through(struct command *command, struct defrag_report *report,
-                       struct defrag_error *outcome)
+/* Completes the report, and stores it in the metrics file and as a record. */
+static void after_sweep(struct command *command, struct defrag_report *report,
+                        struct defrag_error *outcome)
 {
     const struct defrag_options *options = &command->options;
     struct defrag_error err;
 
-    sweep(command, report);
     if (command->manifest.object)
         dfg_saved_plan_advise(report, &command->manifest.spec);
     if (command->manifest.spec.is_policy)
         dfg_preview_policy(report, &command->manifest);
-    else if (!keep_identity(report, command)) /* The sweep has shown the member and the revision. */
+    else if (!save_run_object(report, command)) /* Now with the local member and revision. */
         dfg_report_warn(report, &options->caller,
                         "out of memory: the printed spec lacks some limits");
     *outcome = report->result;
     if (command->kind == DEFRAG_RUN && options->command.metrics_file &&
         dfg_metrics_write_file(options->command.metrics_file, options->kube.cluster_name, report,
                                &err))
-        note_loss(outcome, report, options, "the metrics were not written", &err);
-    if (records(command) && record(command, report, &err))
-        note_loss(outcome, report, options, "the run was not recorded", &err);
+        report_not_stored(outcome, report, options, "the metrics were not written", &err);
+    if (will_record(command) && write_record(command, report, &err))
+        report_not_stored(outcome, report, options, "the run was not recorded", &err);
+}
+
+static void sweep(struct command *command, struct defrag_report *report,
+                  struct defrag_error *outcome)
+{
+    if (before_sweep(command, report))
+        dfg_sweep(report, &command->options, &command->target.connection, NULL);
+    after_sweep(command, report, outcome);
 }
 
 static struct defrag_report *start_report(struct command *command, bool prepared)
 {
     struct defrag_report *report = dfg_report_new(command->kind, &command->options, dfg_now());
 
-    if (prepared && records(command))
+    if (prepared && will_record(command))
         command->record_name = dfg_fresh_name(command->options.kube.cluster_name);
-    if (report && !keep_identity(report, command)) {
+    if (report && !save_run_object(report, command)) {
         defrag_report_free(report);
         report = NULL;
     }
     return report;
 }
 
-static enum defrag_code carry_out(struct defrag_report **report, enum defrag_command kind,
-                                  const struct defrag_options *options, struct defrag_error *err)
+static enum defrag_code run_command(struct defrag_report **report, enum defrag_command kind,
+                                    const struct defrag_options *options, struct defrag_error *err)
 {
     struct command *command = calloc(1, sizeof(*command));
 
@@ -321,6 +344,7 @@ static enum defrag_code carry_out(struct defrag_report **report, enum defrag_com
     command->kind = kind;
     command->given = options;
     command->options = *options;
+    command->record_wait_ms = options->sweep.wait;
 
     bool prepared = prepare(command, err) == DEFRAG_OK;
     *report = start_report(command, prepared);
@@ -331,7 +355,7 @@ static enum defrag_code carry_out(struct defrag_report **report, enum defrag_com
     else if (!prepared)
         dfg_report_end(*report, DFG_INVALID_INPUT, err, dfg_now());
     else
-        go_through(command, *report, err);
+        sweep(command, *report, err);
     dfg_target_release(&command->target);
     dfg_api_release(&command->api);
     dfg_login_free(command->login);
@@ -343,17 +367,17 @@ static enum defrag_code carry_out(struct defrag_report **report, enum defrag_com
 enum defrag_code defrag_status(struct defrag_report **report, const struct defrag_options *options,
                                struct defrag_error *err)
 {
-    return carry_out(report, DEFRAG_STATUS, options, err);
+    return run_command(report, DEFRAG_STATUS, options, err);
 }
 
 enum defrag_code defrag_plan(struct defrag_report **report, const struct defrag_options *options,
                              struct defrag_error *err)
 {
-    return carry_out(report, DEFRAG_PLAN, options, err);
+    return run_command(report, DEFRAG_PLAN, options, err);
 }
 
 enum defrag_code defrag_run(struct defrag_report **report, const struct defrag_options *options,
                             struct defrag_error *err)
 {
-    return carry_out(report, DEFRAG_RUN, options, err);
+    return run_command(report, DEFRAG_RUN, options, err);
 }
