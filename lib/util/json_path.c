@@ -1,3 +1,4 @@
+/* Reads and builds JSON trees by dotted paths. */
 #include "util/json_path.h"
 
 #include "util/text.h"
@@ -91,7 +92,7 @@ int64_t dfg_get_time(const cJSON *tree, const char *path)
     return seconds < 0 ? DFG_UNKNOWN : seconds;
 }
 
-static void spoil(cJSON *tree, cJSON *lost)
+static void invalidate(cJSON *tree, cJSON *lost)
 {
     if (tree)
         tree->type = cJSON_Invalid;
@@ -106,8 +107,8 @@ static bool set_child(cJSON *object, const char *key, cJSON *value)
     return cJSON_AddItemToObject(object, key, value);
 }
 
-/* Returns the object that the first bytes of the path name, or NULL when out of memory. */
-static cJSON *reach(cJSON *tree, const char *path, size_t size)
+/* Makes the objects in the first size bytes of the path. Returns the last, or NULL. */
+static cJSON *make_objects(cJSON *tree, const char *path, size_t size)
 {
     for (size_t at = 0; tree && at < size;) {
         size_t length = strcspn(path + at, ".");
@@ -131,16 +132,17 @@ static cJSON *reach(cJSON *tree, const char *path, size_t size)
 
 void dfg_put_key(cJSON *tree, const char *path, const char *key, cJSON *value)
 {
-    if (!set_child(reach(tree, path, strlen(path)), key, value))
-        spoil(tree, value);
+    if (!set_child(make_objects(tree, path, strlen(path)), key, value))
+        invalidate(tree, value);
 }
 
 void dfg_put(cJSON *tree, const char *path, cJSON *value)
 {
     const char *dot = strrchr(path, '.');
 
-    if (!set_child(reach(tree, path, dot ? (size_t)(dot - path) : 0), dot ? dot + 1 : path, value))
-        spoil(tree, value);
+    if (!set_child(make_objects(tree, path, dot ? (size_t)(dot - path) : 0), dot ? dot + 1 : path,
+                   value))
+        invalidate(tree, value);
 }
 
 void dfg_push(cJSON *tree, const char *path, cJSON *value)
@@ -148,7 +150,7 @@ void dfg_push(cJSON *tree, const char *path, cJSON *value)
     if (!cJSON_IsArray(dfg_get(tree, path)))
         dfg_put(tree, path, cJSON_CreateArray());
     if (!cJSON_AddItemToArray(dfg_get(tree, path), value))
-        spoil(tree, value);
+        invalidate(tree, value);
 }
 
 void dfg_put_string(cJSON *tree, const char *path, const char *value)

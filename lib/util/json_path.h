@@ -1,4 +1,4 @@
-/* Reading and building Kubernetes objects by path, as in "spec.clusterRef.name". */
+/* Reading and building JSON trees by path, as in "spec.clusterRef.name". */
 #ifndef DFG_JSON_PATH_H
 #define DFG_JSON_PATH_H
 
@@ -20,8 +20,8 @@ bool dfg_as_integer(int64_t *out, const cJSON *node);
 /* Returns "" unless the node is a string. */
 const char *dfg_as_string(const cJSON *node);
 
-/* These make the objects on the path, replace what was there, and take over the value. A tree
- * that loses a part for lack of memory, NULL included, can no longer be printed. So there is one
+/* These make the objects on the path, replace what was there, and take over the value. If memory
+ * runs out, or the value is NULL, the tree becomes invalid and cannot be printed. So there is one
  * failure to check, at the end, and half an object is never sent. */
 void dfg_put(cJSON *tree, const char *path, cJSON *value);
 void dfg_put_key(cJSON *tree, const char *path, const char *key, cJSON *value);

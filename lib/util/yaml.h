@@ -1,4 +1,4 @@
-/* YAML to and from JSON trees, with plain words typed as kubectl types them. */
+/* YAML to and from JSON trees, with unquoted values given the types that kubectl gives them. */
 #ifndef DFG_YAML_H
 #define DFG_YAML_H
 

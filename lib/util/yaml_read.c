@@ -1,3 +1,4 @@
+/* Parses YAML into JSON trees, within limits of size and depth. */
 #include "util/yaml.h"
 
 #include "util/error.h"
@@ -9,9 +10,9 @@
 #include <string.h>
 #include <yaml.h>
 
-/* Aliases count as what they stand for, so a small file cannot unfold into a huge one. */
+/* An alias counts at its expanded size, so a small file cannot expand into a huge one. */
 #define MAX_NODES 500000
-#define MAX_UNFOLDED_BYTES (4 * DFG_YAML_MAX_BYTES)
+#define MAX_EXPANDED_BYTES (4 * DFG_YAML_MAX_BYTES)
 #define MAX_ANCHORS 256
 #define MAX_MERGED_KEYS 256
 
@@ -118,16 +119,16 @@ static cJSON *scalar_of(const yaml_event_t *event)
 }
 
 /* Counts a node and all below it against the limits. */
-static bool charge(struct reader *reader, const cJSON *node, int depth)
+static bool count_node(struct reader *reader, const cJSON *node, int depth)
 {
     reader->bytes += node->valuestring ? strlen(node->valuestring) : 0;
     reader->bytes += node->string ? strlen(node->string) : 0;
     if (depth > DFG_JSON_MAX_DEPTH)
         return refuse(reader, "nested more than 64 levels deep");
-    if (++reader->nodes > MAX_NODES || reader->bytes > MAX_UNFOLDED_BYTES)
+    if (++reader->nodes > MAX_NODES || reader->bytes > MAX_EXPANDED_BYTES)
         return refuse(reader, "more than 500000 values or 32 MiB, with aliases written out");
     for (const cJSON *child = node->child; child; child = child->next)
-        if (!charge(reader, child, depth + 1))
+        if (!count_node(reader, child, depth + 1))
             return false;
     return true;
 }
@@ -215,16 +216,16 @@ static bool read_alias(cJSON **out, struct reader *reader, int depth)
 
     if (!node)
         return refuse(reader, "an alias names no earlier anchor; quote text that starts with *");
-    if (!charge(reader, node, depth))
+    if (!count_node(reader, node, depth))
         return false;
     return (*out = cJSON_Duplicate(node, true)) || out_of_memory(reader);
 }
 
-static bool remember(struct reader *reader, const char *anchor, const cJSON *node)
+static bool save_anchor(struct reader *reader, const char *anchor, const cJSON *node)
 {
     if (cJSON_GetArraySize(reader->anchors) == MAX_ANCHORS)
         return refuse(reader, "more than 256 anchors in one document");
-    if (!charge(reader, node, 0))
+    if (!count_node(reader, node, 0))
         return false;
 
     cJSON *copy = cJSON_Duplicate(node, true);
@@ -263,10 +264,10 @@ static bool read_node(cJSON **out, struct reader *reader, int depth)
         return out_of_memory(reader);
     }
     (*out)->valueint = (int)event->start_mark.line + 1;
-    bool ok = charge(reader, *out, depth) &&
+    bool ok = count_node(reader, *out, depth) &&
               (type != YAML_MAPPING_START_EVENT || read_mapping(*out, reader, depth)) &&
               (type != YAML_SEQUENCE_START_EVENT || read_sequence(*out, reader, depth)) &&
-              (!anchor || remember(reader, anchor, *out));
+              (!anchor || save_anchor(reader, anchor, *out));
     free(anchor);
     return ok;
 }

@@ -1,3 +1,4 @@
+/* Prints a JSON tree as YAML. */
 #include "util/yaml.h"
 
 #include "util/text.h"
@@ -9,7 +10,7 @@
 #include <strings.h>
 #include <yaml.h>
 
-/* Readers disagree on what a plain word means, so only those that all take for text stay bare. */
+/* YAML readers differ on the type of an unquoted word, so quote any that might not be a string. */
 static bool needs_quotes(const char *text)
 {
     static const char *const keywords[] = { "y",   "n",    "yes",   "no",  "on",

@@ -1,3 +1,4 @@
+/* Reading manifests and YAML, and refusing bad ones. */
 #include "unit.h"
 
 #include "kube/client/names.h"

@@ -1,3 +1,4 @@
+/* Gets, creates, patches and deletes single objects. */
 #include "kube/client/request.h"
 
 #include "kube/client/names.h"

@@ -13,14 +13,14 @@ struct dfg_collection {
 extern const struct dfg_collection dfg_runs, dfg_policies, dfg_clusters;
 extern const struct dfg_collection dfg_secrets, dfg_leases, dfg_events;
 
-/* One object, or without a name all of a namespace, or without that too all there are. */
+/* One object. Without a name, all in the namespace. Without a namespace, all in the cluster. */
 struct dfg_ref {
     const struct dfg_collection *of;
     const char *namespace_name, *name;
     const char *uid; /* Needed for Events and owner references. Deleting checks it. */
 };
 
-/* Every answer but the first comes with an error. */
+/* Every answer but DFG_API_OK comes with an error. */
 enum dfg_answer {
     DFG_API_OK,
     DFG_API_ABSENT,   /* There is no such object. */
@@ -65,7 +65,8 @@ enum dfg_answer dfg_api_patch(cJSON **object, struct dfg_api *api, const struct 
 /* An object that is already gone, or has been replaced, is no failure. */
 enum dfg_answer dfg_api_delete(struct dfg_api *api, const struct dfg_ref *ref,
                                struct defrag_error *err);
-/* Turns a refusal into DFG_API_UNSERVED if there is no such kind, since RBAC is checked first. */
+/* The server checks RBAC first, so it may refuse a request for a kind that does not exist. After a
+ * refusal this asks its discovery API, and returns DFG_API_UNSERVED if the kind is missing. */
 enum dfg_answer dfg_api_unless_unserved(struct dfg_api *api, const struct dfg_collection *of,
                                         enum dfg_answer answer);
 
@@ -75,7 +76,7 @@ struct dfg_listing {
     const char *selector;                                            /* May be NULL. */
     bool (*visit)(void *context, const cJSON *object, bool deleted); /* False: out of memory. */
     void *context;
-    char version[64]; /* How far we have read. */
+    char version[64]; /* The resourceVersion that has been reached. */
 };
 
 /* Visits every object, page by page. A list that has to start again visits some twice. */

@@ -1,3 +1,4 @@
+/* Runs a kubeconfig's exec plugin, and checks the credential that it prints. */
 #include "kube/client/exec_plugin.h"
 
 #include "http/http.h"
@@ -32,7 +33,7 @@ static void set_variable(cJSON *lists, const char *name, size_t length, const ch
     free(key);
 }
 
-static cJSON *lists_of(const cJSON *plugin)
+static cJSON *arguments_and_variables(const cJSON *plugin)
 {
     const cJSON *arguments = dfg_get(plugin, "args"), *variables = dfg_get(plugin, "env");
     const cJSON *each = NULL;
@@ -54,8 +55,8 @@ static cJSON *lists_of(const cJSON *plugin)
     return lists;
 }
 
-/* The strings stay in the list. */
-static char **vector_of(const cJSON *list)
+/* Returns a vector for posix_spawn(), which borrows its strings from the list. */
+static char **string_vector(const cJSON *list)
 {
     char **vector = list ? calloc((size_t)cJSON_GetArraySize(list) + 1, sizeof(*vector)) : NULL;
     size_t count = 0;
@@ -68,9 +69,9 @@ static char **vector_of(const cJSON *list)
 /* Returns 0 or an errno value. */
 static int start(pid_t *pid, const cJSON *plugin, int output)
 {
-    cJSON *lists = lists_of(plugin);
-    char **arguments = vector_of(dfg_get(lists, "arguments"));
-    char **variables = vector_of(dfg_get(lists, "variables"));
+    cJSON *lists = arguments_and_variables(plugin);
+    char **arguments = string_vector(dfg_get(lists, "arguments"));
+    char **variables = string_vector(dfg_get(lists, "variables"));
     posix_spawn_file_actions_t actions;
     int cause = arguments && variables ? posix_spawn_file_actions_init(&actions) : ENOMEM;
 

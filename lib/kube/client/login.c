@@ -1,3 +1,4 @@
+/* Supplies the credentials for each request: from the kubeconfig, a token file or a plugin. */
 #include "kube/client/login.h"
 
 #include "kube/client/exec_plugin.h"

@@ -9,7 +9,7 @@ enum dfg_tone { DFG_NORMAL, DFG_WARNING };
 /* These return false if the Event could not be stored. */
 bool dfg_event_post(struct dfg_api *api, const struct dfg_ref *about, enum dfg_tone tone,
                     const char *reason, const char *format, ...) DFG_PRINTF(5, 6);
-/* Says nothing of a member that was not touched. row is from status.members. */
+/* Posts nothing for a member that was not touched. row is from status.members. */
 bool dfg_event_post_member(struct dfg_api *api, const struct dfg_ref *run, const cJSON *row);
 bool dfg_event_post_end(struct dfg_api *api, const struct dfg_ref *run, const cJSON *status);
 

@@ -1,3 +1,4 @@
+/* Builds a connection from Cozystack's EtcdCluster, or from a labelled Secret. */
 #include "kube/resources/find_cluster.h"
 
 #include "kube/resources/resource.h"
@@ -18,16 +19,17 @@ struct search {
     struct defrag_error *err;
 };
 
-static bool blame(struct search *search, enum dfg_reason reason)
+static bool fail_with(struct search *search, enum dfg_reason reason)
 {
     search->target->reason = reason;
     search->err->code = DEFRAG_EFAILED;
     return false;
 }
 
-static bool blame_api(struct search *search, enum dfg_answer answer)
+static bool fail_on_answer(struct search *search, enum dfg_answer answer)
 {
-    return blame(search, answer == DFG_API_REFUSED ? DFG_ACCESS_DENIED : DFG_UNREACHABLE_CLUSTER);
+    return fail_with(search,
+                     answer == DFG_API_REFUSED ? DFG_ACCESS_DENIED : DFG_UNREACHABLE_CLUSTER);
 }
 
 static enum dfg_answer fetch_secret(struct search *search, const char *name)
@@ -47,11 +49,11 @@ static bool refuse_secret(struct search *search, const char *problem, const char
     snprintf(copy, sizeof(copy), "%s", problem);
     dfg_fail(search->err, DEFRAG_EFAILED, "Secret %s/%s: %s%s", search->namespace_name,
              dfg_get_string(search->secret, "metadata.name"), copy, key);
-    return blame(search, DFG_INVALID_INPUT);
+    return fail_with(search, DFG_INVALID_INPUT);
 }
 
 /* Leaves *out NULL if the key is missing or empty. */
-static bool take_optional(char **out, struct search *search, const char *key)
+static bool read_optional_key(char **out, struct search *search, const char *key)
 {
     const char *encoded = dfg_as_string(dfg_get_key(search->secret, "data", key));
 
@@ -59,9 +61,10 @@ static bool take_optional(char **out, struct search *search, const char *key)
            refuse_secret(search, "cannot decode ", key);
 }
 
-static bool take(char **out, struct search *search, const char *key)
+static bool read_key(char **out, struct search *search, const char *key)
 {
-    return take_optional(out, search, key) && (*out || refuse_secret(search, "it has no ", key));
+    return read_optional_key(out, search, key) &&
+           (*out || refuse_secret(search, "it has no ", key));
 }
 
 /* A Secret made from a file or with echo ends in a line break that is no part of the value. */
@@ -73,7 +76,7 @@ static void drop_line_break(char *text)
         text[length > 1 && text[length - 2] == '\r' ? length - 2 : length - 1] = '\0';
 }
 
-static bool finish(struct search *search, const char *endpoints)
+static bool finish_connection(struct search *search, const char *endpoints)
 {
     static const struct dfg_tls_origins origins = { "ca.crt", "tls.crt", "tls.key" };
     struct dfg_connection *connection = &search->target->connection;
@@ -103,7 +106,7 @@ static bool not_found(struct search *search, bool unlabelled)
     else
         dfg_hint(search->err, "Create that Secret with the key endpoints, or give the connection "
                               "flags along with --cluster-name.");
-    return blame(search, DFG_CLUSTER_NOT_FOUND);
+    return fail_with(search, DFG_CLUSTER_NOT_FOUND);
 }
 
 static bool use_secret(struct search *search)
@@ -114,34 +117,34 @@ static bool use_secret(struct search *search)
     char *endpoints = NULL;
 
     if (answer != DFG_API_OK && answer != DFG_API_ABSENT)
-        return blame_api(search, answer);
+        return fail_on_answer(search, answer);
     if (strcmp(dfg_as_string(label), "true") != 0)
         return not_found(search, answer == DFG_API_OK);
 
-    bool ok = take(&endpoints, search, "endpoints") &&
-              take_optional(&connection->tls.ca, search, "ca.crt") &&
-              take_optional(&connection->tls.cert, search, "tls.crt") &&
-              take_optional(&connection->tls.key, search, "tls.key") &&
-              take_optional(&connection->user, search, "username") &&
-              take_optional(&connection->password, search, "password");
+    bool ok = read_key(&endpoints, search, "endpoints") &&
+              read_optional_key(&connection->tls.ca, search, "ca.crt") &&
+              read_optional_key(&connection->tls.cert, search, "tls.crt") &&
+              read_optional_key(&connection->tls.key, search, "tls.key") &&
+              read_optional_key(&connection->user, search, "username") &&
+              read_optional_key(&connection->password, search, "password");
     if (ok && !connection->user != !connection->password)
         ok = refuse_secret(search, "it has no ", connection->user ? "password" : "username");
-    ok = ok && finish(search, endpoints);
+    ok = ok && finish_connection(search, endpoints);
     dfg_free_secret(endpoints);
     return ok;
 }
 
 /* Fetches the Secret that the EtcdCluster names at the path, or else the one with the suffix. */
-static bool follow(struct search *search, const char *path, const char *suffix)
+static bool fetch_referenced_secret(struct search *search, const char *path, const char *suffix)
 {
     const char *given = dfg_get_string(search->target->cluster, path);
     char name[320];
 
     snprintf(name, sizeof(name), "%s%s", *given ? given : search->name, *given ? "" : suffix);
 
-    /* One that is missing may still be on its way from cert-manager. */
+    /* cert-manager may not have made it yet, so a missing Secret is worth another try. */
     enum dfg_answer answer = fetch_secret(search, name);
-    return answer == DFG_API_OK || blame_api(search, answer);
+    return answer == DFG_API_OK || fail_on_answer(search, answer);
 }
 
 static bool use_cluster(struct search *search)
@@ -150,27 +153,29 @@ static bool use_cluster(struct search *search)
     const cJSON *cluster = search->target->cluster, *tls = dfg_get(cluster, "spec.tls.client");
     char endpoint[400];
 
-    if (tls && !(follow(search, "spec.tls.client.serverSecretRef.name", "-server-tls") &&
-                 take(&connection->tls.ca, search, "ca.crt")))
+    if (tls &&
+        !(fetch_referenced_secret(search, "spec.tls.client.serverSecretRef.name", "-server-tls") &&
+          read_key(&connection->tls.ca, search, "ca.crt")))
         return false;
     if ((dfg_get(tls, "operatorClientSecretRef") ||
          dfg_get(tls, "certManager.operatorClientIssuerRef")) &&
-        !(follow(search, "spec.tls.client.operatorClientSecretRef.name", "-operator-client-tls") &&
-          take(&connection->tls.cert, search, "tls.crt") &&
-          take(&connection->tls.key, search, "tls.key")))
+        !(fetch_referenced_secret(search, "spec.tls.client.operatorClientSecretRef.name",
+                                  "-operator-client-tls") &&
+          read_key(&connection->tls.cert, search, "tls.crt") &&
+          read_key(&connection->tls.key, search, "tls.key")))
         return false;
     if (cJSON_IsTrue(dfg_get(cluster, "status.authEnabled"))) {
-        if (!follow(search, "spec.auth.rootCredentialsSecretRef.name", "") ||
-            !take(&connection->password, search, "password"))
+        if (!fetch_referenced_secret(search, "spec.auth.rootCredentialsSecretRef.name", "") ||
+            !read_key(&connection->password, search, "password"))
             return false;
         if (!(connection->user = strdup("root"))) {
             dfg_fail_memory(search->err);
-            return blame(search, DFG_UNREACHABLE_CLUSTER);
+            return fail_with(search, DFG_UNREACHABLE_CLUSTER);
         }
     }
     snprintf(endpoint, sizeof(endpoint), "%s-client.%s.svc:2379", search->name,
              search->namespace_name);
-    return finish(search, endpoint);
+    return finish_connection(search, endpoint);
 }
 
 static bool find(struct search *search, int64_t *quota, bool serve_cozystack)
@@ -186,7 +191,7 @@ static bool find(struct search *search, int64_t *quota, bool serve_cozystack)
     if (answer == DFG_API_ABSENT || answer == DFG_API_UNSERVED)
         return use_secret(search);
     if (answer != DFG_API_OK)
-        return blame_api(search, answer);
+        return fail_on_answer(search, answer);
     if (!serve_cozystack) {
         dfg_fail(search->err, DEFRAG_EFAILED, "%s is an EtcdCluster", search->name);
         return false;

@@ -1,3 +1,4 @@
+/* Reads the file of -f, and picks the run or policy in it. */
 #include "kube/resources/manifest.h"
 
 #include "kube/client/names.h"

@@ -1,4 +1,4 @@
-/* The file of -f. */
+/* The manifest that -f names. */
 #ifndef DFG_MANIFEST_H
 #define DFG_MANIFEST_H
 
@@ -6,7 +6,7 @@
 
 struct dfg_manifest {
     cJSON *documents;
-    const cJSON *object; /* The one that counts. */
+    const cJSON *object; /* The run or policy that was picked. */
     struct dfg_spec spec;
 };
 

@@ -1,3 +1,4 @@
+/* Decides for plan -f whether a policy would create a run now, and reports that. */
 #include "kube/resources/policy_preview.h"
 
 #include "kube/resources/condition.h"
@@ -13,18 +14,19 @@ static void describe(struct defrag_report *report, const struct dfg_policy_verdi
     struct defrag_error *result = &report->result;
     struct defrag_error plan = *result;
 
+    *result = (struct defrag_error){ .code = plan.code };
     if (verdict->firing == DFG_POLICY_FIRES)
-        dfg_fail(result, plan.code, "the policy would create a run now");
+        dfg_format(result->message, sizeof(result->message), "the policy would create a run now");
     else
-        dfg_fail(result, plan.code, "the policy would not create a run now: %s",
-                 dfg_firing_phrase(verdict->firing));
+        dfg_format(result->message, sizeof(result->message),
+                   "the policy would not create a run now: %s", dfg_firing_phrase(verdict->firing));
     if (verdict->firing == DFG_POLICY_RESTING)
         dfg_hint(result, "It rests until %s.", dfg_date_words(rest_ends).text);
     if (verdict->next != DFG_UNKNOWN)
         dfg_hint(result, "Its next scheduled time is %s.", dfg_date_words(verdict->next).text);
     if (*plan.message)
         dfg_hint(result, "As for a run of it: %s", plan.message);
-    /* The hint of a good plan is `run -f`, which takes no policy. */
+    /* A successful plan's hint suggests run -f, which refuses a policy, so it is dropped. */
     for (char *rest = NULL, *line = strtok_r(plan.hint, "\n", &rest); plan.code && line;
          line = strtok_r(NULL, "\n", &rest))
         dfg_hint(result, "%s", line);

@@ -86,7 +86,7 @@ static enum defrag_code store(struct record *record, bool disarmed, int64_t wait
         } else {
             struct defrag_error unused;
 
-            /* Without its status it would say nothing, and look like a request. */
+            /* A record without a status would look like a run that has yet to start. */
             if (steps[step] == write_status && answer == DFG_API_REFUSED)
                 dfg_api_delete(record->api, &record->ref, &unused);
             return err->code;

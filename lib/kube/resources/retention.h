@@ -20,7 +20,7 @@ bool dfg_past_run_expired(const struct dfg_past_run *run, int64_t ttl, int64_t n
 void dfg_sort_newest_first(struct dfg_past_run *runs, size_t count, int64_t now);
 
 /* runs is sorted newest first. Moves those to keep to the front, and returns their number.
- * Runs that changed the cluster have first claim on the limit, and the others fill what is left.
+ * Runs that changed the cluster are kept first, and the others fill what is left of the limit.
  * The newest is kept too, even as one over the limit, unless the limit is 0. */
 size_t dfg_runs_to_keep(struct dfg_past_run *runs, size_t count, size_t limit);
 

@@ -25,11 +25,11 @@ static bool has_value(const struct defrag_options *options, const struct repeate
                       const char *text)
 {
     const struct dfg_option *option = dfg_option_find(flag->name);
-    struct defrag_options other = *options;
+    struct defrag_options parsed = { 0 };
     struct defrag_error unused;
 
-    return dfg_option_parse(&other, option, text, flag->name, &unused) == DEFRAG_OK &&
-           memcmp((const char *)options + option->offset, (const char *)&other + option->offset,
+    return dfg_option_parse(&parsed, option, text, flag->name, &unused) == DEFRAG_OK &&
+           memcmp((const char *)options + option->offset, (const char *)&parsed + option->offset,
                   flag->size) == 0;
 }
 

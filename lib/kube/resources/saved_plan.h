@@ -19,7 +19,7 @@ enum defrag_code dfg_saved_plan_check(const cJSON *object, const struct dfg_spec
 void dfg_saved_plan_warn(struct defrag_report *report, const struct dfg_spec *spec,
                          const struct defrag_options *given);
 
-/* The advice in an ended report speaks of flags. This adds where the manifest overrules them. */
+/* An ended report's advice suggests flags. This adds a hint where the manifest overrules them. */
 void dfg_saved_plan_advise(struct defrag_report *report, const struct dfg_spec *spec);
 
 #endif

@@ -87,7 +87,8 @@ static const char *read_value(void *out, const cJSON *node, enum dfg_field_type 
     return NULL;
 }
 
-static const struct dfg_field *settle(const struct dfg_field *field)
+/* At the end of a table, moves on to the table that continues it. */
+static const struct dfg_field *skip_end(const struct dfg_field *field)
 {
     while (field && !field->name)
         field = field->fields;
@@ -96,7 +97,7 @@ static const struct dfg_field *settle(const struct dfg_field *field)
 
 static const struct dfg_field *find_field(const struct dfg_field *fields, const char *name)
 {
-    for (fields = settle(fields); fields; fields = settle(fields + 1))
+    for (fields = skip_end(fields); fields; fields = skip_end(fields + 1))
         if (strcmp(fields->name, name) == 0)
             break;
     return fields;
@@ -107,7 +108,7 @@ static enum defrag_code refuse_unknown(const struct dfg_schema_reader *reader, c
 {
     char known[512] = "";
 
-    for (fields = settle(fields); fields; fields = settle(fields + 1))
+    for (fields = skip_end(fields); fields; fields = skip_end(fields + 1))
         dfg_append(known, sizeof(known), "%s%s", *known ? ", " : "", fields->name);
     dfg_schema_refuse(reader, node, path, "unknown field");
     return dfg_hint(reader->err, "The fields at this level are %s.", known);

@@ -23,7 +23,7 @@ enum dfg_field_type {
     DFG_FIELD_TIMEOUT,  /* Milliseconds. */
 };
 
-/* A table ends with a NULL name. Its last entry's fields, if any, belong to it as well. */
+/* A table ends with a NULL name. That entry's fields, if any, are a table that continues it. */
 struct dfg_field {
     const char *name;
     enum dfg_field_type type;

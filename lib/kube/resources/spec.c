@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The spec, and the fields that need a second step. */
+/* The spec, and the fields that are kept as text until they have been checked. */
 struct draft {
     struct dfg_spec spec;
     const char *schedule, *concurrency, *unused;
@@ -77,8 +77,8 @@ static const struct dfg_field policy_object[] = {
 };
 /* clang-format on */
 
-/* The run's fields stand directly in a policy's spec, or in its template. */
-static const char *home_of(const cJSON *object, const char *field)
+/* A policy has a run's field either directly in its spec, or in its template. */
+static const char *parent_path(const cJSON *object, const char *field)
 {
     return dfg_get_key(object, "spec.template.spec", field) ? "spec.template.spec" : "spec";
 }
@@ -91,7 +91,7 @@ static enum defrag_code check_rule(const struct dfg_schema_reader *reader, struc
     struct dfg_expression_facts facts;
     char path[64];
 
-    dfg_format(path, sizeof(path), "%s.rule", home_of(object, "rule"));
+    dfg_format(path, sizeof(path), "%s.rule", parent_path(object, "rule"));
     const cJSON *node = dfg_get(object, path);
     if (dfg_rule_check(rule, DFG_AS_FIELDS, reader->err) != DEFRAG_OK)
         return dfg_schema_refuse(reader, node, path, "%s", reader->err->message);
@@ -162,7 +162,7 @@ static enum defrag_code check_policy(const struct dfg_schema_reader *reader, str
 static enum defrag_code check(const struct dfg_schema_reader *reader, struct draft *draft,
                               const cJSON *object)
 {
-    const cJSON *reference = dfg_get_key(object, home_of(object, "clusterRef"), "clusterRef");
+    const cJSON *reference = dfg_get_key(object, parent_path(object, "clusterRef"), "clusterRef");
     size_t length = strlen(draft->spec.cluster);
 
     if (length == 0 || length > 253)
@@ -263,7 +263,7 @@ void dfg_spec_copy_annotations(cJSON *to, const cJSON *from)
 void dfg_spec_copy_to_run(cJSON *run, const cJSON *policy)
 {
     for (const struct dfg_field *field = run_fields; field->name; field++) {
-        const cJSON *value = dfg_get_key(policy, home_of(policy, field->name), field->name);
+        const cJSON *value = dfg_get_key(policy, parent_path(policy, field->name), field->name);
 
         if (value)
             dfg_put_key(run, "spec", field->name, cJSON_Duplicate(value, true));

@@ -24,7 +24,7 @@ struct dfg_spec {
     bool is_policy;
     struct dfg_policy policy;
     int64_t history_limit;
-    bool bad_schedule; /* That is why reading failed. */
+    bool bad_schedule; /* Reading failed because of the schedule. */
 };
 
 /* For an object from a file, errors start with "file:line: ", and unknown or repeated fields are
