@@ -35,6 +35,10 @@ spec:
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: Time Zone
+          type: string
+          jsonPath: .spec.timeZone
+          priority: 1
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Active")].message
@@ -53,6 +57,8 @@ spec:
               x-kubernetes-validations:
                 - message: a policy needs schedule, when, or both
                   rule: has(self.schedule) || has(self.when)
+                - message: timeZone needs schedule
+                  rule: has(self.schedule) || !has(self.timeZone)
                 - message: clusterRef is required
                   rule: has(self.clusterRef) || has(self.template) && has(self.template.spec) &&
                     has(self.template.spec.clusterRef)
@@ -177,15 +183,23 @@ spec:
                   <<: *duration
                 schedule:
                   description: >-
-                    When to create a run, in UTC: five cron fields, or @hourly, @daily,
+                    When to create a run: five cron fields, or @hourly, @daily,
                     @weekly, @monthly, @yearly, or @every with a duration. Together with
                     `when`, it says when to look.
                   type: string
                   maxLength: 512
                   x-kubernetes-validations:
-                    - message: must be five cron fields or an @ word, in UTC and without a time zone
+                    - message: must be five cron fields or an @ word; give a time zone in timeZone
                       rule: >-
                         self.matches(r'^\s*(@[a-z]+( \S+)?|([-+*?/,0-9A-Za-z]+\s+){4}[-+*?/,0-9A-Za-z]+)\s*$')
+                timeZone:
+                  description: >-
+                    The zone of the schedule, such as Europe/Berlin. The default is UTC. A time
+                    of day that daylight saving skips creates no run, and one that it repeats
+                    creates two.
+                  type: string
+                  minLength: 1
+                  maxLength: 64
                 when:
                   description: >-
                     Create a run only when a voting member meets one of these, or under
@@ -213,7 +227,7 @@ spec:
                     - message: must be a duration from 1s to 87600h
                       rule: duration(self) >= duration('1s') && duration(self) <= duration('87600h')
                 suspend:
-                  description: Create no runs. Those that exist go on.
+                  description: Create no runs, and hold those that have touched nothing.
                   type: boolean
                 concurrencyPolicy:
                   description: >-
