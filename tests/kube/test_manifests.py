@@ -92,11 +92,22 @@ def test_a_schedule_needs_no_cluster(defrag):
     (policy(schedule="* * * * *"), 5, "would create a run now"),
     (policy(schedule="* * * * *", suspend=True), 0, "it is suspended"),
     (policy(schedule="@yearly", created="2020-06-01T00:00:00Z"), 5, "next scheduled time is"),
-    (policy(schedule="@every 36h", created="2099-06-01T00:00:00Z"), 0, "2099-06-02T12:00:00Z"),
     (policy(schedule="* * * * *", status={"active": [{"name": "x"}]}), 0, "has not finished"),
-], ids=range(5))
+], ids=range(4))
 def test_whether_a_schedule_would_fire(defrag, manifest, code, words):
     assert plan(defrag, manifest, "--detailed-exitcode", expect=code).says(words)
+
+
+def test_an_interval_counts_from_creation_unless_that_is_in_the_future(defrag):
+    def start_of_interval(created):
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(created))
+        manifest = policy(schedule="@every 36h", created=at)
+        shown = plan(defrag, manifest, "--detailed-exitcode", "-o", "json").json
+        return seconds(shown["status"]["nextScheduleTime"]) - 36 * 3600
+
+    now = int(time.time())
+    assert start_of_interval(now - 3600) == now - 3600
+    assert now <= start_of_interval(now + 86400) <= time.time()
 
 
 def test_whether_when_is_met(defrag, cluster):
