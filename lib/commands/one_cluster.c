@@ -8,6 +8,7 @@
 #include "kube/resources/record.h"
 #include "kube/resources/record_pruning.h"
 #include "kube/resources/resource.h"
+#include "kube/resources/rollout.h"
 #include "kube/resources/saved_plan.h"
 #include "report/ignored_variables.h"
 #include "report/suggest.h"
@@ -241,6 +242,27 @@ static bool before_sweep(struct command *command, struct defrag_report *report)
     return false;
 }
 
+static bool is_rolling_out(void *context, const struct defrag_report *report,
+                           struct defrag_error *why)
+{
+    struct command *command = context;
+
+    return dfg_rollout_check(&command->api, command->options.kube.namespace_name,
+                             command->target.statefulset, &report->cluster, why) != DEFRAG_OK;
+}
+
+static void sweep_target(struct command *command, struct defrag_report *report)
+{
+    struct dfg_sweep_hooks hooks = { .context = command };
+    struct defrag_error why;
+
+    if (*command->target.statefulset)
+        hooks.must_wait = is_rolling_out;
+    dfg_sweep(report, &command->options, &command->target.connection, &hooks);
+    if (command->kind != DEFRAG_RUN && is_rolling_out(command, report, &why))
+        dfg_report_warn(report, &command->options.caller, "a run would wait: %s", why.message);
+}
+
 static struct dfg_record_history history_of(const struct command *command)
 {
     const struct dfg_command_settings *settings = &command->options.command;
@@ -316,7 +338,7 @@ static void sweep(struct command *command, struct defrag_report *report,
                   struct defrag_error *outcome)
 {
     if (before_sweep(command, report))
-        dfg_sweep(report, &command->options, &command->target.connection, NULL);
+        sweep_target(command, report);
     after_sweep(command, report, outcome);
 }
 

@@ -18,6 +18,8 @@ struct dfg_connection {
     char *user, *password; /* Owned. Both or neither. */
     bool network_only;     /* Ignore the Unix sockets that members advertise. */
     bool alternatives;     /* The endpoints are a preset's guesses, so some are bound to fail. */
+    /* If not NULL, only the Services of this Kubernetes namespace may be dialled. Borrowed. */
+    const char *password_namespace;
     const struct dfg_distribution *distribution; /* The preset's, or NULL. */
 };
 

@@ -1,6 +1,7 @@
 /* The table of URLs, and what has been learnt about each. It makes no calls. */
 #include "etcd/routes.h"
 
+#include "etcd/service_host.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -51,6 +52,11 @@ static void learn_member(struct dfg_routes *routes, const struct dfg_connection 
         if (dfg_endpoint_parse(&endpoint, member->clienturls[i], false, &err) != DEFRAG_OK ||
             !may_follow(connection, &endpoint))
             continue;
+        if (connection->password_namespace &&
+            !dfg_is_service_host(endpoint.host, connection->password_namespace)) {
+            routes->password_withheld = true;
+            continue;
+        }
 
         struct dfg_route *route = dfg_routes_add(routes, &endpoint);
         if (route && route->advertiser != member->id) {
@@ -137,6 +143,9 @@ void dfg_routes_explain(const struct dfg_routes *routes, struct dfg_cluster *clu
     struct dfg_member_status *seen = &member->seen;
 
     dfg_format(seen->problem, sizeof(seen->problem), "no URL leads to it alone");
+    if (routes->password_withheld)
+        seen->remedy = "password.from goes only to Services of the Secret's namespace. List each "
+                       "member in the Secret's endpoints, as POD.SERVICE.NAMESPACE.svc.";
     EACH_ROUTE (route, routes) {
         if (route->advertisers == 0 || (route->advertisers == 1 && route->advertiser != member->id))
             continue;

@@ -28,7 +28,8 @@ struct dfg_route {
 
 struct dfg_routes {
     uint64_t cluster_id;
-    bool given_only; /* Advertised URLs are not used, as with --local. */
+    bool given_only;        /* Advertised URLs are not used, as with --local. */
+    bool password_withheld; /* An advertised URL was outside the password's namespace. */
     size_t count;
     struct dfg_route list[DFG_MAX_ROUTES];
 };

@@ -50,6 +50,9 @@ struct waiting {
 
 static enum dfg_verdict ask_caller(struct dfg_state *state)
 {
+    if (state->hooks.must_wait &&
+        state->hooks.must_wait(state->hooks.context, state->report, state->why))
+        return DFG_RETRY;
     state->progress.caller_agreed = true;
     if (!state->hooks.may_go_on || state->hooks.may_go_on(state->hooks.context, state->report))
         return DFG_NEXT;
@@ -196,7 +199,8 @@ static void report_member(struct dfg_state *state, const struct dfg_member *memb
 /* A step that touched nothing needs no new probe. */
 static bool needs_new_probe(const struct dfg_state *state, enum dfg_step_kind kind)
 {
-    return kind != DFG_STEP_AUTHORISE && (kind != DFG_STEP_ASK_CALLER || state->hooks.may_go_on);
+    return kind != DFG_STEP_AUTHORISE &&
+           (kind != DFG_STEP_ASK_CALLER || state->hooks.may_go_on || state->hooks.must_wait);
 }
 
 static void loop(struct dfg_state *state)

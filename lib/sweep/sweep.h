@@ -17,6 +17,9 @@ struct dfg_sweep_hooks {
     void (*member_done)(void *context, const struct defrag_report *report);
     /* Once the sweep has touched a member, it waits at least this long, whatever --wait says. */
     int64_t wait_once_begun;
+    /* Called before may_go_on, and quick. True makes the sweep wait as for an unhealthy cluster,
+     * with *why as its words, and ask again. */
+    bool (*must_wait)(void *context, const struct defrag_report *report, struct defrag_error *why);
 };
 
 /* Carries out report->command, ends the report and returns the code of its result.

@@ -5,6 +5,7 @@
 #include "kube/controller/follow_policy.h"
 #include "kube/controller/run_status.h"
 #include "kube/resources/events.h"
+#include "kube/resources/rollout.h"
 #include "sweep/sweep.h"
 
 #include <inttypes.h>
@@ -120,6 +121,15 @@ static bool may_go_on(void *context, const struct defrag_report *report)
     /* The API server may be failing because this very cluster is its etcd. */
     attempt->halted = !ours && !(nospace && worker->result.code != DEFRAG_OK);
     return !attempt->halted;
+}
+
+static bool is_rolling_out(void *context, const struct defrag_report *report,
+                           struct defrag_error *why)
+{
+    struct attempt *attempt = context;
+
+    return dfg_rollout_check(&attempt->worker->api, attempt->worker->namespace_name,
+                             attempt->target.statefulset, &report->cluster, why) != DEFRAG_OK;
 }
 
 static void member_done(void *context, const struct defrag_report *report)
@@ -258,8 +268,12 @@ static void sweep(struct attempt *attempt)
     struct dfg_worker *worker = attempt->worker;
     int64_t wait = worker->shared->options.sweep.wait;
     /* A member may need a moment to catch up, and that is no reason to give up the job. */
-    struct dfg_sweep_hooks hooks = { attempt, already_done, may_go_on, member_done,
-                                     wait < CATCH_UP_MS ? wait : CATCH_UP_MS };
+    struct dfg_sweep_hooks hooks = { attempt,
+                                     already_done,
+                                     may_go_on,
+                                     member_done,
+                                     wait < CATCH_UP_MS ? wait : CATCH_UP_MS,
+                                     is_rolling_out };
     bool found = dfg_worker_connect(&attempt->target, worker, DEFRAG_RUN);
 
     found = found && dfg_worker_ping(worker, &attempt->target.connection);

@@ -1,6 +1,8 @@
 /* Builds a connection from Cozystack's EtcdCluster, or from a labelled Secret. */
 #include "kube/resources/find_cluster.h"
 
+#include "etcd/service_host.h"
+#include "kube/resources/reference.h"
 #include "kube/resources/resource.h"
 #include "util/base64.h"
 #include "util/text.h"
@@ -109,11 +111,74 @@ static bool not_found(struct search *search, bool unlabelled)
     return fail_with(search, DFG_CLUSTER_NOT_FOUND);
 }
 
+/* Reads the key's value, or what the key with ".from" points at. */
+static bool read_credential(char **out, struct search *search, struct dfg_reference_reader *reader,
+                            const char *key)
+{
+    char from[32], *reference = NULL;
+    struct defrag_error cause = { 0 };
+
+    snprintf(from, sizeof(from), "%s.from", key);
+    if (!read_optional_key(out, search, key) || !read_optional_key(&reference, search, from))
+        return false;
+    if (!reference)
+        return true;
+
+    enum dfg_reason reason = DFG_INVALID_INPUT;
+    if (*out)
+        dfg_fail(&cause, DEFRAG_EFAILED, "it cannot be combined with %s", key);
+    else
+        reason = dfg_reference_read(out, reader, reference, &cause);
+    dfg_free_secret(reference);
+    if (reason == DFG_NO_REASON)
+        return true;
+    *search->err = cause;
+    dfg_format(search->err->message, sizeof(search->err->message), "Secret %s/%s: %s: %s",
+               search->namespace_name, search->name, from, cause.message);
+    return fail_with(search, reason);
+}
+
+/* Otherwise whoever may create a Secret could have any other one sent to a server of their own. */
+static bool confine_password(struct search *search)
+{
+    struct dfg_connection *connection = &search->target->connection;
+
+    if (!*dfg_as_string(dfg_get_key(search->secret, "data", "password.from")))
+        return true;
+    connection->password_namespace = search->namespace_name;
+    for (size_t i = 0; i < connection->count; i++) {
+        if (dfg_is_service_host(connection->endpoints[i].host, search->namespace_name))
+            continue;
+        refuse_secret(search, "password.from goes only to Services of this namespace, not to ",
+                      connection->endpoints[i].host);
+        dfg_hint(search->err, "Write each endpoint as SERVICE.%s.svc or POD.SERVICE.%s.svc.",
+                 search->namespace_name, search->namespace_name);
+        return false;
+    }
+    return true;
+}
+
+static bool read_statefulset(struct search *search)
+{
+    struct dfg_target *target = search->target;
+    char *text = NULL;
+    bool ok = read_optional_key(&text, search, "statefulset");
+    const char *name = text ? dfg_trim(text) : NULL;
+
+    if (name && dfg_is_object_name(name))
+        snprintf(target->statefulset, sizeof(target->statefulset), "%s", name);
+    else if (name)
+        ok = refuse_secret(search, "statefulset must be a name in the same namespace", "");
+    free(text);
+    return ok;
+}
+
 static bool use_secret(struct search *search)
 {
     struct dfg_connection *connection = &search->target->connection;
     enum dfg_answer answer = fetch_secret(search, search->name);
     const cJSON *label = dfg_get_key(search->secret, "metadata.labels", DFG_CLUSTER_LABEL);
+    struct dfg_reference_reader reader = { search->api, search->namespace_name, NULL, NULL };
     char *endpoints = NULL;
 
     if (answer != DFG_API_OK && answer != DFG_API_ABSENT)
@@ -121,15 +186,16 @@ static bool use_secret(struct search *search)
     if (strcmp(dfg_as_string(label), "true") != 0)
         return not_found(search, answer == DFG_API_OK);
 
-    bool ok = read_key(&endpoints, search, "endpoints") &&
-              read_optional_key(&connection->tls.ca, search, "ca.crt") &&
-              read_optional_key(&connection->tls.cert, search, "tls.crt") &&
-              read_optional_key(&connection->tls.key, search, "tls.key") &&
+    bool ok = read_key(&endpoints, search, "endpoints") && read_statefulset(search) &&
+              read_credential(&connection->tls.ca, search, &reader, "ca.crt") &&
+              read_credential(&connection->tls.cert, search, &reader, "tls.crt") &&
+              read_credential(&connection->tls.key, search, &reader, "tls.key") &&
               read_optional_key(&connection->user, search, "username") &&
-              read_optional_key(&connection->password, search, "password");
+              read_credential(&connection->password, search, &reader, "password");
     if (ok && !connection->user != !connection->password)
         ok = refuse_secret(search, "it has no ", connection->user ? "password" : "username");
-    ok = ok && finish_connection(search, endpoints);
+    ok = ok && finish_connection(search, endpoints) && confine_password(search);
+    cJSON_Delete(reader.object);
     dfg_free_secret(endpoints);
     return ok;
 }

@@ -8,6 +8,7 @@
 
 struct dfg_target {
     struct dfg_connection connection;
+    char statefulset[254];  /* The one whose rollout holds runs back, or "". */
     cJSON *cluster;         /* Cozystack's EtcdCluster, or NULL. */
     enum dfg_reason reason; /* Why finding it failed. */
 };

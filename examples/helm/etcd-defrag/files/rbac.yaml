@@ -70,7 +70,10 @@ metadata:
   name: etcd-defrag-credentials
 rules:
   - apiGroups: [""]
-    resources: [secrets]
+    resources: [secrets, configmaps]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [statefulsets]
     verbs: [get]
   - apiGroups: [etcd-operator.cozystack.io]
     resources: [etcdclusters]

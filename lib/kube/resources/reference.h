@@ -1,0 +1,23 @@
+/* References such as secret/NAME/KEY, by which a cluster's Secret points at its credentials. */
+#ifndef DFG_REFERENCE_H
+#define DFG_REFERENCE_H
+
+#include "core/reason.h"
+#include "kube/client/api.h"
+
+struct dfg_reference_reader {
+    struct dfg_api *api;
+    const char *namespace_name; /* No reference leads out of it. */
+
+    /* The last object is kept, so that a certificate and its key are of one version even while they
+     * are being rotated. Both start as NULL, and the caller deletes the object. */
+    const struct dfg_collection *kind;
+    cJSON *object;
+};
+
+/* Returns DFG_NO_REASON, or why it failed. Changes the text of the reference.
+ * Release *out with dfg_free_secret(). */
+enum dfg_reason dfg_reference_read(char **out, struct dfg_reference_reader *reader, char *reference,
+                                   struct defrag_error *err);
+
+#endif
