@@ -1,0 +1,209 @@
+"""A cluster's Secret that points at credentials, and the recipes for hosted platforms."""
+
+import base64
+from typing import NamedTuple
+
+import pytest
+import yaml
+
+from harness import Pki, fragment
+from harness.system import ROOT
+
+from . import statefulsets
+from .services import Services
+from .space import ALL, RUNS, Space, state
+
+RECIPES = ROOT / "examples/kubernetes/platforms"
+PASSWORD = "a password of the platform"
+
+
+class Platform(NamedTuple):
+    """What it makes for a cluster called "main". {i} is an ordinal, and {ns} the namespace."""
+    statefulset: str
+    advertised: list[str]
+    hosts: list[str]  # Those that resolve from another namespace.
+    secrets: dict[str, dict[str, str]] = {}
+    configmaps: dict[str, dict[str, str]] = {}
+
+
+PLATFORMS = {
+    "kamaji-etcd": Platform(
+        "main", ["https://main-{i}.main.{ns}.svc.cluster.local"],
+        ["main-{i}.main.{ns}.svc", "main-{i}.main.{ns}.svc.cluster.local"],
+        {"main-certs": {"ca.crt": "ca"},
+         "main-root-client-certs": {"tls.crt": "cert", "tls.key": "key"}}),
+    "vcluster": Platform(
+        "main-etcd", ["https://main-etcd-{i}.main-etcd-headless.{ns}"],
+        ["main-etcd.{ns}.svc", "main-etcd-{i}.main-etcd-headless.{ns}"],
+        {"main-certs": {"etcd-ca.crt": "ca", "etcd-healthcheck-client.crt": "cert",
+                        "etcd-healthcheck-client.key": "key"}}),
+    "bitnami": Platform(
+        "main", ["http://main-{i}.main-headless.{ns}.svc.cluster.local",
+                 "http://main.{ns}.svc.cluster.local"],
+        ["main.{ns}.svc", "main.{ns}.svc.cluster.local",
+         "main-{i}.main-headless.{ns}.svc.cluster.local"],
+        {"main": {"etcd-root-password": "password"}}),
+    "k0smotron": Platform(
+        "kmc-main-etcd", ["https://kmc-main-etcd-{i}.kmc-main-etcd"],
+        ["kmc-main-etcd.{ns}.svc", "kmc-main-etcd-{i}.kmc-main-etcd.{ns}.svc"],
+        {"main-etcd": {"tls.crt": "ca"},
+         "main-etcd-server": {"tls.crt": "cert", "tls.key": "key"}}),
+    "hypershift": Platform(
+        "etcd", ["https://etcd-{i}.etcd-discovery.{ns}.svc"],
+        ["etcd-client.{ns}.svc", "etcd-{i}.etcd-discovery.{ns}.svc"],
+        {"etcd-client-tls": {"etcd-client.crt": "cert", "etcd-client.key": "key"}},
+        {"etcd-ca": {"ca.crt": "ca"}}),
+    "etcd-operator": Platform(
+        "main", ["http://main-{i}.main.{ns}.svc.cluster.local"],
+        ["main-{i}.main.{ns}.svc", "main-{i}.main.{ns}.svc.cluster.local"]),
+}
+
+
+@pytest.fixture
+def services(defrag):
+    with Services() as started:
+        defrag.env["HTTPS_PROXY"] = started.url
+        yield started
+
+
+def config_map(space, name, **fields):
+    space.server.call("POST", f"/api/v1/namespaces/{space.name}/configmaps",
+                      {"metadata": {"name": name}, **fields})
+
+
+def by_name(space, command, *flags):
+    return [command, f"--kubeconfig={space.kubeconfig('record')}", "--cluster-name=main", *flags]
+
+
+def start_etcd_of(platform, etcd, space, services, pki):
+    tls = platform.advertised[0].startswith("https")
+    cluster = etcd(3, start=False, **({"tls": pki, "mutual": True} if tls else {}))
+    for i, member in enumerate(cluster):
+        hosts = [host.format(i=i, ns=space.name) for host in platform.hosts]
+        services.ports.update(dict.fromkeys(hosts, member.port))
+        member.advertise(*(url.format(i=i, ns=space.name) + ":2379" for url in platform.advertised))
+        if tls:
+            identity = pki.issue(hosts=["127.0.0.1", *hosts])
+            member.flags.update({"cert-file": identity.cert, "key-file": identity.key})
+    return cluster.start()
+
+
+@pytest.mark.parametrize("name", sorted({*PLATFORMS, *(path.stem for path in RECIPES.iterdir())}))
+def test_a_recipe_leads_to_every_member(defrag, etcd, space, services, name):
+    platform, pki = PLATFORMS[name], Pki()
+    cluster = start_etcd_of(platform, etcd, space, services, pki)
+    if name == "bitnami":
+        cluster.enable_auth(PASSWORD)
+    client = pki.issue("root")
+    values = {"ca": pki.ca.read_text(), "cert": client.cert.read_text(),
+              "key": client.key.read_text(), "password": PASSWORD}
+    for secret, keys in platform.secrets.items():
+        space.secret(secret, {key: values[what] for key, what in keys.items()}, labelled=False)
+    for configmap, keys in platform.configmaps.items():
+        config_map(space, configmap, data={key: values[what] for key, what in keys.items()})
+    statefulsets.create(space, platform.statefulset)
+
+    text = (RECIPES / f"{name}.yaml").read_text()
+    recipe = yaml.safe_load(text.replace(yaml.safe_load(text)["metadata"]["namespace"], space.name))
+    space.server.call("POST", space.path("secrets"), recipe)
+    space.run("once", recipe["metadata"]["name"], rule=ALL)
+    defrag(*space.reconcile())
+    assert state(space.get(RUNS, "once")) == ("Complete", "Complete")
+    assert sorted(cluster.defragmented()) == ["m1", "m2", "m3"]
+
+
+def test_a_reconciler_follows_a_rotation(defrag, etcd, space):
+    pki = Pki()
+    cluster = etcd(1, tls=pki, mutual=True)
+    fragment(cluster)
+
+    def pair(identity):
+        return {"crt": identity.cert.read_text(), "key": identity.key.read_text()}
+
+    config_map(space, "ca", binaryData={"pem": base64.b64encode(pki.ca.read_bytes()).decode()})
+    space.secret("client", pair(Pki().client), labelled=False)
+    space.secret("main", {"endpoints": cluster.endpoints, "ca.crt.from": "configmap/ca/pem\n",
+                          "tls.crt.from": "secret/client/crt", "tls.key.from": "secret/client/key"})
+    space.run("once", rule=ALL, minAvailable=0)
+    defrag.start(*space.reconcile("--watch")).wait_until_it_says("/once", "certificate")
+    assert cluster.defragmented() == []
+    space.patch("secrets", "client", stringData=pair(pki.client))
+    space.wait("once", "Complete")
+    assert cluster.defragmented() == ["m1"]
+
+
+def test_a_certificate_and_its_key_come_from_one_read(defrag, space, idle_cluster):
+    identity = Pki().client
+    space.secret("client", {"crt": identity.cert.read_text(), "key": identity.key.read_text()})
+    space.secret("main", {"endpoints": idle_cluster.endpoints, "tls.crt.from": "secret/client/crt",
+                          "tls.key.from": "secret/client/key"})
+    assert defrag(*by_name(space, "status", "--verbose")).stderr.count("/secrets/client") == 1
+
+
+@pytest.mark.parametrize("data, reason, words", [
+    ({"ca.crt.from": "secret/theirs/ca"}, "InvalidInput", "ca.crt.from: Secret theirs has no ca"),
+    ({"ca.crt.from": "configmap/theirs/password"}, "ClusterUnreachable", "configmaps theirs"),
+    ({"ca.crt.from": "secret/later/ca"}, "ClusterUnreachable", "secrets later"),
+    ({"ca.crt.from": "secret/theirs/password"}, "InvalidInput", "ca.crt"),
+    ({"ca.crt.from": "secret/theirs/password", "ca.crt": "x"}, "InvalidInput", "combined"),
+    ({"password.from": "secret/theirs/password"}, "InvalidInput", "no username"),
+    ({"password.from": PASSWORD}, "InvalidInput", "secret/NAME/KEY"),
+    ({"password.from": "pod/theirs/password"}, "InvalidInput", "secret/NAME/KEY"),
+    ({"password.from": "secret/theirs/"}, "InvalidInput", "secret/NAME/KEY"),
+    ({"statefulset": "other/main"}, "InvalidInput", "statefulset must be a name"),
+])
+def test_a_bad_reference_is_named_and_shows_no_value(defrag, space, idle_cluster, data, reason,
+                                                     words):
+    space.secret("theirs", {"password": PASSWORD}, labelled=False)
+    space.secret("main", {"endpoints": idle_cluster.endpoints, **data})
+    run = defrag(*by_name(space, "plan", "-ojson"), expect=1)
+    assert run.reason == reason and run.concludes(words) and not run.says(PASSWORD)
+
+
+def test_no_reference_leaves_its_namespace(defrag, space, idle_cluster):
+    other, pem = Space(space.server), Pki().ca.read_text()
+    other.secret("theirs", {"ca": pem})
+    space.token("record")
+    other.grant("record", "etcd-defrag-credentials", home=space.name)
+    space.secret("main", {"endpoints": idle_cluster.endpoints})
+    for reference in ("secret/theirs/ca", f"secret/{other.name}/theirs/ca",
+                      f"secret/../../{other.name}/secrets/theirs/ca",
+                      f"secret/..%2F..%2F{other.name}%2Fsecrets%2Ftheirs/ca"):
+        space.patch("secrets", "main", stringData={"ca.crt.from": reference})
+        assert defrag(*by_name(space, "status"), expect=1).concludes("ca.crt.from")
+    space.secret("theirs", {"ca": pem})
+    space.patch("secrets", "main", stringData={"ca.crt.from": "secret/theirs/ca"})
+    defrag(*by_name(space, "status"))
+
+
+def secret_with_password(space, endpoints):
+    space.secret("theirs", {"password": PASSWORD}, labelled=False)
+    space.secret("main", {"endpoints": endpoints, "username": "root",
+                          "password.from": "secret/theirs/password"})
+
+
+def test_a_password_goes_to_no_endpoint_outside_the_namespace(defrag, space, services):
+    ns = space.name
+    secret_with_password(space, "none")
+    for host in (f"127.0.0.1:{services.port}", "etcd", f"etcd.{ns}", f"{ns}.svc", "etcd.other.svc",
+                 f"etcd.x{ns}.svc", f"etcd.{ns}x.svc", f"etcd.{ns}.svc.example.test",
+                 f"etcd.{ns}.other.svc", f"etcd.{ns}.svc.cluster.local.example.test",
+                 f"a.b.etcd.{ns}.svc"):
+        space.patch("secrets", "main", stringData={"endpoints": f"etcd.{ns}.svc,{host}"})
+        assert defrag(*by_name(space, "status"), expect=1).concludes("only to Services")
+    assert services.connections == 0
+
+
+def test_a_password_follows_no_member_out_of_the_namespace(defrag, etcd, space, services):
+    cluster = etcd(3, start=False)
+    inside = [f"etcd-{i}.etcd.{space.name}.svc" for i in range(3)]
+    outside = [f"{host}.example.test" for host in inside]
+    for member, *hosts in zip(cluster, inside, outside):
+        member.advertise(f"http://{hosts[1]}:2379")
+        services.ports.update(dict.fromkeys(hosts, member.port))
+    cluster.start().enable_auth(PASSWORD)
+    secret_with_password(space, inside[0])
+    assert defrag(*by_name(space, "status"), expect=3).concludes("password.from", "list each")
+    space.patch("secrets", "main", stringData={"endpoints": ",".join(inside)})
+    defrag(*by_name(space, "run", "--all"))
+    assert len(cluster.defragmented()) == 3 and services.asked == set(inside)
