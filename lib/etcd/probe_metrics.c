@@ -93,8 +93,6 @@ static bool is_wanted(const struct dfg_session *session, const struct dfg_member
 static void request_page(struct dfg_session *session, struct dfg_call *call, const char *url)
 {
     *call = dfg_call_to(session, url, DFG_RPC_METRICS, NULL);
-    /* With libcurl 7.88, gRPC replies get lost on a connection that also carries a page. */
-    call->own_connection = true;
     dfg_call_start(session, call);
 }
 
@@ -127,7 +125,7 @@ static void await_page(struct dfg_session *session, const struct dfg_call *call,
         int64_t tick = now + DFG_TICK_MS;
 
         if (dfg_await_until(session, call, 1, tick < deadline ? tick : deadline) ||
-            dfg_session_cancel_level(session) >= dfg_probe_cancel_level(session))
+            dfg_session_must_stop(session, dfg_probe_cancel_level(session)))
             return;
     }
 }
