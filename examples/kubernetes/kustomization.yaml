@@ -18,6 +18,7 @@ resources:
   - policy-nightly.yaml
   - policy-on-demand.yaml
   - policy-weekly.yaml
+  - policy-window.yaml
 images:
   # Build it with `make image`, push it, and put its name here as newName.
   - name: etcd-defrag

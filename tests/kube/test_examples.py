@@ -113,5 +113,5 @@ def test_the_deployment_serves_the_run_and_the_policies(defrag, server, home):
     run = defrag.start(*arguments, f"--metrics-listen=127.0.0.1:{free_port()}", **options)
     home.wait("main-once", "Complete")
     wait_for(lambda: [condition(policy).get("reason") for policy in home.all(POLICIES)]
-             == ["Scheduled", "Watching", "Scheduled"], "the policies")
+             == ["Scheduled", "Watching", "Scheduled", "Scheduled"], "the policies")
     assert not run.says("cannot")

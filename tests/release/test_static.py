@@ -3,10 +3,13 @@
 import shutil
 import subprocess
 import sysconfig
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
+import yaml
 
-from harness import DEFRAG_BIN, Cluster, Pki
+from harness import DEFRAG_BIN, ROOT, Cluster, Pki
 
 BUNDLES = {"Debian": "etc/ssl/certs/ca-certificates.crt",
            "RHEL": "etc/pki/tls/certs/ca-bundle.crt",
@@ -72,6 +75,13 @@ def test_it_sweeps_from_an_empty_root(root, secured, pki):
              "--cacert", root.put("ca", pki.ca), "--cert", root.put("cert", pki.client.cert),
              "--key", root.put("key", pki.client.key))
     assert secured.defragmented() == ["m2", "m3", "m1"]
+
+
+def test_it_knows_time_zones_in_an_empty_root(root, etcd):
+    policy = root.put("policy.yaml", ROOT / "examples/kubernetes/policy-window.yaml")
+    run = root.run("plan", "-f", policy, "-oyaml", f"--endpoints={etcd(1).endpoints}")
+    opens = datetime.fromisoformat(yaml.safe_load(run.stdout)["status"]["nextScheduleTime"])
+    assert opens.astimezone(ZoneInfo("Europe/Berlin")).strftime("%H:%M") == "02:00"
 
 
 def test_it_loads_no_name_service_module(root, server, pki, crashing_module):

@@ -11,7 +11,7 @@
 /* The spec, and the fields that are kept as text until they have been checked. */
 struct draft {
     struct dfg_spec spec;
-    const char *schedule, *concurrency, *unused;
+    const char *schedule, *time_zone, *concurrency, *unused;
 };
 
 /* clang-format off */
@@ -50,6 +50,7 @@ static const struct dfg_field when_fields[] = {
 static const struct dfg_field template_fields[] = { OBJECT("spec", run_fields), END(NULL) };
 static const struct dfg_field policy_fields[] = {
     VALUE("schedule", TEXT, schedule),
+    VALUE("timeZone", TEXT, time_zone),
     OBJECT("when", when_fields),
     VALUE("minInterval", DURATION, spec.policy.min_interval),
     VALUE("suspend", BOOLEAN, spec.policy.suspend),
@@ -128,6 +129,23 @@ static enum defrag_code read_plan_annotations(const struct dfg_schema_reader *re
     return DEFRAG_OK;
 }
 
+static enum defrag_code read_schedule(const struct dfg_schema_reader *reader, struct draft *draft,
+                                      const cJSON *spec)
+{
+    struct dfg_cron *cron = &draft->spec.policy.cron;
+    const cJSON *zone = dfg_get(spec, "timeZone");
+
+    if (!draft->schedule)
+        return draft->time_zone ? dfg_schema_refuse(reader, zone, "spec.timeZone", "needs schedule")
+                                : DEFRAG_OK;
+    if (dfg_cron_parse(cron, draft->schedule, reader->err) != DEFRAG_OK)
+        return dfg_schema_refuse(reader, dfg_get(spec, "schedule"), "spec.schedule", "%s",
+                                 reader->err->message);
+    if (draft->time_zone && dfg_zone_find(&cron->zone, draft->time_zone, reader->err) != DEFRAG_OK)
+        return dfg_schema_refuse(reader, zone, "spec.timeZone", "%s", reader->err->message);
+    return DEFRAG_OK;
+}
+
 static enum defrag_code check_policy(const struct dfg_schema_reader *reader, struct draft *draft,
                                      const cJSON *object)
 {
@@ -149,11 +167,9 @@ static enum defrag_code check_policy(const struct dfg_schema_reader *reader, str
                                  "spec.concurrencyPolicy", "\"%.80s\" is not Forbid or Allow",
                                  draft->concurrency);
     policy->scheduled = draft->schedule != NULL;
-    draft->spec.bad_schedule =
-        policy->scheduled && dfg_cron_parse(&policy->cron, draft->schedule, reader->err);
+    draft->spec.bad_schedule = read_schedule(reader, draft, spec) != DEFRAG_OK;
     if (draft->spec.bad_schedule)
-        return dfg_schema_refuse(reader, dfg_get(spec, "schedule"), "spec.schedule", "%s",
-                                 reader->err->message);
+        return reader->err->code;
     if (draft->spec.history_limit == DFG_UNKNOWN && draft->spec.ttl_seconds == DFG_UNKNOWN)
         draft->spec.history_limit = DFG_DEFAULT_POLICY_HISTORY;
     return DEFRAG_OK;
