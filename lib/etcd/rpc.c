@@ -3,6 +3,7 @@
 
 #include "etcd/message_json.h"
 #include "etcd/metrics_page.h"
+#include "util/json_path.h"
 #include "util/text.h"
 #include "util/units.h"
 
@@ -198,7 +199,7 @@ static void read_non_etcd_reply(struct dfg_call *out, long http_status, const ch
 static void read_gateway_error(struct dfg_call *out, const cJSON *error)
 {
     const cJSON *code = cJSON_GetObjectItemCaseSensitive(error, "code");
-    const char *message = dfg_json_string(error, "message");
+    const char *message = dfg_get_string(error, "message");
     double number = cJSON_IsNumber(code) ? code->valuedouble : 0;
 
     /* The gateway dials its own server. When that fails, the error's text depends on timing. */
@@ -228,7 +229,7 @@ void dfg_rpc_read_gateway(struct dfg_call *out, enum dfg_rpc rpc, long http_stat
     const cJSON *result = cJSON_GetObjectItemCaseSensitive(json, "result");
     const cJSON *wrapped = cJSON_GetObjectItemCaseSensitive(json, "error");
     const cJSON *error = cJSON_IsObject(wrapped) ? wrapped : http_status != 200 ? json : NULL;
-    const char *message = dfg_json_string(error, "message");
+    const char *message = dfg_get_string(error, "message");
 
     if (*message && strcmp(message, "Not Found") != 0)
         read_gateway_error(out, error);

@@ -3,6 +3,7 @@
 
 #include "core/fleet_row.h"
 #include "report/status_json.h"
+#include "util/json_path.h"
 #include "util/yaml.h"
 
 #include <stdlib.h>
@@ -27,10 +28,10 @@ bool dfg_fleet_entry_fill(struct dfg_fleet_entry *out, const struct defrag_repor
     out->document = document;
     out->row =
         dfg_fleet_row(&report->cluster, report->result.code, report->reason, &options->sweep);
-    out->row.namespace_name = dfg_json_string(document, "namespace");
-    out->row.name = dfg_json_string(document, "name");
-    out->row.message = dfg_json_string(document, "message");
-    out->row.hint = dfg_json_string(document, "hint");
+    out->row.namespace_name = dfg_get_string(document, "namespace");
+    out->row.name = dfg_get_string(document, "name");
+    out->row.message = dfg_get_string(document, "message");
+    out->row.hint = dfg_get_string(document, "hint");
     return true;
 }
 

@@ -1,6 +1,8 @@
 /* The JSON of `status`, made from the same columns that library users read. */
 #include "report/status_json.h"
 
+#include "util/json_path.h"
+
 struct field {
     const char *name, *column;
 };
@@ -15,7 +17,7 @@ static bool add_fields(cJSON *object, const struct field *field, const struct de
         if (text && !cJSON_AddStringToObject(object, field->name, text))
             return false;
         if (defrag_report_number(&number, report, table, row, field->column) &&
-            !dfg_json_add_integer(object, field->name, number))
+            !cJSON_AddItemToObjectCS(object, field->name, dfg_integer(number)))
             return false;
     }
     return object != NULL;

@@ -5,6 +5,7 @@
 #include "etcd/message_json.h"
 #include "etcd/metrics_page.h"
 #include "etcd/rpc.h"
+#include "util/json_path.h"
 
 static struct dfg_call from_gateway(enum dfg_rpc rpc, long status, const char *body)
 {
@@ -26,7 +27,7 @@ TEST(ids_keep_all_their_bits_both_ways)
     request.targetid = status->leader - 1;
 
     cJSON *json = dfg_message_to_json(&request.base);
-    assert_string_equal(dfg_json_string(json, "targetID"), "18446744073709551614");
+    assert_string_equal(dfg_get_string(json, "targetID"), "18446744073709551614");
     cJSON_Delete(json);
     protobuf_c_message_free_unpacked(call.reply, NULL);
 }

@@ -2,6 +2,7 @@
 #ifndef DFG_CACHE_H
 #define DFG_CACHE_H
 
+#include "kube/client/list.h"
 #include "kube/controller/object.h"
 
 /* Objects of one kind, sorted by namespace and name. Starts zeroed. */

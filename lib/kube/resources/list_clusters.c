@@ -1,6 +1,7 @@
 /* Lists the clusters that Kubernetes knows: EtcdClusters, and Secrets with our label. */
 #include "kube/resources/list_clusters.h"
 
+#include "kube/client/list.h"
 #include "kube/client/names.h"
 #include "util/json_path.h"
 
