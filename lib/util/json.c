@@ -1,9 +1,7 @@
 /* Parses JSON within limits of depth and size, and prints it. */
 #include "util/json.h"
 
-#include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,21 +86,6 @@ cJSON *dfg_json_parse_pruned(const char *text, size_t length)
     json = dfg_json_parse(copy, length);
     free(copy);
     return json;
-}
-
-bool dfg_json_add_integer(cJSON *object, const char *name, int64_t value)
-{
-    char text[24];
-
-    snprintf(text, sizeof(text), "%" PRId64, value);
-    return cJSON_AddRawToObject(object, name, text) != NULL;
-}
-
-const char *dfg_json_string(const cJSON *object, const char *name)
-{
-    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name));
-
-    return text ? text : "";
 }
 
 /* cJSON indents with tabs, which YAML readers refuse. Tabs within strings are escaped. */

@@ -14,9 +14,6 @@ cJSON *dfg_json_parse(const char *text, size_t length);
 cJSON *dfg_json_parse_pruned(const char *text, size_t length);
 /* About how much memory either parser would take, found without taking any. */
 size_t dfg_json_parsed_size(const char *text, size_t length);
-bool dfg_json_add_integer(cJSON *object, const char *name, int64_t value);
-/* Returns "" unless the object has such a string. object may be NULL. */
-const char *dfg_json_string(const cJSON *object, const char *name);
 /* Indents with spaces. Returns NULL when out of memory. Release the result with free(). */
 char *dfg_json_write(const cJSON *document);
 

@@ -1,7 +1,8 @@
 /* Gets, creates, patches and deletes single objects. */
-#include "kube/client/request.h"
+#include "kube/client/api.h"
 
 #include "kube/client/names.h"
+#include "kube/client/request.h"
 
 #include <stdlib.h>
 

@@ -70,20 +70,4 @@ enum dfg_answer dfg_api_delete(struct dfg_api *api, const struct dfg_ref *ref,
 enum dfg_answer dfg_api_unless_unserved(struct dfg_api *api, const struct dfg_collection *of,
                                         enum dfg_answer answer);
 
-/* Reading a collection. The object is valid during the call. */
-struct dfg_listing {
-    struct dfg_ref ref;
-    const char *selector;                                            /* May be NULL. */
-    bool (*visit)(void *context, const cJSON *object, bool deleted); /* False: out of memory. */
-    void *context;
-    char version[64]; /* The resourceVersion that has been reached. */
-};
-
-/* Visits every object, page by page. A list that has to start again visits some twice. */
-enum dfg_answer dfg_api_list(struct dfg_api *api, struct dfg_listing *listing,
-                             struct defrag_error *err);
-/* Visits changes until the server ends the watch, which it does after a minute. */
-enum dfg_answer dfg_api_watch(struct dfg_api *api, struct dfg_listing *listing,
-                              struct defrag_error *err);
-
 #endif

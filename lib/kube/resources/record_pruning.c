@@ -1,6 +1,7 @@
 /* Lists a cluster's records, and deletes those that retention does not keep. */
 #include "kube/resources/record_pruning.h"
 
+#include "kube/client/list.h"
 #include "kube/client/names.h"
 #include "kube/resources/report_status.h"
 #include "kube/resources/retention.h"
