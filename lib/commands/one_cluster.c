@@ -2,7 +2,6 @@
 #include "etcd/preset.h"
 #include "etcd/srv.h"
 #include "http/libcurl.h"
-#include "kube/controller/metrics_server.h"
 #include "kube/resources/find_cluster.h"
 #include "kube/resources/policy_preview.h"
 #include "kube/resources/record.h"
@@ -11,6 +10,7 @@
 #include "kube/resources/rollout.h"
 #include "kube/resources/saved_plan.h"
 #include "report/ignored_variables.h"
+#include "report/metrics_file.h"
 #include "report/suggest.h"
 #include "sweep/sweep.h"
 

@@ -1,5 +1,5 @@
 /* --metrics-file, for node_exporter's textfile collector. */
-#include "kube/controller/metrics_server.h"
+#include "report/metrics_file.h"
 
 #include "report/metrics_text.h"
 #include "util/file.h"

@@ -1,3 +1,4 @@
+/* Writing clusters' metrics in Prometheus's text format, and reading some back. */
 #include "report/metrics_text.h"
 
 #include <inttypes.h>

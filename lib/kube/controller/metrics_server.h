@@ -1,16 +1,8 @@
-/* The outcome of runs, in Prometheus's text format. */
+/* The metrics of a reconciler's clusters, and their HTTP server. */
 #ifndef DFG_METRICS_SERVER_H
 #define DFG_METRICS_SERVER_H
 
 #include "report/report.h"
-
-/* Replaces the file atomically. What it says of the last success survives a run that is none.
- * cluster_name may be NULL. */
-enum defrag_code dfg_metrics_write_file(const char *path, const char *cluster_name,
-                                        const struct defrag_report *report,
-                                        struct defrag_error *err);
-/* Fails with DEFRAG_EINVAL, before a run, if the file could not be written after it. */
-enum defrag_code dfg_metrics_check_file(const char *path, struct defrag_error *err);
 
 /* The last run of each of many clusters. Safe to share between threads. */
 struct dfg_metrics;

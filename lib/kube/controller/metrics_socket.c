@@ -1,3 +1,4 @@
+/* Opening the socket that --metrics-listen names. */
 #include "kube/controller/metrics_socket.h"
 
 #include "util/error.h"
