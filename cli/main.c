@@ -28,6 +28,7 @@ static void prepare_streams(void)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
             exit(EXIT_FAILURE);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* A snapshot that is too large then fails, and is cleaned up. */
     signal(SIGCHLD, SIG_DFL); /* If our parent ignored it, a hook's exit status would be lost. */
     setvbuf(stderr, NULL, _IOLBF, 0);
     setlocale(LC_CTYPE, "C.UTF-8");

@@ -44,7 +44,11 @@ build/tools/haproxy:
 		dpkg-deb --fsys-tarfile haproxy_*.deb | tar -x --strip-components=3 ./usr/sbin/haproxy && \
 		$(RM) haproxy_*.deb
 
-test-servers: $(ETCD_VERSIONS:%=$(SERVERS)/%/etcd)
+build/tools/etcdutl: $(wildcard tests/tools/etcdutl/*)
+	cd $(<D) && CGO_ENABLED=0 go build -buildvcs=false -gcflags=all=-dwarf=false \
+		-ldflags='-s -w' -o $(abspath $@) go.etcd.io/etcd/etcdutl/v3
+
+test-servers: $(ETCD_VERSIONS:%=$(SERVERS)/%/etcd) build/tools/etcdutl build/tools/haproxy
 
 # The newest etcd runs everything, and the etcd suite on both transports. The others run the
 # cases that depend on the release; `make test ETCD=build/servers/3.5/etcd` runs the rest.

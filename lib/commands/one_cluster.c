@@ -1,5 +1,6 @@
 /* status, plan and run: a sweep, with what comes before and after it. */
 #include "etcd/preset.h"
+#include "etcd/snapshot_file.h"
 #include "etcd/srv.h"
 #include "http/libcurl.h"
 #include "kube/resources/find_cluster.h"
@@ -149,6 +150,9 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
     }
     if (command->kind == DEFRAG_RUN && options->command.metrics_file &&
         dfg_metrics_check_file(options->command.metrics_file, err))
+        return err->code;
+    if (command->kind != DEFRAG_STATUS && options->sweep.snapshot &&
+        dfg_snapshot_check_target(options->sweep.snapshot, err))
         return err->code;
     if (!needs_cluster(command))
         return DEFRAG_OK;

@@ -1,5 +1,6 @@
 /* defrag_reconcile(): starts the controller, repeats its pass, and stops it. */
 #include "core/drain.h"
+#include "etcd/snapshot_file.h"
 #include "http/libcurl.h"
 #include "kube/controller/dispatch.h"
 #include "kube/controller/pass.h"
@@ -43,6 +44,12 @@ static enum defrag_code check_flags(const struct defrag_options *options, struct
         dfg_emit(
             &options->caller, DEFRAG_EVENT_WARNING, NULL,
             "the hooks are not run, because no --cluster-name says which cluster they are for");
+    if (!options->kube.cluster_name && (options->sweep.snapshot || options->sweep.data_dir))
+        return dfg_fail(
+            err, DEFRAG_EINVAL,
+            "with reconcile, --snapshot and --data-dir need the --cluster-name that they are for");
+    if (options->sweep.snapshot && dfg_snapshot_check_folder(options->sweep.snapshot, err))
+        return err->code;
     if (!options->kube.cluster_name)
         return DEFRAG_OK;
     if (!dfg_options_name_a_cluster(options)) {

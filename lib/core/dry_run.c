@@ -66,6 +66,9 @@ static bool assume_step(struct dfg_dry_run *dry_run, int64_t live_bytes,
     case DFG_STEP_LOCK:
         dry_run->progress.lease = 1;
         return true;
+    case DFG_STEP_SNAPSHOT:
+        dry_run->progress.snapshot_saved = true;
+        return true;
     case DFG_STEP_COMPACT:
         dry_run->compact_to = dfg_compaction_target(&dry_run->cluster, settings);
         dry_run->progress.compacted = true;

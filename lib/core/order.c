@@ -54,3 +54,14 @@ void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
     for (size_t i = 0; i < count; i++)
         order[i] = sorted[i].data;
 }
+
+const struct dfg_member *dfg_first_healthy_voter(const struct dfg_cluster *cluster)
+{
+    const struct dfg_member *order[DFG_MAX_MEMBERS];
+
+    dfg_cluster_order(order, cluster);
+    for (size_t i = 0; i < cluster->count; i++)
+        if (order[i]->seen.health == DEFRAG_HEALTHY && !order[i]->learner)
+            return order[i];
+    return NULL;
+}

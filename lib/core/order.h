@@ -8,5 +8,7 @@
  * the leader, then the learners. */
 void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
                        const struct dfg_cluster *cluster);
+/* The first healthy voter in that order, so a follower if there is one. NULL if there is none. */
+const struct dfg_member *dfg_first_healthy_voter(const struct dfg_cluster *cluster);
 
 #endif

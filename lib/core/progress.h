@@ -10,6 +10,8 @@ struct dfg_progress {
     int handovers; /* Tried, whatever came of them. */
 
     bool authorised;
+    bool snapshot_saved;
+    int64_t snapshot_revision; /* The snapshot holds at least this revision. */
     bool compacted;
     bool refreshed;   /* A refresh of the sizes has been tried since the last compaction. */
     bool sizes_fresh; /* And it is known to have worked. */

@@ -40,6 +40,7 @@ static const struct {
     [DFG_PAUSE_TOO_LONG] = { "PauseTooLong", "" },
     [DFG_DEADLINE_EXCEEDED] = { "DeadlineExceeded", "" },
     [DFG_MEMBER_FAILED] = { "MemberFailed", "" },
+    [DFG_SNAPSHOT_FAILED] = { "SnapshotFailed", "" },
     [DFG_COMPACTION_FAILED] = { "CompactionFailed", "" },
     [DFG_HOOK_FAILED] = { "HookFailed", "" },
     [DFG_STILL_NOSPACE] = { "StillNoSpace", "" },

@@ -166,6 +166,12 @@ static struct dfg_step after_member(const struct dfg_situation *now, struct dfg_
     return dfg_blocked_by(DFG_UNHEALTHY_AFTER_PAUSE, member);
 }
 
+static struct dfg_step save_snapshot(const struct dfg_situation *now)
+{
+    return now->settings->snapshot && !now->progress->snapshot_saved ? take(DFG_STEP_SNAPSHOT)
+                                                                     : DFG_UNDECIDED;
+}
+
 /* --max-pause is checked before compacting only if the forecast is a measured one. A forecast
  * from the size in use will fall with the compaction. */
 static struct dfg_step compact(const struct dfg_situation *now)
@@ -178,6 +184,8 @@ static struct dfg_step compact(const struct dfg_situation *now)
         step = dfg_check_max_pause(now);
     if (step.kind == DFG_STEP_DONE)
         step = exclude_others(now);
+    if (step.kind == DFG_STEP_DONE)
+        step = save_snapshot(now);
     return step.kind != DFG_STEP_DONE ? step : take(DFG_STEP_COMPACT);
 }
 
@@ -270,8 +278,9 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         dfg_check_room_for_lock,
         NULL, /* Done, unless a member is due. */
     };
-    static dfg_stage *const for_the_member[] = { dfg_check_max_pause, rest,          exclude_others,
-                                                 hand_over,           before_member, NULL };
+    static dfg_stage *const for_the_member[] = {
+        dfg_check_max_pause, rest, exclude_others, save_snapshot, hand_over, before_member, NULL,
+    };
     const struct dfg_situation now = {
         .cluster = cluster,
         .progress = progress,

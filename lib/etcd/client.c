@@ -55,6 +55,7 @@ static void free_ended_exchanges(struct client *client, const struct dfg_call *a
         }
         *at = exchange->next;
         dfg_transfer_free(exchange->transfer);
+        dfg_snapshot_file_free(exchange->receiver.file);
         free(exchange);
     }
 }
@@ -83,14 +84,26 @@ static void client_abandon(struct dfg_world *world, struct dfg_call *call)
     free_ended_exchanges((struct client *)world, call);
 }
 
+static void advance(struct client *client, struct exchange *exchange)
+{
+    struct dfg_call *call = exchange->call;
+
+    if (call->download && !call->done && exchange->stage == CALLING &&
+        !dfg_receiver_take(&exchange->receiver, call, exchange->transfer, exchange->transport))
+        call->done = true;
+    while (!call->done && exchange->transfer->done)
+        dfg_exchange_advance(client, exchange);
+    if (call->download && call->done)
+        dfg_receiver_finish(&exchange->receiver, call);
+}
+
 static void client_wait(struct dfg_world *world, int64_t deadline)
 {
     struct client *client = (struct client *)world;
 
     dfg_http_wait(client->http, deadline - dfg_clock_ms());
     for (struct exchange *exchange = client->exchanges; exchange; exchange = exchange->next)
-        while (!exchange->call->done && exchange->transfer->done)
-            dfg_exchange_advance(client, exchange);
+        advance(client, exchange);
     free_ended_exchanges(client, NULL);
 }
 

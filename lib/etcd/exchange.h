@@ -4,6 +4,7 @@
 #define DFG_EXCHANGE_H
 
 #include "etcd/connection.h"
+#include "etcd/download.h"
 #include "etcd/rpc.h"
 
 /* An advertised URL is asked for its cluster ID, without credentials, before it gets our token or
@@ -34,6 +35,7 @@ struct exchange {
     struct link *link;
     struct link *via; /* Where the present transfer goes. */
     struct dfg_transfer *transfer;
+    struct dfg_receiver receiver;
     enum stage stage;
     enum stage once_identified;
     enum dfg_rpc identity_rpc; /* What the identity check asks. */

@@ -22,17 +22,6 @@
 /* The gateway's base64 adds a third. */
 #define MAX_PAGE_REPLY (SAFE_PAGE_BYTES * 3 / 2)
 
-static const struct dfg_member *choose_reader(const struct dfg_cluster *cluster)
-{
-    const struct dfg_member *order[DFG_MAX_MEMBERS];
-
-    dfg_cluster_order(order, cluster);
-    for (size_t i = 0; i < cluster->count; i++)
-        if (order[i]->seen.health == DEFRAG_HEALTHY && !order[i]->learner)
-            return order[i];
-    return NULL;
-}
-
 /* An empty end means the end of the keyspace. */
 static Dfg__RangeRequest range_of(ProtobufCBinaryData from, ProtobufCBinaryData end)
 {
@@ -73,7 +62,7 @@ static enum dfg_fault read_at(struct dfg_session *session, const struct dfg_memb
 
 bool dfg_keyspace_keeps(struct dfg_session *session, int64_t revision)
 {
-    const struct dfg_member *reader = choose_reader(session->cluster);
+    const struct dfg_member *reader = dfg_first_healthy_voter(session->cluster);
 
     return reader && read_at(session, reader, revision) == DFG_FAULT_NONE;
 }
@@ -100,7 +89,7 @@ static bool find_floor(int64_t *floor, struct dfg_session *session, const struct
 
 bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session)
 {
-    const struct dfg_member *reader = choose_reader(session->cluster);
+    const struct dfg_member *reader = dfg_first_healthy_voter(session->cluster);
     Dfg__RangeRequest request = range_of(DFG_BYTES("\0"), DFG_BYTES(""));
     struct dfg_call call;
 
@@ -220,7 +209,7 @@ enum defrag_code dfg_keyspace_scan(struct dfg_scan *scan, struct dfg_session *se
                                    struct defrag_error *err)
 {
     struct reading reading = { .scan = scan,
-                               .reader = choose_reader(session->cluster),
+                               .reader = dfg_first_healthy_voter(session->cluster),
                                .limit = FIRST_PAGE_KEYS };
     struct origins *origins = &reading.origins;
     enum defrag_code code = DEFRAG_OK;

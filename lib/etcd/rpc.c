@@ -45,6 +45,8 @@ static const struct {
     [DFG_RPC_LEASE_REVOKE] = { GRPC("Lease/LeaseRevoke"), "/v3/lease/revoke", REPLY(done) },
     [DFG_RPC_ROLE_LIST] = { GRPC("Auth/RoleList"), "/v3/auth/role/list", REPLY(done) },
     [DFG_RPC_LOGIN] = { GRPC("Auth/Authenticate"), "/v3/auth/authenticate", REPLY(login) },
+    [DFG_RPC_SNAPSHOT] = { GRPC("Maintenance/Snapshot"), "/v3/maintenance/snapshot",
+                           REPLY(snapshot) },
     [DFG_RPC_METRICS] = { "/metrics", "/metrics", REPLY(metrics) },
 };
 

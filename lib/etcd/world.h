@@ -22,7 +22,16 @@ enum dfg_rpc {
     DFG_RPC_LEASE_REVOKE,
     DFG_RPC_ROLE_LIST,
     DFG_RPC_LOGIN,
+    DFG_RPC_SNAPSHOT,
     DFG_RPC_METRICS,
+};
+
+/* Where a Snapshot call saves its stream, and how far it has come. */
+struct dfg_download {
+    const char *target; /* A file or a folder. */
+    const char *name;   /* Of the file, if target is a folder. */
+    int64_t received, size;
+    char path[4096]; /* Set once the file is whole and in place. */
 };
 
 /* The call, its URL and its request must stay in place until it is dropped. */
@@ -34,8 +43,9 @@ struct dfg_call {
     /* The reply is too big past this many bytes on the wire, or four times as many once parsed.
      * 0 stands for the rpc's own small bound. */
     size_t max_reply;
-    bool own_connection; /* Open a new connection, and close it afterwards. */
-    bool anonymous;      /* Send no credentials. */
+    struct dfg_download *download; /* Only for DFG_RPC_SNAPSHOT. */
+    bool own_connection;           /* Open a new connection, and close it afterwards. */
+    bool anonymous;                /* Send no credentials. */
 
     bool done;
     enum dfg_fault fault;

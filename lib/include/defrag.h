@@ -192,6 +192,7 @@ enum defrag_step {
     DEFRAG_STEP_DISARM = 10,
     DEFRAG_STEP_BEFORE_MEMBER = 11,
     DEFRAG_STEP_AFTER_MEMBER = 12,
+    DEFRAG_STEP_SNAPSHOT = 13,
 };
 
 /* Valid during the callback. Later releases may add fields at the end. */

@@ -57,6 +57,8 @@ struct dfg_sweep_settings {
     double disalarm_threshold;
     bool metrics_only_for_quota; /* For the status of a fleet. It has no flag. */
 
+    /* These three belong to the runner's own machine, so no manifest or Secret may set them. */
+    const char *snapshot, *data_dir;
     struct dfg_hook_settings hooks;
 };
 

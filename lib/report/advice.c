@@ -64,12 +64,18 @@ void dfg_suggest_run(struct dfg_advice *advice, const char *flags)
     dfg_suggest_run_without(advice, "", flags);
 }
 
-const char *dfg_compaction_flags(const struct dfg_advice *advice)
+void dfg_suggest_compaction(struct dfg_advice *advice)
 {
+    const struct dfg_sweep_settings *settings = &advice->options->sweep;
+
     if (!dfg_cluster_nospace(advice->cluster))
-        return " --all --compaction --keep-revisions=0";
-    return advice->options->sweep.keep_revisions > 0 ? " --compaction --keep-revisions=0"
-                                                     : " --compaction";
+        dfg_suggest_run(advice, " --all --compaction --keep-revisions=0");
+    else
+        dfg_suggest_run(advice, settings->keep_revisions > 0 ? " --compaction --keep-revisions=0"
+                                                             : " --compaction");
+    if (!settings->snapshot)
+        dfg_hint(advice->why,
+                 "To be able to undo that, add --snapshot=DIR: it saves the history there first.");
 }
 
 static bool has_unsafe_version(const struct dfg_cluster *cluster)
@@ -106,14 +112,14 @@ void dfg_advise_on_deleting(struct dfg_advice *advice)
     if (advice->report->kubernetes == DFG_NOT_KUBERNETES) {
         dfg_hint(why,
                  "Delete what you can spare with `etcdctl del --prefix PREFIX`, then compact:");
-        dfg_suggest_run(advice, dfg_compaction_flags(advice));
+        dfg_suggest_compaction(advice);
         return;
     }
     dfg_hint(why, "This is Kubernetes' store: delete what you can spare with `kubectl delete`.");
     if (dfg_cluster_nospace(advice->cluster)) {
         dfg_hint(why, "Under NOSPACE that fails for namespaces, and for objects with finalizers.");
         dfg_hint(why, "The API server cannot compact under NOSPACE either, so then run:");
-        dfg_suggest_run(advice, dfg_compaction_flags(advice));
+        dfg_suggest_compaction(advice);
     } else {
         dfg_hint(
             why,

@@ -24,8 +24,8 @@ void dfg_suggest_run(struct dfg_advice *advice, const char *flags);
 /* The same, leaving out some of the user's flags, as in " --compaction". */
 void dfg_suggest_run_without(struct dfg_advice *advice, const char *omitted, const char *flags);
 
-/* The flags with which `run` discards all history and gives the space back. */
-const char *dfg_compaction_flags(const struct dfg_advice *advice);
+/* Suggests the run that discards all history and gives the space back, and offers a snapshot. */
+void dfg_suggest_compaction(struct dfg_advice *advice);
 
 /* Says that no member is due, by which rule, and what that leaves undone. */
 void dfg_say_nothing_is_due(struct dfg_advice *advice, const char *lead_in);

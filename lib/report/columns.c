@@ -37,6 +37,7 @@ static struct cell summary_cell(const struct defrag_report *report, const char *
         TEXT("leader", leader ? leader->name : NULL),
         TEXT("lock_holder", cluster->lock.holder),
         TEXT("inflight", inflight ? inflight->name : cluster->inflight.holder),
+        TEXT("snapshot", report->snapshot),
         NUMBER("code", report->result.code),
         NUMBER("attention", report->attention),
         NUMBER("started_at", report->started_at),

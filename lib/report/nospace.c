@@ -19,7 +19,7 @@ static void advise_compacting(struct dfg_advice *advice)
 {
     dfg_hint(advice->why,
              "This discards the old revisions, and watchers that are behind start afresh:");
-    dfg_suggest_run(advice, dfg_compaction_flags(advice));
+    dfg_suggest_compaction(advice);
 }
 
 /* Suggests a run that discards nothing, whatever the user's own flags say. */

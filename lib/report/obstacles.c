@@ -106,8 +106,8 @@ static void version_unsafe(const struct scene *scene)
     struct dfg_etcd_version version = dfg_etcd_version_of(member->seen.version);
 
     DEFER(scene, "%s runs etcd %s, which %s", member->name, member->seen.version, version.bug);
-    dfg_hint(scene->why,
-             "Upgrade to %s. Or take a snapshot, and accept the risk with:", version.fixed_in);
+    dfg_hint(scene->why, "Upgrade to %s. Or add --snapshot=DIR to this, which accepts the risk:",
+             version.fixed_in);
     dfg_suggest(scene->why, scene->options, "run --allow-unsafe-version");
 }
 

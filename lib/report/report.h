@@ -25,6 +25,7 @@ struct defrag_report {
     struct dfg_cluster cluster;       /* Has no members if no endpoint answered. */
     int64_t compacted_to;             /* By this run, or DFG_UNKNOWN. */
     bool disarmed;
+    char snapshot[4096]; /* The file that this run saved, or empty. */
 
     int64_t kept_revisions, live_bytes, live_keys; /* DFG_UNKNOWN unless looked into. */
     enum dfg_kubernetes kubernetes; /* Looked into only where advice depends on it. */

@@ -4,6 +4,7 @@
 #include "options/table.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #define ROOM_FOR_MORE 512
 
@@ -29,6 +30,15 @@ static bool has_flag(const char *command, const char *name)
     return false;
 }
 
+/* Once a run has saved its snapshot, the same file name would be refused. */
+static bool is_used_up(const struct defrag_options *options, const struct dfg_option *option)
+{
+    struct stat info;
+
+    return strcmp(option->info.name, "snapshot") == 0 && options->sweep.snapshot &&
+           stat(options->sweep.snapshot, &info) == 0 && !S_ISDIR(info.st_mode);
+}
+
 static bool is_irrelevant(const char *command, const struct dfg_option *option)
 {
     if (option->traits & DFG_TRAIT_RULE)
@@ -47,7 +57,7 @@ void dfg_options_command_line(char *out, size_t size, const struct defrag_option
         /* Variables are not repeated, as they stay set in the user's shell. */
         if (options->source[i] == DFG_FROM_FLAG && (option->traits & DFG_TRAIT_REPEAT) &&
             !has_flag(command, option->info.name) && !has_flag(omitted, option->info.name) &&
-            !is_irrelevant(command, option))
+            !is_irrelevant(command, option) && !is_used_up(options, option))
             append_flag(out, size, options, option);
     }
 }

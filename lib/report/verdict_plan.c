@@ -21,8 +21,12 @@ static void describe_plan(struct dfg_advice *advice, const struct dfg_dry_run *d
 
     const char *comma = "";
     dfg_cluster_reclaimed(&reclaimed, &dry_run->cluster);
+    if (dry_run->progress.snapshot_saved) {
+        dfg_say_more(advice, " save a snapshot to %s", advice->options->sweep.snapshot);
+        comma = ",";
+    }
     if (dry_run->compact_to) {
-        dfg_say_more(advice, " compact to revision %lld", (long long)dry_run->compact_to);
+        dfg_say_more(advice, "%s compact to revision %lld", comma, (long long)dry_run->compact_to);
         comma = ",";
     }
     if (dry_run->progress.touched > 0) {

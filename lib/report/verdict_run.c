@@ -10,8 +10,11 @@ static void describe_work(char *out, size_t size, const struct defrag_report *re
     int64_t reclaimed = 0;
 
     *out = '\0';
+    if (*report->snapshot)
+        dfg_append(out, size, "saved the snapshot %.400s", report->snapshot);
     if (report->compacted_to != DFG_UNKNOWN)
-        dfg_append(out, size, "compacted to revision %lld", (long long)report->compacted_to);
+        dfg_append(out, size, "%scompacted to revision %lld", *out ? ", " : "",
+                   (long long)report->compacted_to);
     if (done > 0)
         dfg_append(out, size, "%sdefragmented %s", *out ? ", " : "", dfg_members_words(done).text);
     if (dfg_cluster_reclaimed(&reclaimed, &report->cluster))

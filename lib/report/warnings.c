@@ -117,7 +117,7 @@ void dfg_warn_of_history(struct dfg_advice *advice, enum dfg_history_finding fin
     case DFG_NOBODY_COMPACTS:
         WARN(advice,
              "nobody seems to compact this cluster: %s; set etcd's --auto-compaction-retention%s",
-             kept, nospace ? "" : ", or use run --compaction");
+             kept, nospace ? "" : ", or use run --compaction, which --snapshot=DIR makes undoable");
         break;
     case DFG_API_SERVER_HAS_NOT_COMPACTED:
         WARN(

@@ -23,6 +23,10 @@ enum dfg_verdict dfg_compact(struct dfg_state *state)
     /* A second attempt must not discard more than the first was asked to. */
     if (!state->compacting_to)
         state->compacting_to = dfg_compaction_target(state->cluster, state->settings);
+    /* Writes since the snapshot keep their history, so that every revision is in one or the other.
+     */
+    if (state->progress.snapshot_saved && state->compacting_to > state->progress.snapshot_revision)
+        state->compacting_to = state->progress.snapshot_revision;
     request.revision = state->compacting_to;
     dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "compacting to revision %lld",
              (long long)request.revision);

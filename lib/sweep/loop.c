@@ -31,6 +31,7 @@ static const struct {
     [DFG_STEP_LOCK] = { DEFRAG_STEP_LOCK, COMMITS },
     [DFG_STEP_PROBE_TWICE] = { DEFRAG_STEP_LOCK, COMMITS },
     [DFG_STEP_ASK_CALLER] = { DEFRAG_STEP_OTHER, COMMITS },
+    [DFG_STEP_SNAPSHOT] = { DEFRAG_STEP_SNAPSHOT, COMMITS | GATED | PROGRESS },
     [DFG_STEP_COMPACT] = { DEFRAG_STEP_COMPACT, COMMITS | GATED | PROGRESS },
     [DFG_STEP_REFRESH] = { DEFRAG_STEP_REFRESH, 0 },
     [DFG_STEP_REST] = { DEFRAG_STEP_REST, COMMITS | PROGRESS },
@@ -102,6 +103,8 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
         return dfg_probe_twice(state);
     case DFG_STEP_ASK_CALLER:
         return ask_caller(state);
+    case DFG_STEP_SNAPSHOT:
+        return dfg_save_snapshot(state);
     case DFG_STEP_COMPACT:
         return dfg_compact(state);
     case DFG_STEP_REFRESH:

@@ -15,6 +15,9 @@ enum dfg_verdict dfg_take_lock(struct dfg_state *state);
 enum dfg_verdict dfg_probe_twice(struct dfg_state *state);
 void dfg_free_lock(struct dfg_state *state);
 
+/* snapshot.c */
+enum dfg_verdict dfg_save_snapshot(struct dfg_state *state);
+
 /* compact.c */
 enum dfg_verdict dfg_compact(struct dfg_state *state);
 /* If a call to compact got no answer, finds out for the report whether it was applied. */

@@ -20,7 +20,7 @@ from .drain import (EXAMPLES, HAPROXY, Clients, Setup, haproxy, haproxy_before_a
 def need(*programs):
     if missing := [str(program) for program in programs if not shutil.which(program)]:
         stop = pytest.fail if os.environ.get("REQUIRE_KUBE") == "1" else pytest.skip
-        stop(f"needs {', '.join(missing)}; `make setup build/tools/haproxy` gets them")
+        stop(f"needs {', '.join(missing)}; `make setup test-servers` gets them")
 
 
 def check_served_during_each_pause(defrag, cluster, setup):

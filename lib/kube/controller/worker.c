@@ -50,6 +50,7 @@ void dfg_worker_set_options(struct dfg_worker *worker)
     /* A hook acts with the runner's rights, so another cluster's members must not steer it. */
     if (!uses_flags(worker)) {
         options->sweep.hooks = (struct dfg_hook_settings){ 0 };
+        options->sweep.snapshot = options->sweep.data_dir = NULL;
         set_as_flag(options, "before-member", NULL);
         set_as_flag(options, "after-member", NULL);
     }

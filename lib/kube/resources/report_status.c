@@ -62,6 +62,8 @@ cJSON *dfg_resource_status(const struct defrag_report *report)
     }
     dfg_put_integer(status, "defragmented", (int64_t)dfg_report_count(report, DEFRAG_DEFRAGMENTED));
     dfg_put_integer(status, "compactedToRevision", report->compacted_to);
+    if (*report->snapshot)
+        dfg_put_string(status, "snapshot", report->snapshot);
     if (report->disarmed)
         dfg_put(status, "alarmDisarmed", cJSON_CreateTrue());
     for (size_t i = 0; i < report->cluster.count; i++)

@@ -1,0 +1,189 @@
+/* Streams a snapshot into a temporary file, and gives it its name once it is whole. */
+#include "etcd/snapshot_file.h"
+
+#include "util/error.h"
+#include "util/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* The disk may be etcd's own, and etcd stops if it cannot allocate its next WAL file. */
+#define LEAVE_FREE (128 * DFG_MIB)
+/* Starting the writeback as we go keeps the last sync short. The lock is not renewed during it. */
+#define WRITE_BACK_EVERY (8 * DFG_MIB)
+
+struct dfg_snapshot_file {
+    char folder[PATH_MAX], path[PATH_MAX], temporary[PATH_MAX];
+    FILE *stream;
+    EVP_MD_CTX *hash;
+    int64_t written, written_back;
+};
+
+static bool is_folder(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+static void find_folder(char out[PATH_MAX], const char *target)
+{
+    char copy[PATH_MAX];
+    bool meant_as_folder = is_folder(target) || target[strlen(target) - 1] == '/';
+
+    snprintf(copy, sizeof(copy), "%s", target);
+    snprintf(out, PATH_MAX, "%s", meant_as_folder ? target : dirname(copy));
+}
+
+enum defrag_code dfg_snapshot_check_target(const char *target, struct defrag_error *err)
+{
+    char folder[PATH_MAX];
+    struct stat info;
+
+    if (!is_folder(target) && lstat(target, &info) == 0) {
+        dfg_fail(err, DEFRAG_EINVAL, "--snapshot: %s exists, and is never replaced", target);
+        return dfg_hint(err, "Give a new name, or a folder to have each snapshot named for you.");
+    }
+    find_folder(folder, target);
+    if (access(folder, W_OK | X_OK) != 0)
+        return dfg_fail(err, DEFRAG_EINVAL, "--snapshot: cannot write to %s: %s", folder,
+                        strerror(errno));
+    return DEFRAG_OK;
+}
+
+enum defrag_code dfg_snapshot_check_folder(const char *target, struct defrag_error *err)
+{
+    if (!is_folder(target))
+        return dfg_fail(err, DEFRAG_EINVAL,
+                        "--snapshot: %s must be a folder, as each run saves one", target);
+    return dfg_snapshot_check_target(target, err);
+}
+
+static enum defrag_code fail_to_write(const struct dfg_snapshot_file *file,
+                                      struct defrag_error *err)
+{
+    return dfg_fail(err, DEFRAG_EFAILED, "cannot write %s: %s", file->path, strerror(errno));
+}
+
+static enum defrag_code check_room(const struct dfg_snapshot_file *file, int64_t size,
+                                   struct defrag_error *err)
+{
+    struct statvfs disk;
+
+    if (statvfs(file->folder, &disk) != 0)
+        return fail_to_write(file, err);
+
+    int64_t free_bytes = (int64_t)(disk.f_bavail * disk.f_frsize);
+    if (free_bytes - LEAVE_FREE >= size)
+        return DEFRAG_OK;
+    return dfg_fail(err, DEFRAG_EFAILED, "%s has %s free, too little for %s with %s to spare",
+                    file->folder, DFG_SIZE(free_bytes), DFG_SIZE(size), DFG_SIZE(LEAVE_FREE));
+}
+
+static enum defrag_code create(struct dfg_snapshot_file *file, struct defrag_error *err)
+{
+    char template[PATH_MAX];
+
+    errno = ENAMETOOLONG;
+    if (snprintf(template, PATH_MAX, "%s.part-XXXXXX", file->path) >= PATH_MAX)
+        return fail_to_write(file, err);
+
+    int fd = mkostemp(template, O_CLOEXEC);
+    if (fd < 0)
+        return fail_to_write(file, err);
+    memcpy(file->temporary, template, sizeof(template));
+    if (!(file->stream = fdopen(fd, "w"))) {
+        close(fd);
+        return dfg_fail_memory(err);
+    }
+    setvbuf(file->stream, NULL, _IONBF, 0);
+    return DEFRAG_OK;
+}
+
+enum defrag_code dfg_snapshot_file_open(struct dfg_snapshot_file **out, const char *target,
+                                        const char *name, int64_t size, struct defrag_error *err)
+{
+    struct dfg_snapshot_file *file = *out = calloc(1, sizeof(*file));
+
+    if (!file || !(file->hash = EVP_MD_CTX_new()) || !EVP_DigestInit(file->hash, EVP_sha256()))
+        return dfg_fail_memory(err);
+    find_folder(file->folder, target);
+    if (is_folder(target))
+        snprintf(file->path, PATH_MAX, "%s%s%s", target,
+                 target[strlen(target) - 1] == '/' ? "" : "/", name);
+    else
+        snprintf(file->path, PATH_MAX, "%s", target);
+    return check_room(file, size, err) != DEFRAG_OK ? err->code : create(file, err);
+}
+
+enum defrag_code dfg_snapshot_file_write(struct dfg_snapshot_file *file, const void *data,
+                                         size_t size, struct defrag_error *err)
+{
+    if (fwrite(data, 1, size, file->stream) != size)
+        return fail_to_write(file, err);
+    EVP_DigestUpdate(file->hash, data, size);
+    file->written += (int64_t)size;
+    if (file->written - file->written_back >= WRITE_BACK_EVERY) {
+        sync_file_range(fileno(file->stream), file->written_back, 0, SYNC_FILE_RANGE_WRITE);
+        file->written_back = file->written;
+    }
+    return DEFRAG_OK;
+}
+
+static bool sync_folder(const char *folder)
+{
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool synced = fd >= 0 && fsync(fd) == 0;
+
+    if (fd >= 0)
+        close(fd);
+    return synced;
+}
+
+enum defrag_code dfg_snapshot_file_finish(struct dfg_snapshot_file *file, const void *digest,
+                                          size_t size, struct defrag_error *err)
+{
+    unsigned char ours[EVP_MAX_MD_SIZE];
+    unsigned length = 0;
+
+    if (!EVP_DigestFinal(file->hash, ours, &length) || size != length ||
+        memcmp(ours, digest, size) != 0)
+        return dfg_fail(err, DEFRAG_EFAILED, "what arrived does not match etcd's SHA-256");
+    /* Unlike rename(), link() never replaces a file. */
+    if (fwrite(digest, 1, size, file->stream) != size || fsync(fileno(file->stream)) != 0 ||
+        link(file->temporary, file->path) != 0)
+        return fail_to_write(file, err);
+    unlink(file->temporary);
+    file->temporary[0] = '\0';
+    if (sync_folder(file->folder))
+        return DEFRAG_OK;
+    fail_to_write(file, err);
+    unlink(file->path);
+    return err->code;
+}
+
+const char *dfg_snapshot_file_path(const struct dfg_snapshot_file *file)
+{
+    return file->path;
+}
+
+void dfg_snapshot_file_free(struct dfg_snapshot_file *file)
+{
+    if (!file)
+        return;
+    if (file->stream)
+        fclose(file->stream);
+    if (file->temporary[0])
+        unlink(file->temporary);
+    EVP_MD_CTX_free(file->hash);
+    free(file);
+}
