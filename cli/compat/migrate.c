@@ -104,7 +104,6 @@ static const struct foreign foreigners[] = {
      */
     { { "write-out", 'w', true }, refused, "Use -o table, -o json or -o yaml.", FLAG_ONLY },
     { { "auth-jwt-token", 0, true }, refused, "Use --user with --password-file.", FLAG_ONLY },
-    { { "data-dir", 0, true }, refused, "For a stopped member, use `etcdutl defrag`.", FLAG_ONLY },
     { { "debug", 0, false }, noted, "Use --verbose.", FLAG_ONLY },
     { { "hex", 0, false }, noted, "Member IDs are always in hex.", FLAG_ONLY },
     { { "max-request-bytes", 0, true }, noted, bounded, FLAG_ONLY },

@@ -1,6 +1,7 @@
 /* Marks each member as due, or as skipped with a reason. */
 #include "core/assess.h"
 
+#include "core/disk.h"
 #include "core/forecast.h"
 #include "util/error.h"
 
@@ -199,5 +200,5 @@ bool dfg_sizes_in_doubt(const struct dfg_cluster *cluster,
     DFG_EACH_MEMBER (member, cluster)
         if (is_in_doubt(member, settings))
             return true;
-    return false;
+    return dfg_short_of_disk(cluster) != NULL;
 }

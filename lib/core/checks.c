@@ -1,6 +1,7 @@
 /* The safety checks. Each finds one kind of obstacle to a sweep. */
 #include "core/checks.h"
 
+#include "core/disk.h"
 #include "core/etcd_version.h"
 #include "core/health.h"
 
@@ -144,4 +145,20 @@ struct dfg_step dfg_check_max_pause(const struct dfg_situation *now)
     if (limit != DFG_UNKNOWN && now->next->record.forecast.pause_ms > limit)
         return dfg_blocked_by(DFG_OVER_MAX_PAUSE, now->next);
     return DFG_UNDECIDED;
+}
+
+/* A preset's folder is only a guess, so a problem with that one is a warning. */
+struct dfg_step dfg_check_data_dir(const struct dfg_situation *now)
+{
+    if (now->settings->data_dir && (now->next || now->to_compact) && !dfg_disk_owner(now->cluster))
+        return dfg_blocked_by(DFG_WRONG_DATA_DIR, NULL);
+    return DFG_UNDECIDED;
+}
+
+/* Before the first member, whichever that is, so that a sweep does not stop halfway. */
+struct dfg_step dfg_check_disk(const struct dfg_situation *now)
+{
+    const struct dfg_member *member = dfg_short_of_disk(now->cluster);
+
+    return member ? dfg_blocked_by(DFG_SHORT_OF_DISK, member) : DFG_UNDECIDED;
 }

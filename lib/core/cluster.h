@@ -85,6 +85,14 @@ struct dfg_marker {
     char holder[256];
 };
 
+/* The data folder on this machine. All zero if there is none to read. */
+struct dfg_disk {
+    uint64_t member, cluster; /* Whose it is. */
+    int64_t free;
+    int64_t leftovers, leftover_bytes; /* Of db.tmp files. */
+    char problem[512];                 /* Why it could not be read. */
+};
+
 struct dfg_cluster {
     uint64_t id;
     char id_text[17];
@@ -94,6 +102,7 @@ struct dfg_cluster {
     struct dfg_member members[DFG_MAX_MEMBERS];
     struct dfg_alarm alarms[DFG_MAX_ALARMS];
     struct dfg_marker lock, inflight, drained;
+    struct dfg_disk disk;
     bool markers_known;      /* Some member let us read the two. */
     bool loopback_only;      /* All members advertise one loopback URL, as under k0s. */
     bool membership_changed; /* Since the sweep began. members[] is still the old list. */

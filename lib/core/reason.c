@@ -41,6 +41,8 @@ static const struct {
     [DFG_DEADLINE_EXCEEDED] = { "DeadlineExceeded", "" },
     [DFG_MEMBER_FAILED] = { "MemberFailed", "" },
     [DFG_SNAPSHOT_FAILED] = { "SnapshotFailed", "" },
+    [DFG_DISK_UNKNOWN] = { "DiskUnknown", "" },
+    [DFG_DISK_TOO_FULL] = { "DiskTooFull", "" },
     [DFG_COMPACTION_FAILED] = { "CompactionFailed", "" },
     [DFG_HOOK_FAILED] = { "HookFailed", "" },
     [DFG_STILL_NOSPACE] = { "StillNoSpace", "" },

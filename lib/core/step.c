@@ -262,6 +262,7 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         dfg_check_local_can_lock,
         dfg_check_spare_member,
         dfg_check_versions,
+        dfg_check_data_dir,
         dfg_check_deadline,
         dfg_check_lock,
         clear_inflight,
@@ -279,7 +280,8 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         NULL, /* Done, unless a member is due. */
     };
     static dfg_stage *const for_the_member[] = {
-        dfg_check_max_pause, rest, exclude_others, save_snapshot, hand_over, before_member, NULL,
+        dfg_check_disk, dfg_check_max_pause, rest,          exclude_others,
+        save_snapshot,  hand_over,           before_member, NULL,
     };
     const struct dfg_situation now = {
         .cluster = cluster,

@@ -1,6 +1,7 @@
 /* Implements struct dfg_world: keeps a link for each URL, and an exchange for each running call. */
 #include "etcd/client.h"
 
+#include "etcd/data_dir.h"
 #include "etcd/exchange.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -138,8 +139,8 @@ struct dfg_world *dfg_client_new(const struct dfg_connection *connection,
         free(client);
         return NULL;
     }
-    client->world = (struct dfg_world){ client_start, client_abandon, client_wait,
-                                        client_now,   client_date,    client_random };
+    client->world = (struct dfg_world){ client_start, client_abandon, client_wait,      client_now,
+                                        client_date,  client_random,  dfg_data_dir_read };
     client->connection = connection;
     client->settings = settings;
     client->caller = caller;

@@ -1,4 +1,4 @@
-/* A sweep's only access to the outside: start a call, wait, and read the clock.
+/* A sweep's only access to the outside: start a call, wait, and read the clock or a disk.
  * client.c implements it for real etcd, and the simulation has its own. */
 #ifndef DFG_WORLD_H
 #define DFG_WORLD_H
@@ -56,6 +56,8 @@ struct dfg_call {
     struct dfg_call *next_running; /* The session's list of running calls. */
 };
 
+struct dfg_disk;
+
 struct dfg_world {
     void (*start)(struct dfg_world *world, struct dfg_call *call);
     /* Gives up on a call that is not done. That does not stop the server. */
@@ -65,6 +67,7 @@ struct dfg_world {
     int64_t (*now)(struct dfg_world *world);  /* Milliseconds. Never steps back. */
     int64_t (*date)(struct dfg_world *world); /* Unix seconds. */
     uint64_t (*random)(struct dfg_world *world);
+    void (*read_disk)(struct dfg_disk *out, const char *data_dir);
 };
 
 #endif

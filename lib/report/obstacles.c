@@ -30,6 +30,22 @@ void dfg_hint_at_learner(struct defrag_error *why, const struct dfg_member *lear
              learner->id_text);
 }
 
+void dfg_append_disk_problem(char *out, size_t size, const struct dfg_cluster *cluster)
+{
+    const struct dfg_disk *disk = &cluster->disk;
+    const struct dfg_member *member = dfg_cluster_find(cluster, disk->member);
+
+    if (*disk->problem)
+        dfg_append(out, size, "%s", disk->problem);
+    else if (disk->cluster != cluster->id)
+        dfg_append(out, size, "the folder holds the data of another cluster");
+    else if (member)
+        dfg_append(out, size, "the folder holds the data of %s, which is not the local member",
+                   member->name);
+    else
+        dfg_append(out, size, "the folder holds the data of a member that has been removed");
+}
+
 static void corrupt_alarm(const struct scene *scene)
 {
     DEFER(scene, "the CORRUPT alarm is raised for %s, so no member is safe to touch",
@@ -154,6 +170,29 @@ static void no_room_for_lock(const struct scene *scene)
     suggest(scene, "Or, if no other runner is at work, do without the lock:", "run --lock=false");
 }
 
+static void wrong_data_dir(const struct scene *scene)
+{
+    DEFER(scene, "--data-dir cannot be used to check the free disk: ");
+    dfg_append_disk_problem(scene->why->message, sizeof(scene->why->message), scene->cluster);
+    dfg_hint(
+        scene->why,
+        "Give the --data-dir of the member on this machine, and run as a user who may read it.");
+}
+
+static void short_of_disk(const struct scene *scene)
+{
+    const struct dfg_disk *disk = &scene->cluster->disk;
+    int64_t needed = scene->member->record.forecast.disk_needed;
+
+    DEFER(scene, "the disk of %s has %s free, and a defragmentation needs %s: it is %s short",
+          scene->member->name, DFG_SIZE(disk->free), DFG_SIZE(needed),
+          DFG_SIZE(needed - disk->free));
+    if (disk->leftovers)
+        dfg_hint(scene->why, "Removing member/snap/db.tmp.* from its data folder frees %s.",
+                 DFG_SIZE(disk->leftover_bytes));
+    suggest(scene, "Make room on that disk, then:", "run");
+}
+
 static void over_max_pause(const struct scene *scene)
 {
     const struct dfg_forecast *forecast = &scene->member->record.forecast;
@@ -267,6 +306,8 @@ void dfg_explain_obstacle(struct defrag_error *why, struct dfg_step step,
         [DFG_RULE_NEEDS_QUOTA] = rule_needs_quota,
         [DFG_RULE_DIVIDES_BY_ZERO] = rule_divides_by_zero,
         [DFG_NO_ROOM_FOR_LOCK] = no_room_for_lock,
+        [DFG_WRONG_DATA_DIR] = wrong_data_dir,
+        [DFG_SHORT_OF_DISK] = short_of_disk,
         [DFG_OVER_MAX_PAUSE] = over_max_pause,
         [DFG_LEADER_RETURNS] = leader_returns,
         [DFG_DRAINED_OUT_OF_SCOPE] = drained_out_of_scope,

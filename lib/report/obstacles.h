@@ -11,5 +11,7 @@ void dfg_explain_obstacle(struct defrag_error *why, struct dfg_step step,
 
 /* Adds a line to the hint with the ways to shrink a learner. */
 void dfg_hint_at_learner(struct defrag_error *why, const struct dfg_member *learner);
+/* Says why dfg_disk_owner() is NULL. */
+void dfg_append_disk_problem(char *out, size_t size, const struct dfg_cluster *cluster);
 
 #endif

@@ -1,10 +1,12 @@
 /* The words of the warnings. Every command gives the same ones for the same cluster. */
 #include "report/warnings.h"
 
+#include "core/disk.h"
 #include "core/etcd_version.h"
 #include "core/forecast.h"
 #include "core/step.h"
 #include "options/expression.h"
+#include "report/obstacles.h"
 
 #include <string.h>
 
@@ -87,8 +89,30 @@ static void warn_of_alert(struct dfg_advice *advice, const struct dfg_member *me
                  : "");
 }
 
+static void warn_of_disk(struct dfg_advice *advice)
+{
+    const struct dfg_cluster *cluster = advice->cluster;
+    const struct dfg_member *owner = dfg_disk_owner(cluster);
+    bool matters = advice->options->sweep.data_dir ||
+                   dfg_report_count(advice->report, DEFRAG_SKIPPED) < cluster->count;
+    char problem[512] = "";
+
+    /* A defragmentation that is running has such a file too. */
+    if (owner && cluster->disk.leftovers && owner->seen.health == DEFRAG_HEALTHY)
+        WARN(advice,
+             "a failed defragmentation left %s in member/snap/db.tmp.* of %s; remove that to get "
+             "the disk space back",
+             DFG_SIZE(cluster->disk.leftover_bytes), owner->name);
+    if (!owner && matters && (cluster->disk.member || *cluster->disk.problem)) {
+        dfg_append_disk_problem(problem, sizeof(problem), cluster);
+        WARN(advice, "the local member's free disk is not checked: %s; --data-dir names its folder",
+             problem);
+    }
+}
+
 void dfg_warn_of_members(struct dfg_advice *advice, const struct dfg_cluster *cluster)
 {
+    warn_of_disk(advice);
     DFG_EACH_MEMBER (member, cluster)
         if (dfg_is_failing_learner(member))
             WARN(advice, "the learner %s is %s: %s", member->name,

@@ -4,6 +4,9 @@
 #include "etcd/probe.h"
 #include "report/warnings.h"
 
+#include <limits.h>
+#include <stdio.h>
+
 enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason)
 {
     state->report->reason = reason;
@@ -62,6 +65,20 @@ static void skip_those_done(struct dfg_state *state)
             member->record.reason = DFG_ALREADY_DONE;
 }
 
+static void read_disk(struct dfg_state *state)
+{
+    const struct dfg_distribution *preset = state->session.connection->distribution;
+    const char *root = state->options->connection.host_root;
+    char folder[PATH_MAX];
+
+    if (state->settings->data_dir) {
+        state->session.world->read_disk(&state->cluster->disk, state->settings->data_dir);
+    } else if (preset && preset->data_dir) {
+        snprintf(folder, sizeof(folder), "%s%s", root ? root : "", preset->data_dir);
+        state->session.world->read_disk(&state->cluster->disk, folder);
+    }
+}
+
 bool dfg_observe(struct dfg_state *state)
 {
     state->caller.step = DEFRAG_STEP_PROBE;
@@ -78,6 +95,7 @@ bool dfg_observe(struct dfg_state *state)
     }
     check_lock_is_ours(state);
     skip_those_done(state);
+    read_disk(state);
     dfg_assess(state->cluster, &state->progress, state->settings);
     dfg_warn_of_cluster(&state->advice);
     state->progress.elapsed_ms = dfg_uptime(&state->session) - state->started_at;

@@ -133,7 +133,7 @@ void runner_start(struct runner *runner, enum defrag_command command, int64_t at
 {
     static char stacks[RUNNERS][STACK_SIZE];
 
-    runner->world = (struct dfg_world){ start, abandon, yield, now, date, draw };
+    runner->world = (struct dfg_world){ start, abandon, yield, now, date, draw, NULL };
     runner->name = (char)('A' + (runner - sim.runners));
     runner->options.caller.cancel = &runner->cancel;
     if (sim.hooks)

@@ -1,0 +1,127 @@
+/* Finds whose data a folder holds, the free space beside its database, and leftover copies. */
+#include "etcd/data_dir.h"
+
+#include "util/text.h"
+
+#include "etcd.pb-c.h"
+
+#include <dirent.h>
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define METADATA_RECORD 1
+#define WAL_HEAD 256
+
+static DIR *open_subfolder(struct dfg_disk *out, const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof(path), "%s/member/%s", folder, name);
+
+    DIR *opened = opendir(path);
+    if (!opened)
+        dfg_format(out->problem, sizeof(out->problem), "cannot read %s: %s", path, strerror(errno));
+    return opened;
+}
+
+static const char *next_match(DIR *folder, const char *pattern)
+{
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (fnmatch(pattern, entry->d_name, 0) == 0)
+            return entry->d_name;
+    return NULL;
+}
+
+static void read_record(struct dfg_disk *out, const uint8_t *data, size_t size)
+{
+    Dfg__WalRecord *record = dfg__wal_record__unpack(NULL, size, data);
+    Dfg__WalMetadata *metadata =
+        record && record->type == METADATA_RECORD
+            ? dfg__wal_metadata__unpack(NULL, record->data.len, record->data.data)
+            : NULL;
+
+    if (metadata) {
+        out->member = metadata->member_id;
+        out->cluster = metadata->cluster_id;
+    }
+    dfg__wal_metadata__free_unpacked(metadata, NULL);
+    dfg__wal_record__free_unpacked(record, NULL);
+}
+
+/* Each WAL file begins with a checksum record and then the member's and the cluster's ID. A record
+ * follows a little-endian word that holds its size, and is padded to a multiple of 8 bytes. */
+static void read_wal_head(struct dfg_disk *out, DIR *folder, const char *name)
+{
+    int fd = openat(dirfd(folder), name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    uint8_t head[WAL_HEAD] = { 0 };
+    uint64_t word = 0;
+
+    if (fd < 0)
+        return;
+
+    bool whole = read(fd, head, sizeof(head)) == sizeof(head);
+    close(fd);
+    for (size_t at = 0; whole && !out->member && at + sizeof(word) <= sizeof(head);) {
+        memcpy(&word, head + at, sizeof(word));
+        at += sizeof(word);
+
+        size_t size = (uint32_t)le64toh(word);
+        if (size > sizeof(head) - at)
+            return;
+        read_record(out, head + at, size);
+        at += (size + 7) / 8 * 8;
+    }
+}
+
+static void read_owner(struct dfg_disk *out, const char *folder)
+{
+    DIR *wal = open_subfolder(out, folder, "wal");
+
+    if (!wal)
+        return;
+    for (const char *name; !out->member && (name = next_match(wal, "*.wal"));)
+        read_wal_head(out, wal, name);
+    closedir(wal);
+    if (!out->member)
+        dfg_format(out->problem, sizeof(out->problem),
+                   "no file in %s/member/wal says whose data this is", folder);
+}
+
+static void read_space(struct dfg_disk *out, DIR *snap)
+{
+    struct statvfs disk;
+    struct stat info;
+
+    if (fstatat(dirfd(snap), "db", &info, 0) != 0 || fstatvfs(dirfd(snap), &disk) != 0) {
+        dfg_format(out->problem, sizeof(out->problem), "cannot find its member/snap/db: %s",
+                   strerror(errno));
+        return;
+    }
+    out->free = (int64_t)(disk.f_bavail * disk.f_frsize);
+    for (const char *name; (name = next_match(snap, "db.tmp*"));) {
+        out->leftovers++;
+        if (fstatat(dirfd(snap), name, &info, 0) == 0)
+            out->leftover_bytes += info.st_blocks * S_BLKSIZE;
+    }
+}
+
+void dfg_data_dir_read(struct dfg_disk *out, const char *folder)
+{
+    *out = (struct dfg_disk){ 0 };
+
+    DIR *snap = open_subfolder(out, folder, "snap");
+    if (!snap)
+        return;
+    read_space(out, snap);
+    closedir(snap);
+    if (!out->problem[0])
+        read_owner(out, folder);
+}

@@ -1,0 +1,10 @@
+/* What a member's data folder on this machine tells. It is only read. */
+#ifndef DFG_DATA_DIR_H
+#define DFG_DATA_DIR_H
+
+#include "core/cluster.h"
+
+/* On failure, out->member is 0 and out->problem says why. */
+void dfg_data_dir_read(struct dfg_disk *out, const char *folder);
+
+#endif
