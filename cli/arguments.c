@@ -34,7 +34,7 @@ static enum defrag_code check_words(const struct command_line *line, struct defr
         if (strcmp(line->given[i].name, "password") == 0 ||
             strcmp(line->given[i].name, "user") == 0)
             first = "...";
-    return bad_usage(err, "The commands are status, plan, run and reconcile.",
+    return bad_usage(err, "The commands are status, plan, run, hold and reconcile.",
                      "unknown command \"%.40s\"", first);
 }
 
@@ -51,15 +51,18 @@ static enum defrag_code choose_command(enum defrag_command *command,
     if (dry_run && *command == DEFRAG_RECONCILE)
         return bad_usage(err, "Try one object with: etcd-defrag plan -f FILE",
                          "reconcile has no dry run");
+    if (dry_run && *command == DEFRAG_HOLD)
+        return bad_usage(err, "`etcd-defrag status` shows any hold.", "hold has no dry run");
     if (dry_run && *command != DEFRAG_STATUS)
         *command = DEFRAG_PLAN;
     if (!*command && migrate_suggest_run(given, err) != DEFRAG_OK)
         return err->code;
     if (!*command)
-        return bad_usage(err,
-                         "The commands are status, plan, run and reconcile; --help has the flags. "
-                         "Start with:\n  etcd-defrag status",
-                         "no command was given, so nothing was touched");
+        return bad_usage(
+            err,
+            "The commands are status, plan, run, hold and reconcile; --help has the flags. "
+            "Start with:\n  etcd-defrag status",
+            "no command was given, so nothing was touched");
     return migrate_check(given, err);
 }
 

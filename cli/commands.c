@@ -7,6 +7,7 @@ const struct command commands[] = {
     { "status", DEFRAG_STATUS, "Show members, sizes, alarms and what to do next" },
     { "plan", DEFRAG_PLAN, "Show what run would do now" },
     { "run", DEFRAG_RUN, "Defragment the members that are due" },
+    { "hold", DEFRAG_HOLD, "Keep every runner off a cluster for a while" },
     { "reconcile", DEFRAG_RECONCILE, "Carry out EtcdDefrag and EtcdDefragPolicy objects" },
 };
 

@@ -7,12 +7,13 @@
 #define MAX_FLAGS 128
 #define FIRST_KEY 256
 
-static const char usage[] = "status|plan|run|reconcile";
+static const char usage[] = "status|plan|run|hold|reconcile";
 static const char about[] =
     "Give an etcd cluster its disk space back without hurting it.\n\n"
     "  status      Show members, sizes and alarms, and what to do next\n"
     "  plan        Show what run would do now, and what it would cost\n"
     "  run         Defragment what is due: one member at a time, the leader last\n"
+    "  hold        Keep every runner off a cluster, as during an upgrade\n"
     "  reconcile   Carry out EtcdDefrag and EtcdDefragPolicy objects\n"
     "  completion  Print the completions for bash, zsh or fish"
     "\v"

@@ -167,6 +167,7 @@ static int carry_out(enum defrag_command command, struct defrag_options *options
         result.code = command == DEFRAG_STATUS ? defrag_status(&report, options, &result)
                       : command == DEFRAG_PLAN ? defrag_plan(&report, options, &result)
                       : command == DEFRAG_RUN  ? defrag_run(&report, options, &result)
+                      : command == DEFRAG_HOLD ? defrag_hold(&report, options, &result)
                                                : defrag_reconcile(options, &result);
     progress_clear(&progress);
     if (report)

@@ -96,7 +96,9 @@ static void show_cluster(FILE *out, const struct defrag_report *report)
         print_labelled(out, RED, "Alarm: ", line);
     }
     if (*row_text(summary, "lock_holder"))
-        print_labelled(out, YELLOW, "Lock: ", row_text(summary, "lock_holder"));
+        print_labelled(out, YELLOW,
+                       row_number(summary, "hold_until") == DEFRAG_UNKNOWN ? "Lock: " : "Hold: ",
+                       row_text(summary, "lock_holder"));
     if (*row_text(summary, "inflight"))
         print_labelled(out, YELLOW, "In flight: ", row_text(summary, "inflight"));
     EACH_ROW (row, report, DEFRAG_MEMBERS) {

@@ -218,7 +218,7 @@ enum defrag_code migrate_suggest_run(struct given_flags given, struct defrag_err
     /* A line that was cut short would do something else. */
     bool whole = *line && strlen(line) < MAX_LINE - 1;
     snprintf(hint, sizeof(hint),
-             "The commands are status, plan, run and reconcile.\n"
+             "The commands are status, plan, run, hold and reconcile.\n"
              "If this job was written for ahrtr/etcd-defrag, %s%s%s\n"
              "See etcd-defrag-migration(7).",
              whole ? "this does what it did:\n  etcd-defrag run"

@@ -33,6 +33,11 @@ struct command {
     int64_t record_wait_ms;      /* How long to retry writing the record. */
 };
 
+static bool sweeps(const struct command *command)
+{
+    return command->kind == DEFRAG_PLAN || command->kind == DEFRAG_RUN;
+}
+
 static bool was_given(const struct command *command, const char *name)
 {
     return dfg_option_source(command->given, name) != DFG_DEFAULT;
@@ -103,6 +108,8 @@ static void suggest_preset(struct defrag_error *err, const struct command *comma
     struct dfg_preset preset;
     struct defrag_error ambiguous;
 
+    if (command->kind == DEFRAG_HOLD)
+        return;
     if (dfg_preset_find(&preset, NULL, command->options.connection.host_root, &ambiguous) !=
         DEFRAG_OK) {
         dfg_hint(err, "Also, %s. %s", ambiguous.message, ambiguous.hint);
@@ -140,8 +147,7 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
     const struct defrag_options *options = &command->options;
 
     if (dfg_options_check(options, command->kind, err) || dfg_libcurl_start(err) ||
-        (options->command.filename && command->kind != DEFRAG_STATUS &&
-         read_manifest(command, err)))
+        (options->command.filename && sweeps(command) && read_manifest(command, err)))
         return err->code;
     if (will_record(command) &&
         (!options->kube.cluster_name || strlen(options->kube.cluster_name) > 253)) {
@@ -151,7 +157,7 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
     if (command->kind == DEFRAG_RUN && options->command.metrics_file &&
         dfg_metrics_check_file(options->command.metrics_file, err))
         return err->code;
-    if (command->kind != DEFRAG_STATUS && options->sweep.snapshot &&
+    if (sweeps(command) && options->sweep.snapshot &&
         dfg_snapshot_check_target(options->sweep.snapshot, err))
         return err->code;
     if (!needs_cluster(command))
@@ -406,4 +412,10 @@ enum defrag_code defrag_run(struct defrag_report **report, const struct defrag_o
                             struct defrag_error *err)
 {
     return run_command(report, DEFRAG_RUN, options, err);
+}
+
+enum defrag_code defrag_hold(struct defrag_report **report, const struct defrag_options *options,
+                             struct defrag_error *err)
+{
+    return run_command(report, DEFRAG_HOLD, options, err);
 }

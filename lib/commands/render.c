@@ -11,7 +11,7 @@
 /* report->resource holds a run's metadata and limits, or a whole policy. */
 static cJSON *document_of(const struct defrag_report *report)
 {
-    if (report->command == DEFRAG_STATUS)
+    if (report->command == DEFRAG_STATUS || report->command == DEFRAG_HOLD)
         return dfg_status_json(report);
 
     cJSON *object = report->resource ? dfg_json_parse(report->resource, strlen(report->resource))

@@ -91,6 +91,8 @@ bool dfg_is_locked_out(const struct dfg_situation *now)
 
 struct dfg_step dfg_check_lock(const struct dfg_situation *now)
 {
+    if (now->cluster->lock.hold_until)
+        return dfg_blocked_by(DFG_ON_HOLD, NULL);
     return dfg_is_locked_out(now) ? dfg_blocked_by(DFG_LOCKED_OUT, NULL) : DFG_UNDECIDED;
 }
 

@@ -82,6 +82,9 @@ struct dfg_marker {
     uint64_t member; /* Whom the inflight key names, or 0 if that cannot be read. */
     bool counted;    /* The inflight key has the count of calls that its member had before. */
     struct dfg_call_count defrags;
+    int64_t hold_until; /* For a lock key that is a hold: its end, in Unix seconds. Else 0. */
+    int64_t
+        hold_revision; /* Its revision. This stays set once it has ended and counts as absent. */
     char holder[256];
 };
 

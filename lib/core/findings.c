@@ -68,6 +68,8 @@ enum dfg_runner_finding dfg_find_other_runner(const struct dfg_cluster *cluster)
 {
     uint64_t named = cluster->inflight.member;
 
+    if (cluster->lock.hold_until)
+        return DFG_HOLD_IN_PLACE;
     if (cluster->lock.present)
         return DFG_RUNNER_HOLDS_LOCK;
     if (!cluster->inflight.present)

@@ -26,6 +26,7 @@ bool dfg_is_failing_learner(const struct dfg_member *member);
 /* What the lock and inflight keys say about other runners. */
 enum dfg_runner_finding {
     DFG_NO_RUNNER,
+    DFG_HOLD_IN_PLACE,
     DFG_RUNNER_HOLDS_LOCK,
     DFG_INFLIGHT_LEFT_OVER, /* The member that it names is healthy again, or gone. */
     DFG_INFLIGHT_UNSETTLED, /* We cannot see that it is. */

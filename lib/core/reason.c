@@ -43,6 +43,7 @@ static const struct {
     [DFG_SNAPSHOT_FAILED] = { "SnapshotFailed", "" },
     [DFG_DISK_UNKNOWN] = { "DiskUnknown", "" },
     [DFG_DISK_TOO_FULL] = { "DiskTooFull", "" },
+    [DFG_HELD] = { "Held", "" },
     [DFG_COMPACTION_FAILED] = { "CompactionFailed", "" },
     [DFG_HOOK_FAILED] = { "HookFailed", "" },
     [DFG_STILL_NOSPACE] = { "StillNoSpace", "" },

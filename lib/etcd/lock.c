@@ -1,136 +1,28 @@
-/* Reads and writes the runners' keys, through leases and transactions. */
+/* Reads and writes the runners' keys. */
 #include "etcd/lock.h"
+
+#include "etcd/writes.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <time.h>
 
 #define LOCK_TTL_SECONDS 60
 #define SCRATCH_TTL_SECONDS 10
 /* A Defragment needs a renewal this recent, so that the lease outlasts a delay in sending it. */
 #define RENEWAL_GOOD_FOR (30 * DFG_SECOND)
-#define RELEASE_ATTEMPTS 3
 #define VALUE_SIZE 512
+#define HOLD_LABEL "hold until "
 #define COUNT_LABEL "; calls="
 #define COUNT_SIZE 64
 
-/* Makes the call through a healthy voter, and waits for it. The caller drops it. */
-static bool call_healthy_voter(struct dfg_session *session, struct dfg_call *call, unsigned attempt,
-                               const char *purpose, struct defrag_error *why)
+/* The lock key is absent, or is still the hold that the last probe read. */
+static Dfg__Compare lock_key_is_unchanged(const struct dfg_cluster *cluster)
 {
-    const struct dfg_member *member = dfg_healthy_voter(session, attempt);
-
-    if (!member) {
-        call->fault = DFG_FAULT_UNSENT;
-        dfg_fail(why, DEFRAG_EDEFERRED, "cannot %s: no member is healthy", purpose);
-        return false;
-    }
-    call->url = member->url;
-    dfg_call_start(session, call);
-    dfg_await(session, call, 1, DFG_CANCEL_IMMEDIATE);
-    if (call->fault)
-        dfg_fail(why, DEFRAG_EDEFERRED, "cannot %s through %s: %s", purpose, member->name,
-                 call->cause);
-    return !call->fault;
-}
-
-/* We choose the ID, so that a lease whose reply was lost can still be revoked. */
-static int64_t new_lease_id(const struct dfg_session *session)
-{
-    return (int64_t)(session->world->random(session->world) >> 1 | 1);
-}
-
-static enum dfg_fault grant_lease(struct dfg_session *session, int64_t id, int64_t ttl,
-                                  const char *purpose, struct defrag_error *why)
-{
-    Dfg__LeaseGrantRequest request = DFG__LEASE_GRANT_REQUEST__INIT;
-    struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_LEASE_GRANT, &request);
-
-    request.id = id;
-    request.ttl = ttl;
-    call_healthy_voter(session, &call, 0, purpose, why);
-    dfg_call_drop(session, &call);
-    return call.fault;
-}
-
-static bool revoke_lease(struct dfg_session *session, int64_t id)
-{
-    Dfg__LeaseRequest request = DFG__LEASE_REQUEST__INIT;
-    struct defrag_error why;
-
-    request.id = id;
-    for (unsigned attempt = 0;
-         attempt < RELEASE_ATTEMPTS && dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE;
-         attempt++) {
-        struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_LEASE_REVOKE, &request);
-
-        call_healthy_voter(session, &call, attempt, "revoke a lease", &why);
-        dfg_call_drop(session, &call);
-        if (!call.fault || call.fault == DFG_FAULT_NO_LEASE)
-            return true;
-        if (dfg_healthy_voter(session, attempt + 1) == dfg_healthy_voter(session, attempt))
-            break;
-    }
-    return false;
-}
-
-static Dfg__Compare compare(ProtobufCBinaryData key, Dfg__CompareTarget target, int64_t value)
-{
-    Dfg__Compare condition = DFG__COMPARE__INIT;
-
-    condition.key = key;
-    condition.target = target;
-    condition.lease = target == DFG__COMPARE_TARGET__LEASE ? value : 0;
-    condition.mod_revision = target == DFG__COMPARE_TARGET__MOD ? value : 0;
-    return condition;
-}
-
-/* One put or delete, made only if all its conditions hold. */
-struct change {
-    const char *purpose;
-    Dfg__Compare conditions[2];
-    size_t condition_count;
-    Dfg__PutRequest *put;
-    Dfg__DeleteRequest *remove;
-};
-
-/* Returns the revision of the change, or 0 if it was not made or we cannot tell. */
-static int64_t commit_change(struct dfg_session *session, struct change *change,
-                             struct defrag_error *why)
-{
-    Dfg__Compare *conditions[] = { &change->conditions[0], &change->conditions[1] };
-    Dfg__Operation operation = DFG__OPERATION__INIT;
-    Dfg__Operation *operations[] = { &operation };
-    Dfg__TxnRequest request = DFG__TXN_REQUEST__INIT;
-    struct dfg_call call = dfg_call_to(session, NULL, DFG_RPC_TXN, &request);
-    int64_t revision = 0;
-
-    operation.request_put = change->put;
-    operation.request_delete_range = change->remove;
-    request.compare = conditions;
-    request.n_compare = change->condition_count;
-    request.success = operations;
-    request.n_success = 1;
-    if (call_healthy_voter(session, &call, 0, change->purpose, why)) {
-        const Dfg__Txn *reply = call.reply;
-
-        revision = reply->succeeded && reply->header ? reply->header->revision : 0;
-        dfg_fail(why, DEFRAG_EDEFERRED, "cannot %s: another runner came first", change->purpose);
-    }
-    dfg_call_drop(session, &call);
-    return revision;
-}
-
-static ProtobufCBinaryData append_holder(char *text, size_t size, const struct dfg_session *session)
-{
-    char host[128] = "";
-
-    gethostname(host, sizeof(host) - 1);
-    dfg_append(text, size, "%s (pid %d%s%s) since %s", host, (int)getpid(),
-               session->caller->object ? ", for " : "",
-               session->caller->object ? session->caller->object : "",
-               dfg_date_words(session->world->date(session->world)).text);
-    return (ProtobufCBinaryData){ strlen(text), (uint8_t *)text };
+    if (!cluster->lock.hold_revision)
+        return dfg_compare(DFG_BYTES(DFG_LOCK_KEY), DFG__COMPARE_TARGET__VERSION, 0);
+    return dfg_compare(DFG_BYTES(DFG_LOCK_KEY), DFG__COMPARE_TARGET__MOD,
+                       cluster->lock.hold_revision);
 }
 
 bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why)
@@ -140,22 +32,62 @@ bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why)
     char holder[512] = "";
 
     dfg_lock_release(session);
-    lock->lease = new_lease_id(session);
+    lock->lease = dfg_new_lease_id(session);
     lock->renewed_at = dfg_uptime(session);
     lock->next_renewal = lock->renewed_at + DFG_RENEW_EVERY;
     put.key = DFG_BYTES(DFG_LOCK_KEY);
-    put.value = append_holder(holder, sizeof(holder), session);
+    put.value = dfg_append_holder(holder, sizeof(holder), session);
     put.lease = lock->lease;
 
-    struct change change = { .purpose = "take the lock",
-                             .put = &put,
-                             .condition_count = 1,
-                             .conditions = { compare(put.key, DFG__COMPARE_TARGET__VERSION, 0) } };
-    lock->held = !grant_lease(session, lock->lease, LOCK_TTL_SECONDS, change.purpose, why) &&
-                 commit_change(session, &change, why) > 0;
+    struct dfg_change change = { .purpose = "take the lock",
+                                 .put = &put,
+                                 .condition_count = 1,
+                                 .conditions = { lock_key_is_unchanged(session->cluster) } };
+    lock->held = !dfg_grant_lease(session, lock->lease, LOCK_TTL_SECONDS, change.purpose, why) &&
+                 dfg_commit_change(session, &change, why) > 0;
     if (!lock->held)
         dfg_lock_release(session);
     return lock->held;
+}
+
+bool dfg_hold_write(struct dfg_session *session, int64_t until, const char *reason,
+                    struct defrag_error *why)
+{
+    struct dfg_marker *key = &session->cluster->lock;
+    int64_t seconds = until - session->world->date(session->world);
+    Dfg__PutRequest put = DFG__PUT_REQUEST__INIT;
+    struct dfg_change change = { .purpose = "write the hold",
+                                 .put = &put,
+                                 .condition_count = 1,
+                                 .conditions = { lock_key_is_unchanged(session->cluster) } };
+    char value[VALUE_SIZE];
+
+    dfg_format(value, sizeof(value), HOLD_LABEL "%s%s%s%s by ", dfg_date_words(until).text,
+               reason ? " (" : "", reason ? reason : "", reason ? ")" : "");
+    put.key = DFG_BYTES(DFG_LOCK_KEY);
+    put.value = dfg_append_holder(value, sizeof(value), session);
+    put.lease = dfg_new_lease_id(session);
+    /* A lease whose write seemed to fail is left to expire: the write may have been made. */
+    if (dfg_grant_lease(session, put.lease, seconds + 1, change.purpose, why) ||
+        !dfg_commit_change(session, &change, why))
+        return false;
+    if (key->hold_revision && key->lease)
+        dfg_revoke_lease(session, key->lease);
+    *key = (struct dfg_marker){ .present = true, .lease = put.lease, .hold_until = until };
+    dfg_format(key->holder, sizeof(key->holder), "%s", value);
+    return true;
+}
+
+bool dfg_hold_delete(struct dfg_session *session, struct defrag_error *why)
+{
+    const struct dfg_marker *hold = &session->cluster->lock;
+
+    if (!dfg_delete_key(session, DFG_BYTES(DFG_LOCK_KEY), hold->hold_revision, "release the hold",
+                        why))
+        return false;
+    if (hold->lease)
+        dfg_revoke_lease(session, hold->lease);
+    return true;
 }
 
 bool dfg_lock_release(struct dfg_session *session)
@@ -165,7 +97,7 @@ bool dfg_lock_release(struct dfg_session *session)
     lock->held = false;
     dfg_call_drop(session, &lock->renewal);
     lock->renewal.url = NULL;
-    if (lock->lease && revoke_lease(session, lock->lease))
+    if (lock->lease && dfg_revoke_lease(session, lock->lease))
         lock->lease = 0;
     return lock->lease == 0;
 }
@@ -189,42 +121,27 @@ bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
     }
     dfg_format(value, sizeof(value), "%s ", member->id_text);
     put.key = DFG_BYTES(DFG_INFLIGHT_KEY);
-    append_holder(value, sizeof(value) - COUNT_SIZE, session);
+    dfg_append_holder(value, sizeof(value) - COUNT_SIZE, session);
     dfg_append(value, sizeof(value), COUNT_LABEL "%lld@%lld", (long long)member->seen.defrags.calls,
                (long long)member->seen.defrags.started_at);
     put.value = (ProtobufCBinaryData){ strlen(value), (uint8_t *)value };
 
-    struct change change = {
+    struct dfg_change change = {
         .purpose = "write " DFG_INFLIGHT_KEY,
         .put = &put,
         .condition_count = 2,
-        .conditions = { compare(DFG_BYTES(DFG_LOCK_KEY), DFG__COMPARE_TARGET__LEASE,
-                                session->lock.lease),
-                        compare(put.key, DFG__COMPARE_TARGET__VERSION, 0) },
+        .conditions = { dfg_compare(DFG_BYTES(DFG_LOCK_KEY), DFG__COMPARE_TARGET__LEASE,
+                                    session->lock.lease),
+                        dfg_compare(put.key, DFG__COMPARE_TARGET__VERSION, 0) },
     };
-    *revision = commit_change(session, &change, why);
+    *revision = dfg_commit_change(session, &change, why);
     return *revision > 0;
-}
-
-static bool delete_key(struct dfg_session *session, ProtobufCBinaryData key, int64_t revision,
-                       const char *purpose, struct defrag_error *why)
-{
-    Dfg__DeleteRequest remove = DFG__DELETE_REQUEST__INIT;
-
-    remove.key = key;
-
-    struct change change = { .purpose = purpose,
-                             .remove = &remove,
-                             .condition_count = 1,
-                             .conditions = {
-                                 compare(remove.key, DFG__COMPARE_TARGET__MOD, revision) } };
-    return commit_change(session, &change, why) > 0;
 }
 
 bool dfg_inflight_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why)
 {
-    return delete_key(session, DFG_BYTES(DFG_INFLIGHT_KEY), revision, "delete " DFG_INFLIGHT_KEY,
-                      why);
+    return dfg_delete_key(session, DFG_BYTES(DFG_INFLIGHT_KEY), revision,
+                          "delete " DFG_INFLIGHT_KEY, why);
 }
 
 bool dfg_drained_mark(int64_t *revision, struct dfg_session *session,
@@ -235,23 +152,23 @@ bool dfg_drained_mark(int64_t *revision, struct dfg_session *session,
 
     dfg_format(value, sizeof(value), "%s ", member->id_text);
     put.key = DFG_BYTES(DFG_DRAINED_KEY);
-    put.value = append_holder(value, sizeof(value), session);
+    put.value = dfg_append_holder(value, sizeof(value), session);
 
-    struct change change = {
+    struct dfg_change change = {
         .purpose = "write " DFG_DRAINED_KEY,
         .put = &put,
         .condition_count = 1,
-        .conditions = { compare(DFG_BYTES(DFG_LOCK_KEY), DFG__COMPARE_TARGET__LEASE,
-                                session->lock.lease) },
+        .conditions = { dfg_compare(DFG_BYTES(DFG_LOCK_KEY), DFG__COMPARE_TARGET__LEASE,
+                                    session->lock.lease) },
     };
-    *revision = commit_change(session, &change, why);
+    *revision = dfg_commit_change(session, &change, why);
     return *revision > 0;
 }
 
 bool dfg_drained_clear(struct dfg_session *session, int64_t revision, struct defrag_error *why)
 {
-    return delete_key(session, DFG_BYTES(DFG_DRAINED_KEY), revision, "delete " DFG_DRAINED_KEY,
-                      why);
+    return dfg_delete_key(session, DFG_BYTES(DFG_DRAINED_KEY), revision, "delete " DFG_DRAINED_KEY,
+                          why);
 }
 
 Dfg__RangeRequest dfg_runner_keys_request(void)
@@ -302,7 +219,20 @@ static void read_key(struct dfg_marker *out, const Dfg__KeyValue *pair, bool nam
     dfg_format(out->holder, sizeof(out->holder), "%s", *holder ? holder : "an unnamed runner");
 }
 
-void dfg_runner_keys_read(struct dfg_cluster *cluster, const Dfg__Range *range)
+/* An election gives every lease its full term again, so a hold ends by the time in its value. */
+static void read_hold(struct dfg_marker *lock, int64_t now)
+{
+    struct tm parts = { 0 };
+
+    if (!strptime(lock->holder, HOLD_LABEL "%Y-%m-%dT%H:%M:%SZ", &parts))
+        return;
+    lock->hold_revision = lock->mod_revision;
+    lock->hold_until = timegm(&parts);
+    if (lock->hold_until <= now)
+        *lock = (struct dfg_marker){ .lease = lock->lease, .hold_revision = lock->hold_revision };
+}
+
+void dfg_runner_keys_read(struct dfg_cluster *cluster, const Dfg__Range *range, int64_t now)
 {
     cluster->lock = cluster->inflight = cluster->drained = (struct dfg_marker){ 0 };
     cluster->markers_known = range != NULL;
@@ -314,18 +244,19 @@ void dfg_runner_keys_read(struct dfg_cluster *cluster, const Dfg__Range *range)
         else if (is_key(range->kvs[i], DFG_DRAINED_KEY))
             read_key(&cluster->drained, range->kvs[i], true);
     }
+    read_hold(&cluster->lock, now);
 }
 
 enum dfg_fault dfg_write_nothing(struct dfg_session *session, int64_t rest_ms,
                                  struct defrag_error *why)
 {
-    int64_t id = new_lease_id(session);
-    enum dfg_fault fault = grant_lease(session, id, SCRATCH_TTL_SECONDS, "grant a lease", why);
+    int64_t id = dfg_new_lease_id(session);
+    enum dfg_fault fault = dfg_grant_lease(session, id, SCRATCH_TTL_SECONDS, "grant a lease", why);
 
     if (fault)
         return fault;
     dfg_sleep(session, rest_ms);
-    revoke_lease(session, id);
+    dfg_revoke_lease(session, id);
     dfg_sleep(session, rest_ms);
     return DFG_FAULT_NONE;
 }

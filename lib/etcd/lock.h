@@ -4,6 +4,7 @@
  * line of text:
  *
  *   /etcd-defrag/lock           HOST (pid N) since TIME
+ *                               hold until TIME (REASON) by HOST (pid N) since TIME
  *   /etcd-defrag/inflight       HEX-MEMBER-ID HOST (pid N) since TIME; calls=COUNT@START
  *   /etcd-defrag/left-drained   HEX-MEMBER-ID HOST (pid N) since TIME
  *
@@ -19,6 +20,11 @@ bool dfg_lock_take(struct dfg_session *session, struct defrag_error *why);
 /* Revokes our lease, if any. Returns false if it may still exist. */
 bool dfg_lock_release(struct dfg_session *session);
 
+/* Both act on the lock key only if it is as the last probe read it. reason may be NULL. */
+bool dfg_hold_write(struct dfg_session *session, int64_t until, const char *reason,
+                    struct defrag_error *why);
+bool dfg_hold_delete(struct dfg_session *session, struct defrag_error *why);
+
 /* Writes the inflight key if the lock is still ours, and gives the key's revision. */
 bool dfg_inflight_claim(int64_t *revision, struct dfg_session *session,
                         const struct dfg_member *member, struct defrag_error *why);
@@ -32,7 +38,7 @@ bool dfg_drained_clear(struct dfg_session *session, int64_t revision, struct def
 
 /* One range covers all three keys. range is NULL if no member could be read. */
 Dfg__RangeRequest dfg_runner_keys_request(void);
-void dfg_runner_keys_read(struct dfg_cluster *cluster, const Dfg__Range *range);
+void dfg_runner_keys_read(struct dfg_cluster *cluster, const Dfg__Range *range, int64_t now);
 
 /* Grants a short lease and revokes it: a write that every member commits and checks against its
  * quota, and that leaves no revision behind. It sleeps for rest_ms after each call. */

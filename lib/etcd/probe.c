@@ -137,7 +137,7 @@ static const Dfg__MemberList *read_cluster(const struct probe *probe)
             best = trust;
         }
     }
-    dfg_runner_keys_read(cluster, newest);
+    dfg_runner_keys_read(cluster, newest, probe->session->world->date(probe->session->world));
     return list;
 }
 

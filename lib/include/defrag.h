@@ -53,6 +53,7 @@ enum defrag_command {
     DEFRAG_PLAN = 2,
     DEFRAG_RUN = 4,
     DEFRAG_RECONCILE = 8,
+    DEFRAG_HOLD = 16,
 };
 
 /* The library owns these, and later releases may add fields at the end. */
@@ -268,6 +269,10 @@ DEFRAG_API enum defrag_code defrag_plan(struct defrag_report **report,
 DEFRAG_API enum defrag_code defrag_run(struct defrag_report **report,
                                        const struct defrag_options *options,
                                        struct defrag_error *err);
+/* Keeps every runner off the cluster for the option "for", or with "release" ends that. */
+DEFRAG_API enum defrag_code defrag_hold(struct defrag_report **report,
+                                        const struct defrag_options *options,
+                                        struct defrag_error *err);
 /* Calls the observer from several threads, but one call at a time. */
 DEFRAG_API enum defrag_code defrag_reconcile(const struct defrag_options *options,
                                              struct defrag_error *err);
@@ -340,6 +345,10 @@ struct defrag_fleet;
 
 /* Whether "all-namespaces" or "selector" was set, and not just read from a variable. */
 DEFRAG_API bool defrag_options_select_fleet(const struct defrag_options *options);
+/* Keeps every runner off the cluster for the option "for", or with "release" ends that. */
+DEFRAG_API enum defrag_code defrag_hold(struct defrag_report **report,
+                                        const struct defrag_options *options,
+                                        struct defrag_error *err);
 /* Calls the observer from several threads, but one call at a time. On failure too, *fleet says
  * what happened; it is NULL only when out of memory. */
 DEFRAG_API enum defrag_code defrag_fleet_status(struct defrag_fleet **fleet,

@@ -3,10 +3,14 @@
 #include "options/rule.h"
 #include "options/table.h"
 
+#include <string.h>
+
+#define MAX_REASON 120
+
 static enum defrag_code refuse_for_command(const struct defrag_option_info *info,
                                            struct defrag_error *err)
 {
-    static const char *const names[] = { "status", "plan", "run", "reconcile" };
+    static const char *const names[] = { "status", "plan", "run", "reconcile", "hold" };
     const char *comma = "";
 
     dfg_fail(err, DEFRAG_EINVAL, "--%s does not apply to this command, but only to", info->name);
@@ -46,11 +50,24 @@ static enum defrag_code check_conflicts(const struct defrag_options *options,
     return dfg_rule_check(rule, DFG_AS_FLAGS, err);
 }
 
+static enum defrag_code check_hold(const struct dfg_hold_settings *hold, struct defrag_error *err)
+{
+    if (hold->release && hold->length != DFG_UNKNOWN)
+        return dfg_fail(err, DEFRAG_EINVAL, "--release cannot be combined with --for");
+    if (!hold->release && hold->length == DFG_UNKNOWN)
+        return dfg_fail(err, DEFRAG_EINVAL, "hold needs --for, as in --for=2h, or --release");
+    if (hold->reason && strlen(hold->reason) > MAX_REASON)
+        return dfg_fail(err, DEFRAG_EINVAL, "--reason may have at most %d bytes", MAX_REASON);
+    return DEFRAG_OK;
+}
+
 enum defrag_code dfg_options_check(const struct defrag_options *options,
                                    enum defrag_command command, struct defrag_error *err)
 {
     if (command == DEFRAG_STATUS && defrag_options_select_fleet(options))
         return dfg_fail(err, DEFRAG_EINVAL, "-A and -l need defrag_fleet_status()");
+    if (command == DEFRAG_HOLD && check_hold(&options->hold, err) != DEFRAG_OK)
+        return err->code;
     return check_conflicts(options, command, err);
 }
 

@@ -16,6 +16,7 @@ struct defrag_options {
     struct dfg_connection_settings connection;
     struct dfg_sweep_settings sweep;
     struct dfg_command_settings command;
+    struct dfg_hold_settings hold;
     struct dfg_kube_settings kube;
     struct dfg_controller_settings controller;
     struct dfg_caller caller;

@@ -69,6 +69,13 @@ struct dfg_command_settings {
     int64_t ttl, history_limit;
 };
 
+/* What only hold needs. */
+struct dfg_hold_settings {
+    int64_t length;
+    const char *reason;
+    bool release;
+};
+
 /* Which API server to ask, and about which objects. */
 struct dfg_kube_settings {
     const char *kubeconfig, *context, *namespace_name, *cluster_name, *selector;

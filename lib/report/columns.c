@@ -38,6 +38,7 @@ static struct cell summary_cell(const struct defrag_report *report, const char *
         TEXT("lock_holder", cluster->lock.holder),
         TEXT("inflight", inflight ? inflight->name : cluster->inflight.holder),
         TEXT("snapshot", report->snapshot),
+        NUMBER_IF("hold_until", cluster->lock.hold_until, cluster->lock.hold_until),
         NUMBER("code", report->result.code),
         NUMBER("attention", report->attention),
         NUMBER("started_at", report->started_at),

@@ -193,6 +193,12 @@ static void short_of_disk(const struct scene *scene)
     suggest(scene, "Make room on that disk, then:", "run");
 }
 
+static void on_hold(const struct scene *scene)
+{
+    DEFER(scene, "the cluster is on %s", scene->cluster->lock.holder);
+    suggest(scene, "No runner touches it until then. To end the hold now:", "hold --release");
+}
+
 static void over_max_pause(const struct scene *scene)
 {
     const struct dfg_forecast *forecast = &scene->member->record.forecast;
@@ -308,6 +314,7 @@ void dfg_explain_obstacle(struct defrag_error *why, struct dfg_step step,
         [DFG_NO_ROOM_FOR_LOCK] = no_room_for_lock,
         [DFG_WRONG_DATA_DIR] = wrong_data_dir,
         [DFG_SHORT_OF_DISK] = short_of_disk,
+        [DFG_ON_HOLD] = on_hold,
         [DFG_OVER_MAX_PAUSE] = over_max_pause,
         [DFG_LEADER_RETURNS] = leader_returns,
         [DFG_DRAINED_OUT_OF_SCOPE] = drained_out_of_scope,

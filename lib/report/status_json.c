@@ -68,9 +68,12 @@ cJSON *dfg_status_json(const struct defrag_report *report)
     static const struct field prefix[] = {
         { "prefix", "prefix" }, { "keys", "keys" }, { "bytes", "bytes" }, { NULL, NULL }
     };
+    int64_t hold_until = report->cluster.lock.hold_until;
     cJSON *json = cJSON_CreateObject();
 
     if (add_fields(json, summary, report, DEFRAG_SUMMARY, 0) &&
+        (!hold_until ||
+         cJSON_AddStringToObject(json, "holdUntil", dfg_date_words(hold_until).text)) &&
         add_rows(json, "members", member, report, DEFRAG_MEMBERS) &&
         add_rows(json, "alarms", alarm, report, DEFRAG_ALARMS) &&
         add_rows(json, "warnings", NULL, report, DEFRAG_WARNINGS) &&

@@ -41,6 +41,8 @@ static bool is_used_up(const struct defrag_options *options, const struct dfg_op
 
 static bool is_irrelevant(const char *command, const struct dfg_option *option)
 {
+    if (dfg_starts_with(command, "hold"))
+        return !(option->info.commands & DEFRAG_HOLD);
     if (option->traits & DFG_TRAIT_RULE)
         return dfg_starts_with(command, "status") || has_flag(command, "all");
     return dfg_starts_with(command, "status") &&

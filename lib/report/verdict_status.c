@@ -41,6 +41,9 @@ static void explain_other_runner(struct dfg_advice *advice, enum dfg_runner_find
     switch (finding) {
     case DFG_NO_RUNNER:
         break;
+    case DFG_HOLD_IN_PLACE:
+        dfg_say_more(advice, "; the cluster is on hold, so no run starts");
+        break;
     case DFG_RUNNER_HOLDS_LOCK:
         dfg_say_more(advice, "; another runner holds the lock, so a sweep may be under way");
         break;

@@ -9,5 +9,6 @@ void dfg_status(struct dfg_state *state);
 void dfg_status_without_keys(struct dfg_state *state);
 void dfg_plan(struct dfg_state *state);
 void dfg_run(struct dfg_state *state);
+void dfg_hold(struct dfg_state *state);
 
 #endif

@@ -83,7 +83,8 @@ static enum defrag_code run_in(command_body *body, struct dfg_world *world,
     carry_out(state, body);
 
     /* What we saw while being interrupted proves nothing about the cluster. */
-    bool run_has_ended = report->command == DEFRAG_RUN && report->cluster.count > 0;
+    bool run_has_ended = (report->command == DEFRAG_RUN || report->command == DEFRAG_HOLD) &&
+                         report->cluster.count > 0;
     if (dfg_cancel_level_of(options->caller.cancel) != DFG_NOT_CANCELLED && !run_has_ended) {
         dfg_fail(state->why, DEFRAG_ECANCELLED, "stopped on request; nothing was touched");
         state->report->reason = DFG_CANCELLED;
@@ -111,7 +112,10 @@ static enum defrag_code run_for_real(command_body *body, struct defrag_report *r
 
 static command_body *body_of(enum defrag_command command)
 {
-    return command == DEFRAG_RUN ? dfg_run : command == DEFRAG_PLAN ? dfg_plan : dfg_status;
+    return command == DEFRAG_RUN    ? dfg_run
+           : command == DEFRAG_HOLD ? dfg_hold
+           : command == DEFRAG_PLAN ? dfg_plan
+                                    : dfg_status;
 }
 
 enum defrag_code dfg_sweep(struct defrag_report *report, const struct defrag_options *options,

@@ -14,7 +14,7 @@ static void read_keys(const Dfg__Range *range)
     static struct dfg_cluster cluster;
     struct dfg_prefix_tally tally = { 0 };
 
-    dfg_runner_keys_read(&cluster, range);
+    dfg_runner_keys_read(&cluster, range, 0);
     for (size_t i = 0; i < range->n_kvs; i++)
         if (range->kvs[i]->key.len > 0)
             dfg_prefixes_add(&tally, (const char *)range->kvs[i]->key.data, range->kvs[i]->key.len,
