@@ -179,6 +179,9 @@ spec:
                   description: How many members were defragmented.
                   type: integer
                   format: int32
+                snapshot:
+                  description: The file on the runner's machine to which this run saved a snapshot.
+                  type: string
                 compactedToRevision:
                   description: The revision to which this run compacted.
                   type: integer
