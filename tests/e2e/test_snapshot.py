@@ -80,7 +80,7 @@ def test_plan_and_a_run_with_nothing_to_do_save_none(shared, defrag, tmp_path):
     flags = [f"--snapshot={tmp_path}", *shared.flags]
     assert defrag("plan", "--all", *flags).concludes("would save a snapshot")
     defrag("run", *flags)
-    defrag("run", "--free-space-above=4000Ki", *flags)  # This one has to refresh the sizes first.
+    defrag("run", "--free-space-above=4600Ki", *flags)  # This one has to refresh the sizes first.
     assert list(tmp_path.iterdir()) == [] and shared.defragmented() == []
 
 
