@@ -345,10 +345,6 @@ struct defrag_fleet;
 
 /* Whether "all-namespaces" or "selector" was set, and not just read from a variable. */
 DEFRAG_API bool defrag_options_select_fleet(const struct defrag_options *options);
-/* Keeps every runner off the cluster for the option "for", or with "release" ends that. */
-DEFRAG_API enum defrag_code defrag_hold(struct defrag_report **report,
-                                        const struct defrag_options *options,
-                                        struct defrag_error *err);
 /* Calls the observer from several threads, but one call at a time. On failure too, *fleet says
  * what happened; it is NULL only when out of memory. */
 DEFRAG_API enum defrag_code defrag_fleet_status(struct defrag_fleet **fleet,

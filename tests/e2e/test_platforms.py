@@ -136,3 +136,13 @@ def test_talos_names_the_user_that_may_read_its_files(node, defrag, tmp_path, fl
     as_in_a_pod = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
     run = defrag("status", *flags, under=as_in_a_pod, expect=2)
     assert run.says("permission denied", "runAsUser: 60") and not run.says("sudo")
+
+
+def test_a_preset_checks_its_data_folder_and_only_warns_if_it_is_missing(node, defrag, tmp_path):
+    cluster = node("kubeadm").start()
+    assert defrag("plan", "--all").says("free disk is not checked")
+    (tmp_path / "var/lib/etcd").rename(tmp_path / "empty")
+    (tmp_path / "var/lib/etcd").symlink_to(cluster[0].flags["data-dir"])
+    (tmp_path / "var/lib/etcd/member/snap/db.tmp.1").write_bytes(bytes(MIB))
+    run = defrag("plan", "--all")
+    assert run.says("left 1.0 MiB in member/snap/db.tmp.* of m1") and not run.says("not checked")

@@ -13,7 +13,6 @@ FOREIGN = [
     ("cluster", "false", 2, "--member"),
     ("cluster", "maybe", 2, "true or false"),
     ("exclude-localhost", "true", 0, None),
-    ("discovery-srv", "etcd.invalid", 2, "--endpoints"),
     ("discovery-srv-name", "events", 0, None),
     ("insecure-discovery", "false", 0, None),
     ("insecure-transport", "true", 0, None),
@@ -47,8 +46,6 @@ def test_each_works_or_names_ours(defrag, idle_cluster, flag, value, status, equ
     source = variable(flag) if as_variable else f"--{flag}"
     args, env = ([], {source: value}) if as_variable else ([f"{source}={value}"], {})
     env[variable("endpoints")] = f"127.0.0.1:{idle_cluster[0].port}"
-    if flag == "discovery-srv" and as_variable:
-        status = 0  # With endpoints beside it, a variable is only a leftover.
     run = defrag("plan", *args, env=env, expect=status)
     assert run.says(source, equivalent) if equivalent else source not in run.output
 
@@ -57,7 +54,6 @@ def test_each_works_or_names_ours(defrag, idle_cluster, flag, value, status, equ
     (["-d", "etcd.invalid"], {}, 2, "--endpoints"),
     (["-w", "json"], {}, 2, "-o json"),
     (["--auth-jwt-token=s3cret"], {}, 2, "--user"),
-    (["--data-dir", "/var/lib/etcd"], {}, 2, "etcdutl"),
     (["--debug"], {}, 0, "--verbose"),
     (["--hex"], {}, 0, "--hex has no effect"),
     (["--max-request-bytes=1", "--max-recv-bytes=1"], {}, 0, "--max-recv-bytes has no effect"),
@@ -69,13 +65,6 @@ def test_each_works_or_names_ours(defrag, idle_cluster, flag, value, status, equ
 def test_etcdctls_flags_and_stray_variables(defrag, idle_cluster, args, env, status, equivalent):
     run = defrag("plan", *idle_cluster.flags, *args, env=env, expect=status)
     assert run.says(equivalent) and not run.says("s3cret")
-
-
-def test_discovery_alone_never_falls_back_to_this_host(defrag, tmp_path):
-    # The file would stop it too, before anything is dialled.
-    run = defrag("plan", f"--cacert={tmp_path}/none", expect=2,
-                 env={"ETCDCTL_DISCOVERY_SRV": "etcd.invalid"})
-    assert run.says("ETCDCTL_DISCOVERY_SRV is not supported")
 
 
 @pytest.mark.parametrize("args, env", [
@@ -133,7 +122,7 @@ def test_a_job_of_variables_without_cluster_keeps_to_its_endpoint(defrag, cluste
     ("--endpoints=a:1 --endpoints=https://b:1 --insecure-transport=false --compaction=0",
      "--endpoints=https://a:1,https://b:1 --compaction=0 --all"),
     ("-d etcd.invalid --compaction=false --command-timeout=2m --keepalive-time=1s",
-     "--endpoints=HOST:PORT --compaction=false --defrag-timeout=2m --all"),
+     "--discovery-srv=etcd.invalid --compaction=false --defrag-timeout=2m --all"),
     ("--endpoints=a:1,b:1 --user=root --password s3cret --compaction=false",
      "--endpoints=a:1,b:1 --user=root --compaction=false --all"),
     ("--endpoints=https://root:s3cret@a:1 --cluster --compaction=false",
