@@ -2,7 +2,7 @@
 # URLs that the members advertise must be reachable too.
 #
 # For TLS add ca.crt, and for a client certificate tls.crt and tls.key. For a user add username
-# and password.
+# and password. To point at the credentials that a platform already keeps, see platforms/.
 apiVersion: v1
 kind: Secret
 metadata:
