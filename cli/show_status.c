@@ -64,16 +64,35 @@ static void show_prefixes(FILE *out, struct table *table, const struct defrag_re
 {
     static const char *const headings[] = { "PREFIX", ">KEYS", ">BYTES", NULL };
     struct row summary = { report, DEFRAG_SUMMARY, 0 };
+    const char *under = row_text(summary, "under");
 
+    if (!*under && defrag_report_rows(report, DEFRAG_PREFIXES) == 0)
+        return;
     table_start(table, headings);
     EACH_ROW (row, report, DEFRAG_PREFIXES) {
         table_add(table, PLAIN, "%s", row_text(row, "prefix"));
         table_add(table, PLAIN, "%" PRId64, row_number(row, "keys"));
         add_size(table, row_number(row, "bytes"));
     }
-    table_add(table, BOLD, "all keys");
-    table_add(table, PLAIN, "%" PRId64, row_number(summary, "live_keys"));
-    add_size(table, row_number(summary, "live_bytes"));
+    table_add(table, BOLD, "all keys%s%s", *under ? " under " : "", under);
+    table_add(table, PLAIN, "%" PRId64, row_number(summary, *under ? "under_keys" : "live_keys"));
+    add_size(table, row_number(summary, *under ? "under_bytes" : "live_bytes"));
+    fputc('\n', out);
+    table_print(out, table, 0);
+}
+
+static void show_rewritten_keys(FILE *out, struct table *table, const struct defrag_report *report)
+{
+    static const char *const headings[] = { "MOST REWRITTEN KEY", ">WRITES", ">BYTES", NULL };
+
+    if (defrag_report_rows(report, DEFRAG_REWRITTEN_KEYS) == 0)
+        return;
+    table_start(table, headings);
+    EACH_ROW (row, report, DEFRAG_REWRITTEN_KEYS) {
+        table_add(table, PLAIN, "%s", row_text(row, "key"));
+        table_add(table, PLAIN, "%" PRId64, row_number(row, "version"));
+        add_size(table, row_number(row, "bytes"));
+    }
     fputc('\n', out);
     table_print(out, table, 0);
 }
@@ -113,7 +132,7 @@ static void show_cluster(FILE *out, const struct defrag_report *report)
 void show_status(FILE *out, struct table *table, const struct defrag_report *report)
 {
     show_members(out, table, report);
-    if (defrag_report_rows(report, DEFRAG_PREFIXES) > 0)
-        show_prefixes(out, table, report);
+    show_prefixes(out, table, report);
+    show_rewritten_keys(out, table, report);
     show_cluster(out, report);
 }

@@ -19,8 +19,8 @@ static void rank(struct dfg_prefix_tally *tally, struct dfg_open_prefix *closed)
     for (size_t i = 0; i < closed->length; i++)
         if (!closed->key[i])
             closed->key[i] = '?';
-    dfg_format(tally->top[at].prefix, sizeof(tally->top[at].prefix), "%.*s", (int)closed->length,
-               closed->key);
+    dfg_format(tally->top[at].prefix, sizeof(tally->top[at].prefix), "%s%.*s",
+               tally->under ? tally->under : "", (int)closed->length, closed->key);
     tally->top[at].keys = closed->keys;
     tally->top[at].bytes = closed->bytes;
 }
@@ -63,6 +63,12 @@ static bool is_inside(const struct dfg_open_prefix *prefix, const char *key, siz
 
 void dfg_prefixes_add(struct dfg_prefix_tally *tally, const char *key, size_t length, int64_t bytes)
 {
+    size_t common = tally->under ? strlen(tally->under) : 0;
+
+    if (length <= common)
+        return;
+    key += common;
+    length -= common;
     if (length > sizeof(tally->open[0].key))
         length = sizeof(tally->open[0].key);
     while (tally->depth > 0 && !is_inside(&tally->open[tally->depth - 1], key, length))
@@ -72,7 +78,7 @@ void dfg_prefixes_add(struct dfg_prefix_tally *tally, const char *key, size_t le
     for (size_t i = from; i < length && tally->depth < DFG_PREFIX_DEPTH; i++)
         if (key[i] == '/' || key[i] == ':')
             open_prefix(tally, key, i + 1);
-    if (tally->depth == 0 && length > 0)
+    if (tally->depth == 0)
         open_prefix(tally, key, stem_length(key, length));
     for (size_t i = 0; i < tally->depth; i++) {
         tally->open[i].keys++;

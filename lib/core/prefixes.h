@@ -8,7 +8,7 @@
 #define DFG_TOP_PREFIXES 20
 
 struct dfg_prefix {
-    char prefix[160];
+    char prefix[320];
     int64_t keys, bytes;
 };
 
@@ -16,8 +16,9 @@ struct dfg_prefix {
 
 /* Starts zeroed. */
 struct dfg_prefix_tally {
+    const char *under; /* What every key starts with, or NULL. Depth counts from its end. */
     struct dfg_open_prefix {
-        char key[128];
+        char key[128]; /* What follows `under`. */
         size_t length;
         int64_t keys, bytes, largest_child;
     } open[DFG_PREFIX_DEPTH];

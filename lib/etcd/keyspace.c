@@ -1,3 +1,4 @@
+/* Finds the compaction revision, and reads the keys page by page. */
 #include "etcd/keyspace.h"
 
 #include "core/order.h"
@@ -169,6 +170,9 @@ static enum defrag_code add_page(struct reading *reading, const Dfg__Range *page
         note_origin(&reading->origins, scan->history, pair);
         if (scan->tally)
             dfg_prefixes_add(scan->tally, (const char *)pair->key.data, pair->key.len, bytes);
+        if (scan->rewritten)
+            dfg_rewritten_add(scan->rewritten, (const char *)pair->key.data, pair->key.len,
+                              pair->version, bytes);
         scan->keys++;
         scan->bytes += bytes;
     }

@@ -3,6 +3,7 @@
 #define DFG_KEYSPACE_H
 
 #include "core/prefixes.h"
+#include "core/rewritten.h"
 #include "etcd/session.h"
 
 struct dfg_history {
@@ -21,6 +22,7 @@ struct dfg_scan {
     const char *prefix; /* Only the keys that start with this are read. */
     int64_t max_bytes, max_ms;
     struct dfg_prefix_tally *tally;
+    struct dfg_rewritten *rewritten;
     const struct dfg_history *history;
 
     /* Found. Bytes are those of keys and values. */

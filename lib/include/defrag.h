@@ -284,7 +284,8 @@ enum defrag_table {
     DEFRAG_MEMBERS = 1, /* In the order of the sweep. */
     DEFRAG_ALARMS = 2,
     DEFRAG_WARNINGS = 3,
-    DEFRAG_PREFIXES = 4, /* With the option "prefixes", largest first. */
+    DEFRAG_PREFIXES = 4,       /* With the option "prefixes", largest first. */
+    DEFRAG_REWRITTEN_KEYS = 5, /* With the option "prefixes", most often written first. */
 };
 
 /* Members come in the order of the sweep, and live as long as the report. NULL past the last. */

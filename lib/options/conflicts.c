@@ -38,6 +38,10 @@ static enum defrag_code check_conflicts(const struct defrag_options *options,
                         "-f cannot be combined with a rule flag: the manifest holds the rule");
     if (dfg_option_is_flag(options, "discovery-srv") && dfg_option_is_flag(options, "endpoints"))
         return dfg_fail(err, DEFRAG_EINVAL, "--discovery-srv cannot be combined with --endpoints");
+    if (dfg_option_is_flag(options, "under") && !options->command.prefixes)
+        return dfg_fail(err, DEFRAG_EINVAL, "--under needs --prefixes");
+    if (options->command.under && strlen(options->command.under) > DFG_MAX_UNDER)
+        return dfg_fail(err, DEFRAG_EINVAL, "--under takes up to %d bytes", DFG_MAX_UNDER);
     if (options->sweep.local && options->sweep.members)
         return dfg_fail(err, DEFRAG_EINVAL, "--local cannot be combined with --member");
     if (dfg_option_is_flag(options, "keep-revisions") && !options->sweep.compaction &&

@@ -9,6 +9,7 @@
 #include "defrag.h"
 #include "util/units.h"
 
+#define DFG_MAX_UNDER 180
 #define DFG_DEFAULT_FREE_SPACE (200 * DFG_MIB)
 #define DFG_DEFAULT_MIN_RECLAIM (32 * DFG_MIB)
 
@@ -65,6 +66,7 @@ struct dfg_sweep_settings {
 /* What status, plan and run read before a sweep, and where they put its result. */
 struct dfg_command_settings {
     const char *filename, *output, *metrics_file;
+    const char *under; /* Limits `prefixes` to the keys that start with it. */
     bool quiet, detailed_exitcode, prefixes, record;
     int64_t ttl, history_limit;
 };

@@ -163,6 +163,9 @@ const struct dfg_option dfg_option_table[] = {
     { { "prefixes", 0, NULL, "false", "Output",
         "status: show the key prefixes that fill the store", DEFRAG_STATUS },
       FIELD(BOOLEAN, command.prefixes), SINGLE },
+    { { "under", 0, "PREFIX", NULL, "Output",
+        "With --prefixes: look deeper, under this prefix", DEFRAG_STATUS },
+      FIELD(TEXT, command.under), SINGLE },
 
     { { "kubeconfig", 0, "FILE", NULL, "Kubernetes", "Use this kubeconfig", EVERY },
       FIELD(TEXT, kube.kubeconfig), REPEAT },

@@ -47,6 +47,9 @@ static struct cell summary_cell(const struct defrag_report *report, const char *
         NUMBER("kept_revisions", report->kept_revisions),
         NUMBER("live_keys", report->live_keys),
         NUMBER("live_bytes", report->live_bytes),
+        TEXT("under", report->under.prefix),
+        NUMBER_IF("under_keys", *report->under.prefix, report->under.keys),
+        NUMBER_IF("under_bytes", *report->under.prefix, report->under.bytes),
         NUMBER("defragmented", dfg_report_count(report, DEFRAG_DEFRAGMENTED)),
         NUMBER_IF("reclaimed", measured, reclaimed),
         NUMBER("compacted_to", report->compacted_to),
@@ -114,6 +117,17 @@ static struct cell prefix_cell(const struct dfg_prefix *prefix, const char *colu
     return pick(cells, DFG_COUNT(cells), column);
 }
 
+static struct cell rewritten_cell(const struct dfg_rewritten_key *key, const char *column)
+{
+    const struct cell cells[] = {
+        TEXT("key", key->key),
+        NUMBER("version", key->version),
+        NUMBER("bytes", key->bytes),
+    };
+
+    return pick(cells, DFG_COUNT(cells), column);
+}
+
 size_t defrag_report_rows(const struct defrag_report *report, enum defrag_table table)
 {
     switch (table) {
@@ -127,6 +141,8 @@ size_t defrag_report_rows(const struct defrag_report *report, enum defrag_table 
         return report->warning_count;
     case DEFRAG_PREFIXES:
         return report->prefix_count;
+    case DEFRAG_REWRITTEN_KEYS:
+        return report->rewritten.count;
     }
     return 0;
 }
@@ -145,6 +161,8 @@ static struct cell find_cell(const struct defrag_report *report, enum defrag_tab
         return pick(&TEXT("message", report->warnings[row]), 1, column);
     case DEFRAG_PREFIXES:
         return prefix_cell(&report->prefixes[row], column);
+    case DEFRAG_REWRITTEN_KEYS:
+        return rewritten_cell(&report->rewritten.top[row], column);
     default:
         return summary_cell(report, column);
     }

@@ -5,6 +5,7 @@
 #include "core/cluster.h"
 #include "core/findings.h"
 #include "core/prefixes.h"
+#include "core/rewritten.h"
 #include "options/options.h"
 #include "util/text.h"
 
@@ -31,6 +32,8 @@ struct defrag_report {
     enum dfg_kubernetes kubernetes; /* Looked into only where advice depends on it. */
     size_t prefix_count, warning_count;
     struct dfg_prefix prefixes[DFG_TOP_PREFIXES];
+    struct dfg_prefix under; /* The totals of a scan with --under. Otherwise its prefix is "". */
+    struct dfg_rewritten rewritten;
     char warnings[DFG_MAX_WARNINGS][512];
 
     struct defrag_member views[DFG_MAX_MEMBERS]; /* In sweep order, once the report has ended. */

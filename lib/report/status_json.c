@@ -52,6 +52,9 @@ cJSON *dfg_status_json(const struct defrag_report *report)
         { "keptRevisions", "kept_revisions" },
         { "liveKeys", "live_keys" },
         { "liveBytes", "live_bytes" },
+        { "under", "under" },
+        { "underKeys", "under_keys" },
+        { "underBytes", "under_bytes" },
         { "lockHolder", "lock_holder" },
         { "inflight", "inflight" },
         { NULL, NULL },
@@ -68,6 +71,9 @@ cJSON *dfg_status_json(const struct defrag_report *report)
     static const struct field prefix[] = {
         { "prefix", "prefix" }, { "keys", "keys" }, { "bytes", "bytes" }, { NULL, NULL }
     };
+    static const struct field rewritten[] = {
+        { "key", "key" }, { "version", "version" }, { "bytes", "bytes" }, { NULL, NULL }
+    };
     int64_t hold_until = report->cluster.lock.hold_until;
     cJSON *json = cJSON_CreateObject();
 
@@ -77,7 +83,10 @@ cJSON *dfg_status_json(const struct defrag_report *report)
         add_rows(json, "members", member, report, DEFRAG_MEMBERS) &&
         add_rows(json, "alarms", alarm, report, DEFRAG_ALARMS) &&
         add_rows(json, "warnings", NULL, report, DEFRAG_WARNINGS) &&
-        (report->prefix_count == 0 || add_rows(json, "prefixes", prefix, report, DEFRAG_PREFIXES)))
+        (report->prefix_count == 0 ||
+         add_rows(json, "prefixes", prefix, report, DEFRAG_PREFIXES)) &&
+        (report->rewritten.count == 0 ||
+         add_rows(json, "rewrittenKeys", rewritten, report, DEFRAG_REWRITTEN_KEYS)))
         return json;
     cJSON_Delete(json);
     return NULL;

@@ -12,17 +12,24 @@ static enum defrag_code list_prefixes(struct dfg_scan *scan, struct dfg_state *s
                                       struct defrag_error *err)
 {
     struct defrag_report *report = state->report;
-    struct dfg_prefix_tally tally = { 0 };
+    const char *under = state->options->command.under;
+    struct dfg_prefix_tally tally = { .under = under };
+    struct dfg_rewritten rewritten = { 0 };
 
-    *scan = (struct dfg_scan){ .max_bytes = INT64_MAX,
+    *scan = (struct dfg_scan){ .prefix = under,
+                               .max_bytes = INT64_MAX,
                                .max_ms = state->settings->deadline,
-                               .tally = &tally };
-    if (dfg_cluster_full(state->cluster))
+                               .tally = &tally,
+                               .rewritten = &rewritten };
+    if (!under && dfg_cluster_full(state->cluster))
         scan->history = dfg_find_history(state);
-    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "reading every key, to sum up the prefixes");
+    dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL,
+             "reading every key%s%s, to sum up the prefixes", under ? " under " : "",
+             under ? under : "");
 
     enum defrag_code code = dfg_keyspace_scan(scan, &state->session, err);
     scan->tally = NULL;
+    scan->rewritten = NULL;
     if (code != DEFRAG_OK)
         return code;
     if (!scan->complete)
@@ -30,8 +37,14 @@ static enum defrag_code list_prefixes(struct dfg_scan *scan, struct dfg_state *s
     dfg_prefixes_finish(&tally);
     memcpy(report->prefixes, tally.top, sizeof(report->prefixes));
     report->prefix_count = tally.count;
-    report->live_keys = scan->keys;
-    report->live_bytes = scan->bytes;
+    report->rewritten = rewritten;
+    if (under) {
+        report->under = (struct dfg_prefix){ .keys = scan->keys, .bytes = scan->bytes };
+        dfg_format(report->under.prefix, sizeof(report->under.prefix), "%s", under);
+    } else {
+        report->live_keys = scan->keys;
+        report->live_bytes = scan->bytes;
+    }
     return DEFRAG_OK;
 }
 
@@ -94,9 +107,10 @@ void dfg_status(struct dfg_state *state)
 
     dfg_survey_history(state);
 
-    /* The keys are read first, so that the verdict can rest on them. */
+    /* The keys are read first, so that the verdict can rest on them, if they are all there is. */
     bool failed = prefixes && list_prefixes(&all_keys, state, &err) != DEFRAG_OK;
-    advise(state, prefixes ? &all_keys : NULL, dfg_survey_filling);
+    advise(state, prefixes && !state->options->command.under ? &all_keys : NULL,
+           dfg_survey_filling);
     if (!failed)
         return;
     if (state->why->code != DEFRAG_OK) {
