@@ -6,8 +6,10 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <time.h>
 
 #define BAR_WIDTH 10
+#define DAY_SECONDS 86400
 
 static void add_quota_bar(struct table *table, const struct defrag_member *member)
 {
@@ -97,6 +99,47 @@ static void show_rewritten_keys(FILE *out, struct table *table, const struct def
     table_print(out, table, 0);
 }
 
+static struct defrag_words date_words(int64_t unix_seconds)
+{
+    struct defrag_words words = { "" };
+    time_t moment = (time_t)unix_seconds;
+    struct tm date;
+
+    if (gmtime_r(&moment, &date))
+        strftime(words.text, sizeof(words.text), "%Y-%m-%d %H:%M UTC", &date);
+    return words;
+}
+
+static struct defrag_words span_words(int64_t seconds)
+{
+    struct defrag_words words;
+    double days = (double)seconds / DAY_SECONDS;
+
+    if (days < 2)
+        return defrag_time_words((seconds < 60 ? seconds : seconds / 60 * 60) * 1000);
+    snprintf(words.text, sizeof(words.text), "%.0f days", days);
+    return words;
+}
+
+static void show_last_sweep(FILE *out, struct row summary)
+{
+    int64_t now = row_number(summary, "started_at");
+    int64_t swept_at = row_number(summary, "last_sweep_at");
+    int64_t full_at = row_number(summary, "quota_expected_at");
+    const char *host = row_text(summary, "last_sweep_by");
+
+    if (swept_at == DEFRAG_UNKNOWN)
+        return;
+    fprintf(out, "Last swept %s", date_words(swept_at).text);
+    if (swept_at <= now) /* The runner's clock may be ahead of ours. */
+        fprintf(out, " (%s ago)", span_words(now - swept_at).text);
+    fprintf(out, "%s%s\n", *host ? " by " : "", host);
+    if (full_at != DEFRAG_UNKNOWN)
+        fprintf(out,
+                "If the data keeps growing as it has since, it reaches the quota in about %s\n",
+                span_words(full_at - now).text);
+}
+
 static void show_cluster(FILE *out, const struct defrag_report *report)
 {
     struct row summary = { report, DEFRAG_SUMMARY, 0 };
@@ -110,6 +153,7 @@ static void show_cluster(FILE *out, const struct defrag_report *report)
     if (kept != DEFRAG_UNKNOWN)
         fprintf(out, ", keeping %" PRId64 " older revision%s", kept, kept == 1 ? "" : "s");
     fputc('\n', out);
+    show_last_sweep(out, summary);
     EACH_ROW (row, report, DEFRAG_ALARMS) {
         snprintf(line, sizeof(line), "%s on %s", row_text(row, "type"), row_text(row, "member"));
         print_labelled(out, RED, "Alarm: ", line);

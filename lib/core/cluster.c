@@ -198,6 +198,7 @@ const char *dfg_basis_name(enum defrag_basis basis)
         [DEFRAG_BASIS_OWN_HISTORY] = "OwnHistory",
         [DEFRAG_BASIS_PEER_HISTORY] = "PeerHistory",
         [DEFRAG_BASIS_PEER_MEASURED] = "PeerMeasured",
+        [DEFRAG_BASIS_LAST_SWEEP] = "LastSweep",
     };
 
     return names[basis];

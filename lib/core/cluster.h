@@ -96,6 +96,23 @@ struct dfg_disk {
     char problem[512];                 /* Why it could not be read. */
 };
 
+/* A member's most recent defragmentation by a run that held the lock. */
+struct dfg_past_defrag {
+    uint64_t id;
+    int64_t finished_at; /* Unix seconds. */
+    int64_t pause_ms;
+    int64_t in_use_before, in_use_after;
+};
+
+/* The last such run, from the sweep key. */
+struct dfg_last_sweep {
+    bool present;
+    int64_t finished_at;
+    char host[DFG_NAME_SIZE];
+    size_t count;
+    struct dfg_past_defrag members[DFG_MAX_MEMBERS];
+};
+
 struct dfg_cluster {
     uint64_t id;
     char id_text[17];
@@ -106,6 +123,7 @@ struct dfg_cluster {
     struct dfg_alarm alarms[DFG_MAX_ALARMS];
     struct dfg_marker lock, inflight, drained;
     struct dfg_disk disk;
+    struct dfg_last_sweep last_sweep;
     bool markers_known;      /* Some member let us read the two. */
     bool loopback_only;      /* All members advertise one loopback URL, as under k0s. */
     bool membership_changed; /* Since the sweep began. members[] is still the old list. */

@@ -1,4 +1,4 @@
-/* How long a member will be frozen, and how much free disk it needs. */
+/* How long a member will be frozen, how much free disk it needs, and when it will be full. */
 #ifndef DFG_FORECAST_H
 #define DFG_FORECAST_H
 
@@ -10,6 +10,11 @@
 /* The member must have answered. */
 struct dfg_forecast dfg_forecast_for(const struct dfg_cluster *cluster,
                                      const struct dfg_member *member);
+
+/* When the first member reaches its quota, if its data keeps growing as it has since the last
+ * sweep. Times are Unix seconds. Returns DFG_UNKNOWN if that sweep is under a day old, nothing has
+ * grown, the cluster is full already, or the answer is over ten years away. */
+int64_t dfg_forecast_quota(const struct dfg_cluster *cluster, int64_t now);
 
 /* Such as "the default rate of 100 MiB/s". */
 const char *dfg_basis_words(enum defrag_basis basis);

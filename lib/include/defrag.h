@@ -124,6 +124,7 @@ enum defrag_basis {
     DEFRAG_BASIS_OWN_HISTORY = 2,
     DEFRAG_BASIS_PEER_HISTORY = 3,
     DEFRAG_BASIS_PEER_MEASURED = 4,
+    DEFRAG_BASIS_LAST_SWEEP = 5,
 };
 
 /* The library owns these, and later releases may add fields at the end. A string is empty, and a

@@ -1,6 +1,8 @@
 /* The report as the public header shows it: tables whose cells are read by column name. */
 #include "report/report.h"
 
+#include "core/forecast.h"
+
 #include <string.h>
 
 struct cell {
@@ -39,6 +41,11 @@ static struct cell summary_cell(const struct defrag_report *report, const char *
         TEXT("inflight", inflight ? inflight->name : cluster->inflight.holder),
         TEXT("snapshot", report->snapshot),
         NUMBER_IF("hold_until", cluster->lock.hold_until, cluster->lock.hold_until),
+        TEXT("runner_host", report->host),
+        TEXT("runner_version", DFG_VERSION),
+        TEXT("last_sweep_by", cluster->last_sweep.host),
+        NUMBER_IF("last_sweep_at", cluster->last_sweep.present, cluster->last_sweep.finished_at),
+        NUMBER("quota_expected_at", dfg_forecast_quota(cluster, report->started_at)),
         NUMBER("code", report->result.code),
         NUMBER("attention", report->attention),
         NUMBER("started_at", report->started_at),

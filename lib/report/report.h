@@ -22,6 +22,7 @@ struct defrag_report {
     enum dfg_reason reason;
     bool attention; /* A plan has work, or status saw a member above 80% of its quota. */
 
+    char host[DFG_NAME_SIZE];         /* Where this command runs. */
     int64_t started_at, completed_at; /* Unix seconds. completed_at is DFG_UNKNOWN meanwhile. */
     struct dfg_cluster cluster;       /* Has no members if no endpoint answered. */
     int64_t compacted_to;             /* By this run, or DFG_UNKNOWN. */

@@ -1,6 +1,7 @@
 /* The JSON of `status`, made from the same columns that library users read. */
 #include "report/status_json.h"
 
+#include "core/forecast.h"
 #include "util/json_path.h"
 
 struct field {
@@ -38,6 +39,25 @@ static bool add_rows(cJSON *object, const char *name, const struct field *fields
             return false;
     }
     return list != NULL;
+}
+
+static bool add_last_sweep(cJSON *json, const struct defrag_report *report)
+{
+    const struct dfg_last_sweep *sweep = &report->cluster.last_sweep;
+
+    if (sweep->present) {
+        dfg_put_time(json, "lastSweep.finishedAt", sweep->finished_at);
+        dfg_put_string(json, "lastSweep.host", sweep->host);
+    }
+    dfg_put_time(json, "quotaExpectedAt", dfg_forecast_quota(&report->cluster, report->started_at));
+    return cJSON_IsObject(json);
+}
+
+bool dfg_put_runner(cJSON *json, const struct defrag_report *report)
+{
+    dfg_put_string(json, "runner.host", report->host);
+    dfg_put_string(json, "runner.version", DFG_VERSION);
+    return cJSON_IsObject(json);
 }
 
 cJSON *dfg_status_json(const struct defrag_report *report)
@@ -80,6 +100,7 @@ cJSON *dfg_status_json(const struct defrag_report *report)
     if (add_fields(json, summary, report, DEFRAG_SUMMARY, 0) &&
         (!hold_until ||
          cJSON_AddStringToObject(json, "holdUntil", dfg_date_words(hold_until).text)) &&
+        dfg_put_runner(json, report) && add_last_sweep(json, report) &&
         add_rows(json, "members", member, report, DEFRAG_MEMBERS) &&
         add_rows(json, "alarms", alarm, report, DEFRAG_ALARMS) &&
         add_rows(json, "warnings", NULL, report, DEFRAG_WARNINGS) &&

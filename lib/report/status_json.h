@@ -8,4 +8,7 @@
 /* What `status -o json` prints. Returns NULL when out of memory. */
 cJSON *dfg_status_json(const struct defrag_report *report);
 
+/* Names the host and the version that made the report. Returns false when out of memory. */
+bool dfg_put_runner(cJSON *json, const struct defrag_report *report);
+
 #endif

@@ -1,6 +1,8 @@
 /* The steps that keep other runners out: the lock, or a second probe where none can be taken. */
 #include "sweep/steps.h"
 
+#include "etcd/sweep_key.h"
+
 #define SHORTEST_SECOND_PROBE 100
 #define SECOND_PROBE_SPREAD 600
 
@@ -12,6 +14,7 @@ enum dfg_verdict dfg_take_lock(struct dfg_state *state)
     state->progress.lease = state->session.lock.lease;
     state->progress.watching_sizes = false;
     dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "took the lock");
+    dfg_sweep_key_read(&state->session); /* Another runner may have finished meanwhile. */
     return DFG_NEXT;
 }
 
@@ -34,6 +37,7 @@ enum dfg_verdict dfg_probe_twice(struct dfg_state *state)
 void dfg_free_lock(struct dfg_state *state)
 {
     dfg_begin(&state->session, NULL, 0, "freeing the lock");
+    dfg_sweep_key_write(&state->session);
     if (!dfg_lock_release(&state->session))
         dfg_report_warn(state->report, &state->caller,
                         "the lock could not be freed; it lapses within 60s");

@@ -2,6 +2,7 @@
 #include "sweep/state.h"
 
 #include "etcd/probe.h"
+#include "etcd/sweep_key.h"
 #include "report/warnings.h"
 
 #include <limits.h>
@@ -93,6 +94,8 @@ bool dfg_observe(struct dfg_state *state)
         state->cluster->count = 0; /* The probe was cut short. */
         return false;
     }
+    if (!state->asked_for_last_sweep)
+        state->asked_for_last_sweep = dfg_sweep_key_read(&state->session);
     check_lock_is_ours(state);
     skip_those_done(state);
     read_disk(state);

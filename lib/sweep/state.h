@@ -38,6 +38,7 @@ struct dfg_state {
     int64_t inflight_met;     /* The revision of an inflight key that was left behind, or 0. */
     int64_t inflight_met_at;
     struct dfg_history history; /* Its floor is 0 until dfg_find_history() has found it. */
+    bool asked_for_last_sweep;
     struct dfg_drain drain;
     unsigned witness; /* Picks the member that we ask for the leader during a pause. */
 };

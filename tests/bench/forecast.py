@@ -1,7 +1,8 @@
 """The pause that was forecast for each member, against the one in its log."""
 
 import json
-from typing import Iterator, NamedTuple
+from statistics import median
+from typing import Any, NamedTuple
 
 from bench import store
 from bench.figures import spread, table, target
@@ -10,41 +11,80 @@ from harness import MIB, Cluster
 
 
 class Sample(NamedTuple):
+    basis: str
     pause: float
     error: float  # In per cent of the real pause.
     in_range: bool
+    width: float  # The high end of the range, divided by the low end.
 
 
-def sweep_once(cluster: Cluster) -> Iterator[Sample]:
+def sample(forecast: dict[str, Any], real: float) -> Sample:
+    low, high = forecast["lowMilliseconds"], forecast["highMilliseconds"]
+    return Sample(forecast["basis"], real, (forecast["pauseMilliseconds"] - real) / real * 100,
+                  low <= real <= high, high / low)
+
+
+def forecasts(stdout: str) -> dict[str, Any]:
+    members = json.loads(stdout)["status"]["members"]
+    return {member["name"]: member["forecast"] for member in members}
+
+
+def plan_and_sweep(cluster: Cluster) -> list[Sample]:
+    """What the plan said of every member, and what the run said once it had measured one."""
+    planned = forecasts(OURS.run("plan --all -o json", cluster.flags).stdout)
     outcome = OURS.run(OURS.sweep + " -o json", cluster.flags)
-    members = {member["name"]: member for member in json.loads(outcome.stdout)["status"]["members"]}
-    for call in store.sweep_since(cluster, outcome.start):
-        forecast, real = members[call.member]["forecast"], call.seconds * 1000
-        yield Sample(real, (forecast["pauseMilliseconds"] - real) / real * 100,
-                     forecast["lowMilliseconds"] <= real <= forecast["highMilliseconds"])
+    corrected = forecasts(outcome.stdout)
+    calls = store.sweep_since(cluster, outcome.start)
+    return [*(sample(planned[call.member], call.seconds * 1000) for call in calls),
+            *(sample(corrected[call.member], call.seconds * 1000) for call in calls[1:])]
 
 
-def errors(samples: list[Sample]) -> str:
-    return spread((sample.error for sample in samples), 0) if samples else "-"
+def sweep_double_and_sweep(live: int, value_size: int) -> list[Sample]:
+    """The restart wipes the members' metrics, so only /etcd-defrag/sweep remembers."""
+    with store.loaded_cluster(live // 2, value_size) as cluster:
+        samples = plan_and_sweep(cluster)
+        for member in cluster:
+            member.restart()
+        store.grow_to(cluster, 2 * cluster[0].db_size(), value_size, "/more")
+        return samples + plan_and_sweep(cluster)
+
+
+def by_basis(samples: list[Sample], basis: str) -> list[Sample]:
+    chosen = [each for each in samples if each.basis == basis]
+    if not chosen:
+        raise SystemExit(f"no forecast had the basis {basis}: {samples}")
+    return chosen
+
+
+def summary(samples: list[Sample]) -> list[str]:
+    return [spread((each.pause for each in samples), 0),
+            spread((each.error for each in samples), 0),
+            f"{median(abs(each.error) for each in samples):.0f}",
+            f"{max(each.width for each in samples):.1f}",
+            f"{sum(each.in_range for each in samples)} of {len(samples)}"]
+
+
+def judge(samples: list[Sample]) -> None:
+    scaled = by_basis(samples, "LastSweep")
+    error = median(abs(each.error) for each in scaled)
+    held = sum(each.in_range and each.width <= 3 for each in scaled)
+    target(f"from the last sweep, the median error is within 20% ({error:.0f}%)", error <= 20)
+    target("from the last sweep, a range no wider than three to one holds the pause nine times "
+           f"in ten ({held} of {len(scaled)})", held >= 0.9 * len(scaled))
+    target("every forecast within 25% once a member has been measured in the sweep",
+           all(abs(each.error) <= 25 for each in by_basis(samples, "PeerMeasured")))
 
 
 def measure(settings: Settings) -> None:
-    rows, misses = [], 0
+    rows, every = [], []
     for live in (settings.live // 10, settings.live):
         for value_size in (store.SMALL_VALUE, store.LARGE_VALUE):
-            with store.loaded_cluster(live, value_size) as cluster:
-                sweeps = [list(sweep_once(cluster)) for _ in range(settings.rounds)]
-            # The first member of a sweep has only a default rate or earlier sweeps to go by.
-            blind, *by_history = (sweep[0] for sweep in sweeps)
-            by_peer = [sample for sweep in sweeps for sample in sweep[1:]]
-            every = [blind, *by_history, *by_peer]
-            close = sum(abs(sample.error) <= 25 for sample in by_peer)
-            misses += len(by_peer) - close
-            rows.append([live // MIB, value_size // 1024,
-                         spread((sample.pause for sample in every), 0), f"{blind.error:.0f}",
-                         errors(by_history), errors(by_peer), f"{close} of {len(by_peer)}",
-                         f"{sum(sample.in_range for sample in every)} of {len(every)}"])
-    table("forecast: three members, idle; the error in per cent, by its basis",
-          ["Live, MiB", "Value, KiB", "Pause, ms", "Default rate", "Earlier sweeps",
-           "This sweep", "Of those, within 25%", "All, in the range shown"], rows)
-    target("every forecast within 25% once a member has been measured in the sweep", misses == 0)
+            samples = [each for _ in range(settings.rounds)
+                       for each in sweep_double_and_sweep(live, value_size)]
+            every += samples
+            rows += [[live // MIB, value_size // 1024, basis, *summary(by_basis(samples, basis))]
+                     for basis in ("DefaultRate", "LastSweep", "PeerMeasured")]
+    table("forecast: three idle members are swept at half the size, restarted, filled and swept",
+          ["Live, MiB", "Value, KiB", "Basis", "Pause, ms", "Error, %", "Median absolute error, %",
+           "Widest range", "In range"], rows)
+    judge(every)

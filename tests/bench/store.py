@@ -30,16 +30,20 @@ def catch_up(cluster: Cluster) -> None:
         wait_for(member.client.revision, f"{member} to catch up", ignoring=(OSError,))
 
 
+def grow_to(cluster: Cluster, live: int, value_size: int, prefix: str = "/live") -> None:
+    batch = 0
+    while cluster[0].db_size() < live:
+        write_batch(cluster, f"{prefix}/{batch:06}", value_size)
+        batch += 1
+    catch_up(cluster)
+
+
 @contextlib.contextmanager
 def loaded_cluster(live: int, value_size: int) -> Iterator[Cluster]:
     """Three members whose files hold `live` bytes. It is these that a defragmentation copies."""
     with Cluster(3, flags=FLAGS) as cluster:
         cluster.start()
-        batch = 0
-        while cluster[0].db_size() < live:
-            write_batch(cluster, f"/live/{batch:06}", value_size)
-            batch += 1
-        catch_up(cluster)
+        grow_to(cluster, live, value_size)
         yield cluster
 
 

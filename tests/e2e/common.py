@@ -9,6 +9,7 @@ from harness import MIB, compact, fill_until_nospace, refresh_sizes, wait_for
 
 LOCK = "/etcd-defrag/lock"
 INFLIGHT = "/etcd-defrag/inflight"
+LAST_SWEEP = "/etcd-defrag/sweep"
 STRANGER = "somebody@elsewhere.invalid"
 QUOTA = 16 * MIB
 
@@ -36,7 +37,9 @@ def untouched(cluster):
 
 
 def leftovers(cluster):
-    return cluster.client.keys("/etcd-defrag/") + cluster.client.leases()
+    """Our keys and leases, except for the key that is meant to stay."""
+    keys = cluster.client.keys("/etcd-defrag/")
+    return [key for key in keys if key != LAST_SWEEP] + cluster.client.leases()
 
 
 def take_lock(client, holder=STRANGER):

@@ -4,8 +4,9 @@ import time
 
 import pytest
 
-from e2e.common import IN_ORDER, PATIENTLY, QUOTA, SWEEP, leftovers, outcomes, untouched
+from e2e.common import IN_ORDER, LAST_SWEEP, PATIENTLY, QUOTA, SWEEP, leftovers, outcomes, untouched
 from harness import MIB, fill, fragment, wait_for
+from harness.client import encode
 
 
 @pytest.mark.smoke
@@ -22,7 +23,8 @@ def test_files_shrink_one_at_a_time_with_the_leader_last(etcd, defrag):
     assert all(call.succeeded and not call.as_leader for call in cluster.defragmentations())
     for member in cluster:
         assert member.db.stat().st_size < files[member]
-        assert member.client.call("kv/range", key="AA==", range_end="AA==")["kvs"] == data
+        pairs = member.client.call("kv/range", key="AA==", range_end="AA==")["kvs"]
+        assert [pair for pair in pairs if pair["key"] != encode(LAST_SWEEP)] == data
         reported = run.members[member.name]
         assert reported["outcome"] == "Defragmented"
         assert int(reported["id"], 16) == member.id

@@ -116,7 +116,7 @@ static void apply_txn(const Dfg__TxnRequest *request)
             model.inflight = (struct stored_key){ 0 };
         else if (is_key(put->key, DFG_LOCK_KEY))
             model.lock = (struct stored_key){ put->lease, model.revision };
-        else
+        else if (is_key(put->key, DFG_INFLIGHT_KEY))
             model.inflight = (struct stored_key){ put->lease, model.revision };
     }
 }

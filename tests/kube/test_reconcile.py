@@ -110,7 +110,8 @@ def test_deleting_a_run_stops_it_before_its_next_member(defrag, space, main):
         main[1].wait_until_frozen()
         space.delete(RUNS, "once")
     assert reconciler.wait().says("deleted")
-    assert main.defragmented() == ["m2"] and main.client.keys("/etcd-defrag/") == []
+    assert main.defragmented() == ["m2"]
+    assert main.client.keys("/etcd-defrag/") == ["/etcd-defrag/sweep"]
 
 
 def test_an_edit_in_mid_run_loses_no_status(defrag, space, main):

@@ -133,7 +133,8 @@ def test_a_reconciler_that_was_replaced_starts_no_other_member(defrag, space, ma
                     spec={"holderIdentity": "successor", "leaseDurationSeconds": 600})
         old.wait_until_it_says("successor holds")
     old.wait_until_it_says("taken over")
-    wait_for(lambda: not main.client.keys("/etcd-defrag/"), "the lock to be freed")
+    wait_for(lambda: set(main.client.keys("/etcd-defrag/")) <= {"/etcd-defrag/sweep"},
+             "the lock to be freed")
     assert main.defragmented() == ["m2"]
 
 

@@ -123,7 +123,7 @@ def test_the_library_example_cancels_after_the_member_in_flight(example, start, 
         run.signal(signal.SIGINT)
     run.wait(expect=5)
     assert cluster.defragmented() == ["m2"] and run.says("m2 Defragmented")
-    assert cluster.client.keys("/etcd-defrag/") == []
+    assert cluster.client.keys("/etcd-defrag/") == ["/etcd-defrag/sweep"]
 
 
 def test_the_manual_lists_every_column():

@@ -1,6 +1,8 @@
 /* How a member of the model answers, after what real ones were seen to do. */
 #include "sim.h"
 
+#include "etcd/sweep_key.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -105,6 +107,24 @@ static void tell_metrics(struct request *request)
     request->reply = copy_message(&metrics.base);
 }
 
+static void read_sweep_key(struct request *request)
+{
+    Dfg__KeyValue pair = DFG__KEY_VALUE__INIT;
+    Dfg__Range range = DFG__RANGE__INIT;
+
+    pair.key = DFG_BYTES(DFG_SWEEP_KEY);
+    pair.value = (ProtobufCBinaryData){ strlen(model->sweep.value), (uint8_t *)model->sweep.value };
+    pair.mod_revision = model->sweep.revision;
+    range.kvs = (Dfg__KeyValue *[]){ &pair };
+    range.n_kvs = model->sweep.revision > 0;
+    REPLY(request, range);
+}
+
+static bool is_sweep_key(ProtobufCBinaryData name)
+{
+    return name.len == strlen(DFG_SWEEP_KEY) && memcmp(name.data, DFG_SWEEP_KEY, name.len) == 0;
+}
+
 /* The model has no keys but ours, and cannot say what else fills it. */
 static void read_keys(struct request *request)
 {
@@ -155,6 +175,8 @@ static bool refuses_writes(struct request *request)
 
 static struct key *key_named(ProtobufCBinaryData name)
 {
+    if (is_sweep_key(name))
+        return &model->sweep;
     if (name.len == strlen(DFG_DRAINED_KEY))
         return &model->drained;
     return name.len == strlen(DFG_LOCK_KEY) ? &model->lock : &model->inflight;
@@ -187,6 +209,8 @@ static void transact(struct request *request)
     if (reply.succeeded) {
         struct key *key = key_named(put ? put->key : txn->success[0]->request_delete_range->key);
 
+        expect(key != &model->sweep || model->lock.writer == request->runner,
+               "only the lock's holder records a sweep");
         model->revision++;
         *key = (struct key){ 0 };
         if (put) {
@@ -195,6 +219,7 @@ static void transact(struct request *request)
         }
         trace("%c %s the %s key", request->runner->name, put ? "writes" : "deletes",
               key == &model->lock      ? "lock"
+              : key == &model->sweep   ? "sweep"
               : key == &model->drained ? "drained"
                                        : "inflight");
         commit();
@@ -331,6 +356,8 @@ bool serve(struct request *request)
     case DFG_RPC_STATUS:
         return answer_if(!is_frozen(node), tell_status, request);
     case DFG_RPC_RANGE:
+        if (is_sweep_key(((const Dfg__RangeRequest *)request->message)->key))
+            return answer_if(!is_frozen(node), read_sweep_key, request);
         return answer_if(is_current(node), read_keys, request);
     case DFG_RPC_LEASE_RENEW:
         return answer_if(is_current(node) && !is_frozen(model->leader), handle_lease, request);

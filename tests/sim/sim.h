@@ -44,7 +44,7 @@ struct node {
 
 struct key {
     int64_t revision, lease; /* It exists if it has a revision. */
-    char value[256];
+    char value[2048];
     const struct runner *writer;
 };
 
@@ -58,7 +58,7 @@ struct model {
     bool balanced; /* The members advertise the balancer too. */
     enum { PROMPT_METRICS, NO_METRICS, HANGING_METRICS } metrics;
     unsigned balancer_turn;
-    struct key lock, inflight, drained;
+    struct key lock, inflight, drained, sweep;
     struct {
         int64_t id, ttl, expires;
     } leases[MAX_LEASES];

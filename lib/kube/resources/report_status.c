@@ -3,6 +3,7 @@
 
 #include "kube/client/names.h"
 #include "kube/resources/condition.h"
+#include "report/status_json.h"
 
 static void put_forecast(cJSON *row, const struct dfg_forecast *forecast)
 {
@@ -56,6 +57,9 @@ cJSON *dfg_resource_status(const struct defrag_report *report)
     cJSON *status = cJSON_CreateObject();
 
     dfg_put_string(status, "phase", phase_of(report));
+    if (report->cluster.id_text[0])
+        dfg_put_string(status, "clusterID", report->cluster.id_text);
+    dfg_put_runner(status, report);
     if (report->command != DEFRAG_PLAN) {
         dfg_put_time(status, "startedAt", report->started_at);
         dfg_put_time(status, "completedAt", report->completed_at);

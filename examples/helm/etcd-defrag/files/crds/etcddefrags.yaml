@@ -175,6 +175,19 @@ spec:
                   description: When it became Complete or Failed.
                   type: string
                   format: date-time
+                clusterID:
+                  description: etcd's ID for the cluster, in hex. Absent if no member answered.
+                  type: string
+                runner:
+                  description: The etcd-defrag that wrote this status.
+                  type: object
+                  properties:
+                    host:
+                      description: Its host name, which in a Pod is usually the Pod's name.
+                      type: string
+                    version:
+                      description: Its version.
+                      type: string
                 defragmented:
                   description: How many members were defragmented.
                   type: integer
