@@ -125,7 +125,7 @@ static void explain_live_data(struct dfg_advice *advice, const struct dfg_member
     } else {
         dfg_hint(why, "A higher --disalarm-threshold cannot help with so little headroom.");
     }
-    if (advice->report->prefix_count > 0) {
+    if (advice->report->prefix_count > 0 && !*advice->report->under.prefix) {
         dfg_hint(why, "Or shrink the largest prefixes.");
     } else {
         dfg_hint(why, "Or see what fills the store, and shrink it:");
