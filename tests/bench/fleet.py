@@ -88,6 +88,6 @@ def measure_fleets(settings: Settings, pki: Optional[Pki]) -> None:
 
 def measure(settings: Settings) -> None:
     if not (ASSETS / "kube-apiserver").exists():
-        sys.exit("set KUBEBUILDER_ASSETS to a folder with kube-apiserver and kubectl")
+        sys.exit("there is no kube-apiserver: run make setup")
     for pki in Pki(), None:
         measure_fleets(settings, pki)
