@@ -327,6 +327,7 @@ enum defrag_next {
     DEFRAG_NEXT_MAKE_ROOM = 4,  /* Compact, delete keys or raise the quota. */
     DEFRAG_NEXT_WAIT = 5,       /* For another runner, a snapshot or a compaction. */
     DEFRAG_NEXT_FIX_ACCESS = 6, /* Its credentials are missing, malformed or refused. */
+    DEFRAG_NEXT_HELD = 7,       /* No run starts until its hold ends or is released. */
 };
 
 /* The library owns these, and later releases may add fields at the end. A string is empty, and a
@@ -341,6 +342,7 @@ struct defrag_cluster {
     size_t members, healthy_members;
     int64_t size, quota; /* Of the member that is nearest to its quota, or else the largest. */
     int64_t reclaimable; /* The sum over the members that answered. */
+    int64_t last_sweep_at, quota_expected_at; /* Unix seconds, as the columns of those names. */
 };
 
 struct defrag_fleet;
