@@ -3,7 +3,9 @@
 
 #include "row.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <time.h>
 
 static void add_health(struct table *table, const struct defrag_cluster *cluster)
 {
@@ -45,6 +47,23 @@ static void add_alarm(struct table *table, const struct defrag_cluster *cluster)
         table_add(table, PLAIN, "-");
 }
 
+/* In one unit, as kubectl shows an age. A span is negative where two clocks disagree. */
+static void add_span(struct table *table, bool known, int64_t seconds, const char *suffix)
+{
+    int64_t minutes = seconds > 0 ? seconds / 60 : 0, hours = minutes / 60, days = hours / 24;
+
+    if (!known)
+        table_add(table, PLAIN, "-");
+    else if (hours < 2)
+        table_add(table, PLAIN, "%" PRId64 "m%s", minutes, suffix);
+    else if (days < 2)
+        table_add(table, PLAIN, "%" PRId64 "h%s", hours, suffix);
+    else if (days < 1000)
+        table_add(table, PLAIN, "%" PRId64 "d%s", days, suffix);
+    else
+        table_add(table, PLAIN, "%" PRId64 "y%s", days / 365, suffix);
+}
+
 static const char *next_step_words(enum defrag_next next)
 {
     switch (next) {
@@ -58,6 +77,8 @@ static const char *next_step_words(enum defrag_next next)
         return "make room";
     case DEFRAG_NEXT_WAIT:
         return "wait";
+    case DEFRAG_NEXT_HELD:
+        return "on hold";
     case DEFRAG_NEXT_FIX_ACCESS:
         return "fix access";
     case DEFRAG_NEXT_INVESTIGATE:
@@ -66,9 +87,16 @@ static const char *next_step_words(enum defrag_next next)
     return "investigate";
 }
 
-static bool add_cluster(struct table *table, const void *fleet, size_t index)
+/* Each row is made twice, and must come out the same. */
+struct fleet_view {
+    const struct defrag_fleet *fleet;
+    int64_t now;
+};
+
+static bool add_cluster(struct table *table, const void *context, size_t index)
 {
-    const struct defrag_cluster *cluster = defrag_fleet_cluster(fleet, index);
+    const struct fleet_view *view = context;
+    const struct defrag_cluster *cluster = defrag_fleet_cluster(view->fleet, index);
 
     if (!cluster)
         return false;
@@ -77,17 +105,22 @@ static bool add_cluster(struct table *table, const void *fleet, size_t index)
     add_quota_use(table, cluster);
     add_size(table, cluster->reclaimable);
     add_alarm(table, cluster);
+    add_span(table, cluster->last_sweep_at != DEFRAG_UNKNOWN, view->now - cluster->last_sweep_at,
+             " ago");
+    add_span(table, cluster->quota_expected_at != DEFRAG_UNKNOWN,
+             cluster->quota_expected_at - view->now, "");
     table_add(table, PLAIN, "%s", next_step_words(cluster->next));
     return true;
 }
 
 void show_fleet(FILE *out, const struct defrag_fleet *fleet)
 {
-    static const char *const headings[] = { "CLUSTER", "HEALTH",    ">QUOTA", ">RECLAIMABLE",
-                                            "ALARM",   "NEXT STEP", NULL };
+    static const char *const headings[] = { "CLUSTER",      "HEALTH",    ">QUOTA",
+                                            ">RECLAIMABLE", "ALARM",     ">SWEPT",
+                                            ">FULL IN",     "NEXT STEP", NULL };
     static struct table table;
 
     table_start(&table, headings);
-    table_print_long(out, &table, 0, add_cluster, fleet);
+    table_print_long(out, &table, 0, add_cluster, &(struct fleet_view){ fleet, time(NULL) });
     fputc('\n', out);
 }

@@ -4,8 +4,12 @@
 #include "core/assess.h"
 #include "core/diagnosis.h"
 #include "core/findings.h"
+#include "core/forecast.h"
 
 #include <string.h>
+
+/* A cluster that is expected to reach its quota within this many seconds needs room now. */
+#define FULL_SOON (INT64_C(3) * 24 * 60 * 60)
 
 static double quota_share(int64_t size, int64_t quota)
 {
@@ -68,6 +72,8 @@ static enum defrag_next next_step(const struct dfg_cluster *cluster, enum dfg_re
     case DFG_ACCESS_DENIED:
     case DFG_INVALID_INPUT:
         return DEFRAG_NEXT_FIX_ACCESS;
+    case DFG_HELD:
+        return DEFRAG_NEXT_HELD;
     case DFG_QUEUED:
     case DFG_SNAPSHOT_RUNNING:
     case DFG_COMPACTION_RUNNING:
@@ -81,6 +87,8 @@ static enum defrag_next next_step(const struct dfg_cluster *cluster, enum dfg_re
                 return DEFRAG_NEXT_INVESTIGATE;
         return DEFRAG_NEXT_RUN;
     case DFG_HEALTHY_CLUSTER:
+        if (cluster->lock.hold_until)
+            return DEFRAG_NEXT_HELD;
         return cluster->lock.present ? DEFRAG_NEXT_WAIT : next_when_healthy(cluster);
     default:
         return DEFRAG_NEXT_INVESTIGATE;
@@ -89,7 +97,7 @@ static enum defrag_next next_step(const struct dfg_cluster *cluster, enum dfg_re
 
 struct defrag_cluster dfg_fleet_row(const struct dfg_cluster *cluster, enum defrag_code code,
                                     enum dfg_reason reason,
-                                    const struct dfg_sweep_settings *settings)
+                                    const struct dfg_sweep_settings *settings, int64_t now)
 {
     struct defrag_cluster row = {
         .state = state_of(cluster, code),
@@ -100,6 +108,9 @@ struct defrag_cluster dfg_fleet_row(const struct dfg_cluster *cluster, enum defr
         .size = DFG_UNKNOWN,
         .quota = DFG_UNKNOWN,
         .reclaimable = DFG_UNKNOWN,
+        .last_sweep_at =
+            cluster->last_sweep.present ? cluster->last_sweep.finished_at : DFG_UNKNOWN,
+        .quota_expected_at = dfg_forecast_quota(cluster, now),
     };
 
     DFG_EACH_MEMBER (member, cluster) {
@@ -107,6 +118,9 @@ struct defrag_cluster dfg_fleet_row(const struct dfg_cluster *cluster, enum defr
         if (member->seen.answered)
             add_sizes(&row, member);
     }
+    if (row.next == DEFRAG_NEXT_NOTHING && row.quota_expected_at != DFG_UNKNOWN &&
+        row.quota_expected_at - now < FULL_SOON)
+        row.next = DEFRAG_NEXT_MAKE_ROOM;
     return row;
 }
 

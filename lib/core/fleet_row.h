@@ -8,7 +8,7 @@
 /* Sums up a cluster for which status ended with this code and reason. Leaves the strings NULL. */
 struct defrag_cluster dfg_fleet_row(const struct dfg_cluster *cluster, enum defrag_code code,
                                     enum dfg_reason reason,
-                                    const struct dfg_sweep_settings *settings);
+                                    const struct dfg_sweep_settings *settings, int64_t now);
 
 /* As for qsort(): the worse cluster comes first, and names settle a tie. */
 int dfg_fleet_row_compare(const struct defrag_cluster *one, const struct defrag_cluster *other);

@@ -26,8 +26,8 @@ bool dfg_fleet_entry_fill(struct dfg_fleet_entry *out, const struct defrag_repor
         return false;
     }
     out->document = document;
-    out->row =
-        dfg_fleet_row(&report->cluster, report->result.code, report->reason, &options->sweep);
+    out->row = dfg_fleet_row(&report->cluster, report->result.code, report->reason, &options->sweep,
+                             report->started_at);
     out->row.namespace_name = dfg_get_string(document, "namespace");
     out->row.name = dfg_get_string(document, "name");
     out->row.message = dfg_get_string(document, "message");

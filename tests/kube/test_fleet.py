@@ -8,6 +8,8 @@ import signal
 import pytest
 import yaml
 
+from e2e.common import LAST_SWEEP
+from e2e.test_last_sweep import DAY, in_use, record
 from harness import (MIB, Pki, compact, fill, fill_until_nospace, fragment, free_port,
                      refresh_sizes, wait_for)
 
@@ -93,6 +95,31 @@ def test_a_lost_member_and_a_broken_secret(status, space, cluster):
                                                      ("limping", "investigate")]
 
 
+def test_the_last_sweep_the_time_until_full_and_a_hold(defrag, status, space, etcd):
+    def cells():
+        row = rows(status())["main"]
+        return row["SWEPT"], row["FULL IN"], row["NEXT STEP"]
+
+    cluster = etcd(1, quota=20 * MIB)
+    space.register(cluster)
+    fragment(cluster, free=MIB, live=8 * MIB)
+    assert cells() == ("-", "-", "-")
+    defrag("run", "--all", "--min-available=0", *cluster.flags)
+    assert cells() == ("0m ago", "-", "-")
+
+    used = in_use(cluster[0])
+    growths_left = (20 * MIB - used) / (0.9 * used)
+    for age, swept, unit, step in (10 * DAY, "10d", DAY, "-"), (DAY + 60, "24h", 3600, "make room"):
+        cluster.client.put(LAST_SWEEP, record(cluster, age=age, share=0.1).encode())
+        shown = cells()
+        assert (shown[0], shown[2]) == (f"{swept} ago", step)
+        assert shown[1][-1] == swept[-1]
+        assert int(shown[1][:-1]) == pytest.approx(growths_left * age / unit, rel=0.15)
+
+    defrag("hold", "--for=1h", *cluster.flags)
+    assert cells()[2] == "on hold"
+
+
 def test_documents_are_those_of_status(defrag, status, space, idle):
     space.secret("gone", {"endpoints": f"127.0.0.1:{free_port()}"})
     fleet = status("-o", "json", expect=3).json
@@ -105,7 +132,7 @@ def test_documents_are_those_of_status(defrag, status, space, idle):
 
 
 def test_no_key_is_scanned_or_written(defrag, status, space, etcd):
-    """A full cluster is the one whose keys a plain status reads. We read the lock alone."""
+    """A full cluster is the one whose keys a plain status reads. We read only our own."""
     def ranges(*flags):
         run = defrag(*flags, "-v", "--disalarm-threshold=0.5", expect=None)
         return run.stderr.count(" Range http")
@@ -115,7 +142,7 @@ def test_no_key_is_scanned_or_written(defrag, status, space, etcd):
     while_empty = ranges(*arguments(space))
     fill_until_nospace(full)
     revision = full.client.revision()
-    assert 1 == ranges(*arguments(space)) == while_empty < ranges("status", *full.flags)
+    assert 2 == ranges(*arguments(space)) == while_empty < ranges("status", *full.flags)
     assert full.client.revision() == revision
     [document] = status("-ojson", "--disalarm-threshold=0.5", expect=4).json["clusters"]
     assert "status --prefixes" in document["hint"]

@@ -25,7 +25,7 @@ static void start_cluster(int64_t size_mib, int64_t in_use_mib)
 static struct defrag_cluster row_of(enum defrag_code code, enum dfg_reason reason)
 {
     struct defrag_options *options = defrag_options_new();
-    struct defrag_cluster row = dfg_fleet_row(&cluster, code, reason, &options->sweep);
+    struct defrag_cluster row = dfg_fleet_row(&cluster, code, reason, &options->sweep, 0);
 
     defrag_options_free(options);
     return row;
@@ -57,6 +57,8 @@ TEST(test_state_and_next_step)
           DEFRAG_CLUSTER_READ_ONLY, DEFRAG_NEXT_INVESTIGATE },
         { "due but sick", 50, 10, DUE, DEFRAG_EDEFERRED, DFG_CLUSTER_NOT_HEALTHY,
           DEFRAG_CLUSTER_UNHEALTHY, DEFRAG_NEXT_INVESTIGATE },
+        { "full and on hold", 100, 10, FULL, DEFRAG_ENOSPACE, DFG_HELD, DEFRAG_CLUSTER_READ_ONLY,
+          DEFRAG_NEXT_HELD },
         { "refuses us", 10, 9, PLAIN, DEFRAG_EFAILED, DFG_ACCESS_DENIED, DEFRAG_CLUSTER_UNREACHABLE,
           DEFRAG_NEXT_FIX_ACCESS },
     };
