@@ -8,7 +8,7 @@ PKG_CONFIG ?= pkg-config
 
 PACKAGES := libcurl libcjson libssl libcrypto yaml-0.1 libprotobuf-c libmicrohttpd
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
-#Expanded at first use, so that `make setup all` asks pkg - config after setup has installed it.
+# Expanded at first use, so that `make setup all` asks pkg-config after setup has installed it.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))$(PACKAGE_CFLAGS)
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
 
@@ -27,7 +27,7 @@ CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 .PHONY: all clean
 .DELETE_ON_ERROR:
 
-# `make V = 1` shows each command.
+# `make V=1` shows each command.
 ifneq ($(V),1)
 .SILENT:
 endif
@@ -42,7 +42,7 @@ $(BUILD)/libdefrag.a: $(LIB_OBJECTS)
 	$(RM) $@
 	$(AR) qcs $@ $^
 
-#Never unloaded, since a thread that waits for DNS may outlive the last call.
+# Never unloaded, since a thread that waits for DNS may outlive the last call.
 $(BUILD)/$(SONAME): lib/libdefrag.map $(LIB_OBJECTS)
 	$(CC) -shared -Wl,-soname,$(SONAME),-z,nodelete,--version-script,$<,--no-undefined-version \
 		$(ALL_LDFLAGS) -o $@ $(LIB_OBJECTS) $(LIBS)

@@ -57,10 +57,10 @@ void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
 
 const struct dfg_member *dfg_first_healthy_voter(const struct dfg_cluster *cluster)
 {
-    const struct dfg_member *order[DFG_MAX_MEMBERS];
+    const struct dfg_member *order[DFG_MAX_MEMBERS] = { 0 };
 
     dfg_cluster_order(order, cluster);
-    for (size_t i = 0; i < cluster->count; i++)
+    for (size_t i = 0; i < DFG_MAX_MEMBERS && order[i]; i++)
         if (order[i]->seen.health == DEFRAG_HEALTHY && !order[i]->learner)
             return order[i];
     return NULL;

@@ -158,8 +158,8 @@ static struct dfg_step after_member(const struct dfg_situation *now, struct dfg_
     if (member == now->next && planned.kind != DFG_STEP_WAIT &&
         planned.kind != DFG_STEP_CLEAR_INFLIGHT)
         return planned;
-    if (member->record.outcome != DEFRAG_DEFRAGMENTED || member->seen.health == DEFRAG_HEALTHY ||
-        !dfg_has_after_hook(&now->settings->hooks))
+    if (!member || member->record.outcome != DEFRAG_DEFRAGMENTED ||
+        member->seen.health == DEFRAG_HEALTHY || !dfg_has_after_hook(&now->settings->hooks))
         return (struct dfg_step){ .kind = DFG_STEP_AFTER_MEMBER,
                                   .member = planned.member,
                                   .obstacle = planned.obstacle };
