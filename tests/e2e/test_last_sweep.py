@@ -114,10 +114,11 @@ def test_max_pause_goes_by_it_before_the_first_member(small, defrag):
 def test_status_says_when_the_quota_would_be_reached(small, defrag):
     small.client.put(LAST_SWEEP, record(small, age=2 * DAY, share=0.5))
     status = defrag("status", "-ojson", *small.flags).json
-    size = max(member["dbSizeInUse"] for member in status["members"])
-    days = (QUOTA - size) / (size / 4)
+    then = {name: entry["inUseAfter"] for name, entry in entries(small).items()}
+    now = {member["name"]: member["dbSizeInUse"] for member in status["members"]}
+    days = min(2 * (QUOTA - now[name]) / (now[name] - then[name]) for name in now)
     expected_in = seconds_of(status["quotaExpectedAt"]) - time.time()
-    assert expected_in / DAY == pytest.approx(days, rel=0.25)
+    assert expected_in / DAY == pytest.approx(days, rel=0.01)
     assert defrag("status", *small.flags).says("(2 days ago) by node-7", "reaches the quota in")
 
     small.client.put(LAST_SWEEP, record(small, age=-DAY, share=0.5, runner={"host": "a\x1b[2Jb"}))
@@ -148,6 +149,6 @@ def test_a_run_succeeds_when_the_key_can_be_neither_read_nor_written(relayed, de
     for member in relayed:
         member.relay.hooks.update({"kv/range": refuse_the_key, "kv/txn": refuse_the_key})
     run = defrag(*SWEEP, relayed.entrance)
-    assert run.json["status"]["defragmented"] == 3 and "warnings" not in run.json["status"]
+    assert run.json["status"]["defragmented"] == 3 and not run.says(LAST_SWEEP)
     assert set(refused) == {False, True}
     assert relayed.client.get(LAST_SWEEP) is None and leftovers(relayed) == []
