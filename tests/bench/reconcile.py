@@ -153,7 +153,7 @@ def main() -> None:
     if min(arguments.policies, arguments.runs) < 10:
         parser.error("--policies and --runs must be 10 or more")
     if not (ASSETS / "kube-apiserver").exists():
-        sys.exit("set KUBEBUILDER_ASSETS to a folder with kube-apiserver and kubectl")
+        sys.exit("there is no kube-apiserver: run make setup")
     with Cluster(1) as store, ApiServer(store.start()) as server, Tool() as defrag:
         server.install()
         if arguments.only in (None, "idle"):

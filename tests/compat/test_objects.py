@@ -13,12 +13,17 @@ from .common import released
 pytestmark = pytest.mark.xdist_group("compat-kube")
 
 TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
+STORED_IN = "test-1"
 PLURALS = {kind: plural for plural, kind in KINDS.items()}
 
 
-def stored_objects():
-    """As if they had been written a minute ago, so that no deadline has passed."""
-    text = released("objects.yaml")
+def stored_objects(namespace=STORED_IN):
+    """As if they had been written in this namespace a minute ago, so that no deadline has passed.
+
+    A run's annotation names its reconciler's Lease by namespace. A reconciler that may not read
+    that Lease cannot tell whether the other is alive, and leaves the run alone.
+    """
+    text = released("objects.yaml").replace(STORED_IN, namespace)
     shift = time.time() - 60 - seconds(re.search(TIME, text)[0])
     return list(yaml.safe_load_all(re.sub(TIME, lambda at: stamp(seconds(at[0]) + shift), text)))
 
@@ -43,7 +48,7 @@ def space(start_server):
 
 
 def test_the_reconciler_carries_on_from_them(defrag, space, cluster):
-    objects = stored_objects()
+    objects = stored_objects(space.name)
     runs = {item["metadata"]["name"]: item for item in objects if item["kind"] == KINDS[RUNS]}
     space.register(cluster)
     restore(space, objects)

@@ -76,7 +76,7 @@ def stop_member(scene: Scene, pick: int) -> Iterator[object]:
 @contextlib.contextmanager
 def stall_backup(scene: Scene, pick: int) -> Iterator[object]:
     member = scene.impair(pick)
-    with member.hold():
+    with member.backup():
         yield member
 
 
