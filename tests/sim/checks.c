@@ -9,9 +9,16 @@
 
 static struct model *const model = &sim.model;
 
-static bool is_old_news(int64_t since)
+bool is_old_news(int64_t since)
 {
     return since != NEVER && sim.now - since > NOTICE;
+}
+
+int64_t compacts_to(const struct request *request)
+{
+    const Dfg__CompactRequest *compact = (const Dfg__CompactRequest *)request->message;
+
+    return request->rpc == DFG_RPC_COMPACT && compact->revision > 0 ? compact->revision : 0;
 }
 
 static void check_gate(const struct runner *runner, const struct node *target)
@@ -74,6 +81,7 @@ static void check_defragment(struct request *request)
     check_gate(runner, target);
     check_work_of_others(runner, target);
     check_order(runner, target);
+    check_disk(runner, target);
     expect(!runner->must_stop, "a failed or uncertain defragmentation ends the sweep");
     expect(dfg_cancel_level_of(&runner->cancel) == DFG_NOT_CANCELLED,
            "no member starts after a signal");
@@ -109,14 +117,19 @@ void check_sending(struct request *request)
     enum dfg_rpc rpc = request->rpc;
     bool reads = rpc == DFG_RPC_STATUS || rpc == DFG_RPC_MEMBER_LIST || rpc == DFG_RPC_RANGE ||
                  rpc == DFG_RPC_METRICS;
+    bool on_keys = rpc == DFG_RPC_TXN || rpc == DFG_RPC_LEASE_GRANT || rpc == DFG_RPC_LEASE_REVOKE;
+    enum defrag_command command = request->runner->report->command;
 
-    expect(reads || request->runner->report->command == DEFRAG_RUN, "status and plan only read");
+    expect(reads || command == DEFRAG_RUN || (command == DEFRAG_HOLD && on_keys),
+           "status and plan only read, and hold only writes its key");
+    check_snapshot_on_sending(request);
     check_hooks_on_sending(request);
     if (rpc == DFG_RPC_DEFRAGMENT)
         check_defragment(request);
+    check_hold_on_sending(request);
     if (rpc == DFG_RPC_MOVE_LEADER)
         check_handover(request);
-    if (rpc == DFG_RPC_COMPACT && ((const Dfg__CompactRequest *)request->message)->revision > 0)
+    if (compacts_to(request))
         expect(request->runner->options.sweep.compaction, "history is discarded only on request");
     if (rpc == DFG_RPC_ALARM) {
         expect(((const Dfg__AlarmRequest *)request->message)->alarm == DFG__ALARM_TYPE__NOSPACE,
@@ -141,6 +154,9 @@ void check_reply(const struct request *request)
     const struct dfg_call *call = request->call;
     int64_t pause = call->ended_at - call->started_at;
 
+    note_hold_in_reply(request);
+    if (request->rpc == DFG_RPC_SNAPSHOT && !call->fault)
+        request->runner->snapshot_revision = request->revision;
     if (request->rpc != DFG_RPC_DEFRAGMENT)
         return;
     request->runner->answered_at = sim.now;
@@ -169,6 +185,8 @@ void check_result(const struct runner *runner)
         return;
     check_duration(runner);
     check_hooks_in_result(runner);
+    check_snapshot_in_result(runner);
+    check_hold_in_result(runner);
     expect(report->result.message[0] && report->reason, "every result has a reason");
     expect(!runner->must_stop || report->result.code == DEFRAG_EFAILED ||
                report->result.code == DEFRAG_ECANCELLED,

@@ -26,7 +26,7 @@ static bool key_names(const struct node *node)
 /* Returns whether the hook succeeds. A slow one outlasts the lock's lease. */
 static bool do_work(const struct runner *runner, const struct defrag_hook_call *call)
 {
-    if (sim.delays_defragment || runner == &sim.runners[RUNNERS - 1])
+    if (sim.delays_defragment || runner == LAST_RUNNER)
         return !runner->killed;
 
     int64_t ms = one_in(30) ? 70 * DFG_SECOND : one_in(4) ? between(0, 8000) : between(0, 100);
@@ -39,6 +39,7 @@ static void check_drain(const struct runner *runner, const struct node *target)
 {
     expect(runner->report->command == DEFRAG_RUN, "status and plan call no hook");
     expect(!runner->draining && !runner->hook_failed, "one member is drained at a time");
+    check_snapshot_saved(runner);
     if (!sim.calm)
         return;
     expect(target != model->leader || count_voters() == 1, "the handover comes before the hook");

@@ -14,6 +14,8 @@ HEALTH = "lib/core/health.c"
 DEFRAGMENT = "lib/sweep/defragment.c"
 DRAIN = "lib/sweep/drain.c"
 INFLIGHT = "lib/sweep/inflight.c"
+LOCK = "lib/etcd/lock.c"
+SNAPSHOT = "lib/sweep/snapshot.c"
 METRICS = "lib/etcd/probe_metrics.c"
 
 # The rule, its file, the code that keeps it, and what takes that code's place.
@@ -56,6 +58,22 @@ MUTATIONS = [
     ("hooks, the report", DRAIN, "drain->failed_for = member;", ""),
     ("hooks, the key", DRAIN, "if (!has_both_hooks", "if (1 || !has_both_hooks"),
     ("hooks, the next run", STEP, "authorise, restore_member,", "authorise,"),
+    ("snapshot, before a compaction", STEP, "step = save_snapshot(now);", ";"),
+    ("snapshot, before a member", STEP, "save_snapshot, hand_over,", "hand_over,"),
+    ("snapshot, before the handover", STEP, "save_snapshot, hand_over,",
+     "hand_over, save_snapshot,"),
+    ("snapshot, a failure", SNAPSHOT, "if (call.fault)", "if (0)"),
+    ("snapshot, nothing to do", STEP, "restore_member, compact,",
+     "restore_member, save_snapshot, compact,"),
+    ("snapshot, later history", "lib/sweep/compact.c", "if (state->progress.snapshot_saved &&",
+     "if (0 &&"),
+    ("disk, too full", STEP, "dfg_check_disk,", ""),
+    ("disk, unknown", STEP, "dfg_check_data_dir,", ""),
+    ("disk, another cluster's", "lib/core/disk.c", "cluster->disk.cluster == cluster->id", "1"),
+    ("hold, in force", LOCK, "if (lock->hold_until <= now)", "if (1)"),
+    ("hold, over", LOCK, "if (lock->hold_until <= now)", "if (0)"),
+    ("events, their step", "lib/sweep/loop.c", "{ DEFRAG_STEP_HAND_OVER,",
+     "{ DEFRAG_STEP_COMPACT,"),
     ("stale sizes", STEP, "dfg_sizes_in_doubt(cluster, settings)", "0"),
 ]
 

@@ -105,13 +105,6 @@ static uint64_t draw(struct dfg_world *world)
     return (uint64_t)between(0, INT64_C(1) << 39);
 }
 
-static void narrate(void *context, const struct defrag_event *event)
-{
-    if (event->kind != DEFRAG_EVENT_TICK)
-        trace("%c: %s%s%s", ((struct runner *)context)->name, event->member ? event->member : "",
-              event->member ? ": " : "", event->text);
-}
-
 static void runner_main(void)
 {
     static struct dfg_connection connections[RUNNERS];
@@ -133,13 +126,12 @@ void runner_start(struct runner *runner, enum defrag_command command, int64_t at
 {
     static char stacks[RUNNERS][STACK_SIZE];
 
-    runner->world = (struct dfg_world){ start, abandon, yield, now, date, draw, NULL };
+    runner->world = (struct dfg_world){ start, abandon, yield, now, date, draw, read_disk };
     runner->name = (char)('A' + (runner - sim.runners));
     runner->options.caller.cancel = &runner->cancel;
     if (sim.hooks)
         add_hooks(runner);
-    if (sim.tracing)
-        defrag_options_observe(&runner->options, narrate, runner);
+    defrag_options_observe(&runner->options, observe, runner);
     runner->report = dfg_report_new(command, &runner->options, 0);
     runner->state = RUNNING;
     runner->started_at = runner->wakes_at = at;

@@ -68,6 +68,8 @@ static void choose_options(struct defrag_options *options)
     options->sweep.compaction = one_in(model->history ? 2 : 10);
     options->sweep.wait = between(0, 3) * 5 * DFG_SECOND;
     options->sweep.defrag_timeout = 100 * DFG_SECOND;
+    options->sweep.snapshot = one_in(5) ? "backups/" : NULL;
+    options->sweep.data_dir = one_in(6) ? choose_data_dir() : NULL;
     if (voters <= 2 ? !one_in(4) : one_in(5))
         options->sweep.min_available = between(voters / 2, voters) * (voters - 1) / voters;
     if (model->count == 1)
@@ -119,7 +121,7 @@ void strike(const struct fault *fault)
         prolong(&node->copying, fault->lasts);
         break;
     case FULL_DISK:
-        node->disk_full = true;
+        fill_disk(node);
         break;
     case CORRUPTION:
         model->corrupt_since = model->corrupt_since == NEVER ? sim.now : model->corrupt_since;
@@ -158,6 +160,15 @@ static void plan_delayed_call(void)
     runner_start(second, DEFRAG_RUN, sim.now + between(500, 5000));
 }
 
+static void plan_hold(int64_t span)
+{
+    HOLDER->options = defaults();
+    HOLDER->options.connection.endpoints = BALANCER;
+    HOLDER->options.sweep.wait = between(0, 2) * 20 * DFG_SECOND;
+    HOLDER->options.hold.length = between(1, 60) * DFG_SECOND;
+    runner_start(HOLDER, DEFRAG_HOLD, sim.now + between(0, one_in(2) ? 10 : span));
+}
+
 static void plan_faults(void)
 {
     int64_t span = (sim.pause + 20 * sim.latency) * model->count + 1000;
@@ -173,6 +184,8 @@ static void plan_faults(void)
                                         sim.now + between(0, one_in(3) ? 300 : span),
                                         one_in(3) ? between(61000, 90000) : between(50, 12000),
                                         (int)between(0, 839) };
+    if (one_in(6))
+        plan_hold(span);
     if (one_in(2)) {
         choose_options(&sim.runners[1].options);
         sim.runners[1].options.sweep.wait =
@@ -203,6 +216,8 @@ static void heal(void)
         node->snapshot = node->compaction = node->copying = (struct spell){ 0 };
         node->slowness = 0;
     }
+    if (sim.now < model->held_until)
+        sim.now = model->held_until;
     model_advance();
     if (!model->leader)
         elect(model->nodes);
@@ -211,13 +226,15 @@ static void heal(void)
 
 static void finish_the_job(enum ailment ailment)
 {
-    struct runner *last = &sim.runners[RUNNERS - 1];
+    struct runner *last = LAST_RUNNER;
 
     last->options = defaults();
     last->options.connection.endpoints = "m1:2379";
     last->options.sweep.allow_unsafe_version = true;
     last->options.sweep.compaction = model->history > 0;
     last->options.sweep.min_available = count_voters() <= 2 ? count_voters() - 1 : DFG_UNKNOWN;
+    last->options.sweep.snapshot = one_in(4) ? "backups/" : NULL;
+    last->options.sweep.data_dir = one_in(4) ? model->nodes[0].name : NULL;
     runner_start(last, DEFRAG_RUN, ++sim.now);
     run_until_quiet();
     check_none_left_drained();
@@ -246,6 +263,8 @@ void dry_run(void)
     sim.calm = one_in(6);
     sim.hooks = sim.seed % 3 == 0;
     build_cluster(ailment);
+    if (one_in(20))
+        plant_hold();
     choose_options(&sim.runners[0].options);
     runner_start(&sim.runners[0],
                  one_in(15) ? (one_in(2) ? DEFRAG_PLAN : DEFRAG_STATUS) : DEFRAG_RUN, sim.now);

@@ -14,7 +14,7 @@ static Dfg__Header header_of(const struct node *node)
 {
     Dfg__Header header = DFG__HEADER__INIT;
 
-    header.cluster_id = 7;
+    header.cluster_id = CLUSTER_ID;
     header.member_id = node->id;
     header.revision = model->revision;
     return header;
@@ -216,6 +216,7 @@ static void transact(struct request *request)
         if (put) {
             *key = (struct key){ model->revision, put->lease, "", request->runner };
             snprintf(key->value, sizeof(key->value), "%.*s", (int)put->value.len, put->value.data);
+            note_hold_written();
         }
         trace("%c %s the %s key", request->runner->name, put ? "writes" : "deletes",
               key == &model->lock      ? "lock"
@@ -363,6 +364,8 @@ bool serve(struct request *request)
         return answer_if(is_current(node) && !is_frozen(model->leader), handle_lease, request);
     case DFG_RPC_DEFRAGMENT:
         return defragment(request);
+    case DFG_RPC_SNAPSHOT:
+        return stream_snapshot(request);
     case DFG_RPC_METRICS:
         return answer_if(model->metrics != HANGING_METRICS, tell_metrics, request);
     case DFG_RPC_COMPACT:

@@ -12,7 +12,11 @@
 #define MAX_LEASES 64
 #define MAX_REQUESTS 256
 #define MAX_FAULTS 6
-#define RUNNERS 3 /* Two that may overlap, and one that comes when all is well again. */
+/* Two that may overlap, one that asks for a hold, and one that comes when all is well again. */
+#define RUNNERS 4
+#define HOLDER (&sim.runners[2])
+#define LAST_RUNNER (&sim.runners[RUNNERS - 1])
+#define CLUSTER_ID 7
 #define NEVER INT64_MAX
 #define QUOTA (2 * DFG_GIB)
 #define BALANCER "http://balancer:2379"
@@ -35,6 +39,7 @@ struct node {
     int64_t frozen_since;   /* NEVER while it is not. */
     struct runner *freezer; /* NULL for somebody else's defragmentation. */
     bool froze_unlocked, disk_full;
+    int64_t disk_full_since;
     struct spell snapshot, compaction;
     struct spell copying; /* Somebody's defragmentation that only the metrics show. */
     int64_t started_at, defrags_received;
@@ -59,6 +64,7 @@ struct model {
     enum { PROMPT_METRICS, NO_METRICS, HANGING_METRICS } metrics;
     unsigned balancer_turn;
     struct key lock, inflight, drained, sweep;
+    int64_t held_until; /* The end of the longest hold that was written. */
     struct {
         int64_t id, ttl, expires;
     } leases[MAX_LEASES];
@@ -74,6 +80,11 @@ struct request {
     enum dfg_fault fault;
     int64_t due, times_out; /* due is NEVER while the server holds it. */
     bool answered, unlocked;
+
+    /* For a snapshot. */
+    struct spell stream;
+    int64_t revision;
+    bool stalls, breaks;
 };
 
 struct runner {
@@ -95,6 +106,10 @@ struct runner {
     int64_t drained_at;    /* When the hook before it ended. NEVER once the other has begun. */
     int64_t answered_at;   /* When its last Defragment ended. */
     bool hook_failed, put_back_ill;
+    bool asked_for_snapshot, touched;
+    int64_t snapshot_revision; /* 0 until one is saved. */
+    int64_t read_hold_until;
+    unsigned steps_seen; /* A bit for each enum defrag_step. */
 };
 
 enum fault_kind {
@@ -181,7 +196,31 @@ void check_hooks_on_sending(const struct request *request);
 void check_hooks_in_result(const struct runner *runner);
 void check_none_left_drained(void);
 
+/* snapshots.c: stream_snapshot() returns false until the stream ends. */
+bool stream_snapshot(struct request *request);
+void check_snapshot_saved(const struct runner *runner);
+void check_snapshot_on_sending(const struct request *request);
+void check_snapshot_in_result(const struct runner *runner);
+
+/* disks.c */
+void fill_disk(struct node *node);
+const char *choose_data_dir(void);
+void read_disk(struct dfg_disk *out, const char *data_dir);
+void check_disk(const struct runner *runner, const struct node *target);
+
+/* holds.c */
+void plant_hold(void);
+void note_hold_written(void);
+void note_hold_in_reply(const struct request *request);
+void check_hold_on_sending(const struct request *request);
+void check_hold_in_result(const struct runner *runner);
+
+/* events.c */
+void observe(void *context, const struct defrag_event *event);
+
 /* checks.c */
+bool is_old_news(int64_t since);
+int64_t compacts_to(const struct request *request); /* 0 unless it discards history. */
 void check_sending(struct request *request);
 void check_arrival(const struct request *request);
 void check_reply(const struct request *request);
