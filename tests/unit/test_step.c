@@ -50,7 +50,7 @@ static const struct story {
     struct dfg_progress progress;
     bool nospace;
     enum dfg_step_kind kind;
-    int detail; /* The member of a step that has one, else the reason. */
+    int detail; /* The reason to wait or stop, else the member of a step that has one. */
 } stories[] = {
     { "nothing due", "flf", NULL, NULL, { 0 }, false, DFG_STEP_DONE, 0 },
     { "nothing due on one", "l", NULL, NULL, { 0 }, false, DFG_STEP_DONE, 0 },
@@ -258,7 +258,7 @@ TEST(each_story_has_its_next_step)
 {
     EACH_CASE (story, stories) {
         struct dfg_step step = decide(story);
-        int detail = step.member ? (int)step.member->id : (int)step.reason;
+        int detail = step.member && !step.obstacle ? (int)step.member->id : (int)step.reason;
 
         if (step.kind != story->kind || detail != story->detail)
             fail_msg("%s: step %d with %d", story->name, step.kind, detail);
