@@ -50,7 +50,7 @@ static const struct story {
     struct dfg_progress progress;
     bool nospace;
     enum dfg_step_kind kind;
-    int detail; /* The reason to wait or stop, else the member of a step that has one. */
+    int detail; /* The member that the step acts on, else the reason. */
 } stories[] = {
     { "nothing due", "flf", NULL, NULL, { 0 }, false, DFG_STEP_DONE, 0 },
     { "nothing due on one", "l", NULL, NULL, { 0 }, false, DFG_STEP_DONE, 0 },
@@ -258,7 +258,8 @@ TEST(each_story_has_its_next_step)
 {
     EACH_CASE (story, stories) {
         struct dfg_step step = decide(story);
-        int detail = step.member && !step.obstacle ? (int)step.member->id : (int)step.reason;
+        bool acts = !step.obstacle || step.obstacle == DFG_LEADER_RETURNS; /* That one fails it. */
+        int detail = step.member && acts ? (int)step.member->id : (int)step.reason;
 
         if (step.kind != story->kind || detail != story->detail)
             fail_msg("%s: step %d with %d", story->name, step.kind, detail);
