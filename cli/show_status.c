@@ -158,10 +158,10 @@ static void show_cluster(FILE *out, const struct defrag_report *report)
         snprintf(line, sizeof(line), "%s on %s", row_text(row, "type"), row_text(row, "member"));
         print_labelled(out, RED, "Alarm: ", line);
     }
-    if (*row_text(summary, "lock_holder"))
-        print_labelled(out, YELLOW,
-                       row_number(summary, "hold_until") == DEFRAG_UNKNOWN ? "Lock: " : "Hold: ",
-                       row_text(summary, "lock_holder"));
+    if (row_number(summary, "hold_until") != DEFRAG_UNKNOWN) /* It reads "hold until ...". */
+        print_labelled(out, YELLOW, "On ", row_text(summary, "lock_holder"));
+    else if (*row_text(summary, "lock_holder"))
+        print_labelled(out, YELLOW, "Lock: ", row_text(summary, "lock_holder"));
     if (*row_text(summary, "inflight"))
         print_labelled(out, YELLOW, "In flight: ", row_text(summary, "inflight"));
     EACH_ROW (row, report, DEFRAG_MEMBERS) {

@@ -27,7 +27,7 @@ def test_a_hold_keeps_runs_off_until_it_is_released(cluster, defrag):
 
     with untouched(cluster):
         status = defrag("status", *cluster.flags)
-        assert "\nHold: " in status.stdout and status.concludes("on hold")
+        assert "\nOn hold until " in status.stdout and status.concludes("on hold")
         assert end_of(defrag("status", "-ojson", *cluster.flags)) == end_of(held)
         assert defrag("plan", "--all", *cluster.flags, expect=3).concludes("upgrade to 3.8")
         assert defrag(*SWEEP, PATIENTLY, *cluster.flags, expect=3).reason == "Held"
