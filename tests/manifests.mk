@@ -1,4 +1,4 @@
-# `make manifests`, after a change to the chart, the CRDs, the roles or the alerts.
+# `make manifests`, after a change to the chart, the CRDs, the roles, the alerts or the dashboard.
 
 HELM ?= helm
 

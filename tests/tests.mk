@@ -37,18 +37,19 @@ $(SERVERS)/%/etcd: tests/servers/%/go.mod tests/servers/%/go.sum tests/servers/%
 	cd $(<D) && CGO_ENABLED=0 go build -buildvcs=false -gcflags=all=-dwarf=false \
 		-ldflags='-s -w' -o $(abspath $@) .
 
-# Installing the package would start a service. It needs liblua5.3-0 and libopentracing-c-wrapper0.
-build/tools/haproxy:
+# Installing these packages would start a service.
+# haproxy needs liblua5.3-0 and libopentracing-c-wrapper0.
+build/tools/haproxy build/tools/prometheus:
 	mkdir -p $(@D)
-	cd $(@D) && apt-get -qq -o APT::Sandbox::User="$$(id -un)" download haproxy && \
-		dpkg-deb --fsys-tarfile haproxy_*.deb | tar -x --strip-components=3 ./usr/sbin/haproxy && \
-		$(RM) haproxy_*.deb
+	cd $(@D) && apt-get -qq -o APT::Sandbox::User="$$(id -un)" download $(@F) && \
+		dpkg-deb --fsys-tarfile $(@F)_*.deb | \
+		tar -x --strip-components=3 --wildcards './usr/*bin/$(@F)' && $(RM) $(@F)_*.deb
 
 build/tools/etcdutl: $(wildcard tests/tools/etcdutl/*)
 	cd $(<D) && CGO_ENABLED=0 go build -buildvcs=false -gcflags=all=-dwarf=false \
 		-ldflags='-s -w' -o $(abspath $@) go.etcd.io/etcd/etcdutl/v3
 
-test-servers: $(ETCD_VERSIONS:%=$(SERVERS)/%/etcd) build/tools/etcdutl build/tools/haproxy
+test-servers: $(ETCD_VERSIONS:%=$(SERVERS)/%/etcd) $(addprefix build/tools/,etcdutl haproxy prometheus)
 
 # The newest etcd runs everything, and the etcd suite on both transports. The others run the
 # cases that depend on the release; `make test ETCD=build/servers/3.5/etcd` runs the rest.

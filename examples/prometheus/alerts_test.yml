@@ -97,3 +97,81 @@ tests:
             exp_annotations:
               summary: The last sweep left full read-only.
               description: The ways out are listed by `etcd-defrag status`.
+
+  - name: a cluster that is down for a while, and one that restarts
+    interval: 5m
+    input_series:
+      - series: etcd_defrag_cluster_up{etcd_namespace="n",etcd_cluster="down"}
+        values: 0x5 1x3
+      - series: etcd_defrag_cluster_up{etcd_namespace="n",etcd_cluster="restarts"}
+        values: 1 1 1 0 0 1x4
+    alert_rule_test:
+      - {alertname: EtcdDefragClusterUnreachable, eval_time: 5m, exp_alerts: []}
+      - alertname: EtcdDefragClusterUnreachable
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {etcd_namespace: "n", etcd_cluster: down, severity: warning}
+            exp_annotations:
+              summary: No member of n/down answers.
+              description: "`kubectl -n n get etcddefragpolicies -o wide` says why."
+      - {alertname: EtcdDefragClusterUnreachable, eval_time: 30m, exp_alerts: []}
+
+  - name: read-only until it is rescued
+    interval: 5m
+    input_series:
+      - series: etcd_defrag_cluster_nospace{etcd_namespace="n",etcd_cluster="full"}
+        values: 1x3 0x3
+      - series: etcd_defrag_cluster_nospace{etcd_namespace="n",etcd_cluster="fine"}
+        values: 0x7
+    alert_rule_test:
+      - {alertname: EtcdDefragClusterReadOnly, eval_time: 0m, exp_alerts: []}
+      - alertname: EtcdDefragClusterReadOnly
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {etcd_namespace: "n", etcd_cluster: full, severity: critical}
+            exp_annotations:
+              summary: n/full is read-only.
+              description: "`etcd-defrag status -n n --cluster-name=full` lists the ways out."
+      - {alertname: EtcdDefragClusterReadOnly, eval_time: 20m, exp_alerts: []}
+
+  # Three days are 864 samples. "fast" is full in 800, "slow" in 1000, and "fast" is swept after 4h.
+  - name: growth that fills the quota within three days, until a sweep
+    interval: 5m
+    input_series:
+      - series: etcd_defrag_member_db_size_bytes{etcd_namespace="n",etcd_cluster="fast",member="a"}
+        values: 1200+1x47 300x12
+      - series: etcd_defrag_member_db_size_bytes{etcd_namespace="n",etcd_cluster="fast",member="b"}
+        values: 1200+1x47 300x12
+      - series: etcd_defrag_member_quota_bytes{etcd_namespace="n",etcd_cluster="fast",member="a"}
+        values: 2000x60
+      - series: etcd_defrag_member_quota_bytes{etcd_namespace="n",etcd_cluster="fast",member="b"}
+        values: 2000x60
+      - series: etcd_defrag_cluster_nospace{etcd_namespace="n",etcd_cluster="fast"}
+        values: 0x60
+      - series: etcd_defrag_member_db_size_bytes{etcd_cluster="slow",member="a"}
+        values: 1000+1x60
+      - series: etcd_defrag_member_quota_bytes{etcd_cluster="slow",member="a"}
+        values: 2000x60
+      - series: etcd_defrag_cluster_nospace{etcd_cluster="slow"}
+        values: 0x60
+      - series: etcd_defrag_member_db_size_bytes{etcd_cluster="read-only",member="a"}
+        values: 2001x60
+      - series: etcd_defrag_member_quota_bytes{etcd_cluster="read-only",member="a"}
+        values: 2000x60
+      - series: etcd_defrag_cluster_nospace{etcd_cluster="read-only"}
+        values: 1x60
+      # A metrics file changes in steps, once a run, which shows no trend.
+      - series: etcd_defrag_member_db_size_bytes{etcd_cluster="from-a-file",member="a"}
+        values: 1000x12 1200x48
+      - series: etcd_defrag_member_quota_bytes{etcd_cluster="from-a-file",member="a"}
+        values: 2000x60
+    alert_rule_test:
+      - {alertname: EtcdDefragClusterFullSoon, eval_time: 90m, exp_alerts: []}
+      - alertname: EtcdDefragClusterFullSoon
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {etcd_namespace: "n", etcd_cluster: fast, severity: warning}
+            exp_annotations:
+              summary: At its present growth, n/fast is full within three days.
+              description: "`etcd-defrag status -n n --cluster-name=fast` says what would make room."
+      - {alertname: EtcdDefragClusterFullSoon, eval_time: 4h, exp_alerts: []}

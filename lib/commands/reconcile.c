@@ -138,6 +138,7 @@ static void tear_down(struct dfg_controller *controller)
     dfg_watch_close(&controller->runs);
     dfg_watch_close(&controller->policies);
     dfg_watch_close(&controller->clusters);
+    dfg_cache_release(&controller->monitored);
     dfg_api_release(&controller->api);
     if (controller->shared.metrics)
         dfg_metrics_free(controller->shared.metrics);

@@ -81,6 +81,14 @@ static const struct dfg_alarm *find_alarm(const struct dfg_cluster *cluster, boo
     return NULL;
 }
 
+bool dfg_cluster_answered(const struct dfg_cluster *cluster)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (member->seen.answered)
+            return true;
+    return false;
+}
+
 bool dfg_cluster_nospace(const struct dfg_cluster *cluster)
 {
     return find_alarm(cluster, false) != NULL;

@@ -143,6 +143,8 @@ struct dfg_member *dfg_cluster_find(const struct dfg_cluster *cluster, uint64_t 
 size_t dfg_cluster_voters(const struct dfg_cluster *cluster);
 /* Ignores an alarm that is already listed. */
 void dfg_cluster_add_alarm(struct dfg_cluster *cluster, uint64_t member, bool corrupt);
+/* Whether any member answered the last probe. */
+bool dfg_cluster_answered(const struct dfg_cluster *cluster);
 bool dfg_cluster_nospace(const struct dfg_cluster *cluster);
 /* Returns the first CORRUPT alarm, or NULL. */
 const struct dfg_alarm *dfg_cluster_corrupt(const struct dfg_cluster *cluster);

@@ -88,6 +88,7 @@ struct dfg_kube_settings {
 struct dfg_controller_settings {
     bool watch, cozystack;
     int64_t jobs;
+    int64_t probe_interval; /* 0 if clusters are probed only for a policy's "when". */
     const char *metrics_listen;
 };
 

@@ -197,6 +197,9 @@ const struct dfg_option dfg_option_table[] = {
     { { "metrics-listen", 0, "ADDRESS", NULL, "Kubernetes",
         "reconcile: serve /metrics and /healthz here", DEFRAG_RECONCILE },
       FIELD(TEXT, controller.metrics_listen), 0 },
+    { { "probe-interval", 0, "DURATION", "5m", "Kubernetes",
+        "reconcile: probe each cluster this often", DEFRAG_RECONCILE },
+      FIELD(DURATION, controller.probe_interval), 0 },
 };
 /* clang-format on */
 

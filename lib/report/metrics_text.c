@@ -1,4 +1,4 @@
-/* Writing clusters' metrics in Prometheus's text format, and reading some back. */
+/* Writing metrics in Prometheus's text format, and reading some back. */
 #include "report/metrics_text.h"
 
 #include <inttypes.h>
@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define LAST_SUCCESS "etcd_defrag_last_success_timestamp_seconds"
+#define POLICY_STATE "etcd_defrag_policy_state"
 #define DEFERRALS "etcd_defrag_consecutive_deferrals"
 
 struct family {
@@ -29,13 +30,26 @@ static const struct family cluster_families[] = {
     { DEFERRALS, "How many runs in a row have been deferred.", OF_CLUSTER(deferrals) },
 };
 
+static const struct family probe_families[] = {
+    { "etcd_defrag_cluster_up", "Whether a member answered the last probe.", OF_CLUSTER(up) },
+    { "etcd_defrag_cluster_nospace", "Whether the NOSPACE alarm makes the cluster read-only.",
+      OF_CLUSTER(nospace) },
+    { "etcd_defrag_cluster_members", "How many members the cluster has.", OF_CLUSTER(members) },
+    { "etcd_defrag_cluster_healthy_members", "How many of them are healthy.",
+      OF_CLUSTER(healthy_members) },
+    { "etcd_defrag_last_probe_timestamp_seconds", "When the last probe ended.",
+      OF_CLUSTER(last_probe) },
+};
+
 static const struct family member_families[] = {
     { "etcd_defrag_member_pause_seconds", "How long the last run froze the member.",
       OF_MEMBER(pause_ms), .in_ms = true },
     { "etcd_defrag_member_reclaimed_bytes", "By how much the last run shrank the member's file.",
       OF_MEMBER(reclaimed) },
-    { "etcd_defrag_member_db_size_bytes", "The size of the member's file after the last run.",
-      OF_MEMBER(db_size) },
+};
+
+static const struct family size_families[] = {
+    { "etcd_defrag_member_db_size_bytes", "The size of the member's file.", OF_MEMBER(db_size) },
     { "etcd_defrag_member_db_size_in_use_bytes", "How much of that file is in use.",
       OF_MEMBER(in_use) },
     { "etcd_defrag_member_quota_bytes", "The member's quota.", OF_MEMBER(quota) },
@@ -67,13 +81,39 @@ static char *finish(FILE *out, char **text)
     return NULL;
 }
 
+static void write_cluster_labels(FILE *out, const char *namespace_name, const char *cluster_name)
+{
+    /* Plain "cluster" and "namespace" would collide with the labels that Prometheus adds. */
+    if (namespace_name) {
+        write_label(out, "etcd_namespace", namespace_name);
+        fputc(',', out);
+    }
+    write_label(out, "etcd_cluster", cluster_name);
+}
+
+static void clear_members(struct dfg_member_list *list)
+{
+    free(list->each);
+    *list = (struct dfg_member_list){ 0 };
+}
+
+static bool is_probed(const struct dfg_cluster_metrics *cluster)
+{
+    return cluster->last_probe != DFG_NO_SAMPLE;
+}
+
+void dfg_cluster_metrics_forget_probe(struct dfg_cluster_metrics *cluster)
+{
+    cluster->last_probe = cluster->up = cluster->nospace = DFG_NO_SAMPLE;
+    cluster->members = cluster->healthy_members = DFG_NO_SAMPLE;
+    clear_members(&cluster->measured);
+}
+
 void dfg_cluster_metrics_forget_run(struct dfg_cluster_metrics *cluster)
 {
     cluster->last_run = cluster->duration = DFG_NO_SAMPLE;
     cluster->defragmented = cluster->deferrals = DFG_NO_SAMPLE;
-    free(cluster->members);
-    cluster->members = NULL;
-    cluster->member_count = 0;
+    clear_members(&cluster->swept);
 }
 
 bool dfg_cluster_metrics_init(struct dfg_cluster_metrics *cluster, const char *namespace_name,
@@ -85,14 +125,10 @@ bool dfg_cluster_metrics_init(struct dfg_cluster_metrics *cluster, const char *n
 
     *cluster = (struct dfg_cluster_metrics){ .last_success = DFG_NO_SAMPLE };
     dfg_cluster_metrics_forget_run(cluster);
+    dfg_cluster_metrics_forget_probe(cluster);
     if (!out)
         return false;
-    /* Plain "cluster" and "namespace" would collide with the labels that Prometheus adds. */
-    if (namespace_name) {
-        write_label(out, "etcd_namespace", namespace_name);
-        fputc(',', out);
-    }
-    write_label(out, "etcd_cluster", cluster_name);
+    write_cluster_labels(out, namespace_name, cluster_name);
     cluster->labels = finish(out, &labels);
     return cluster->labels != NULL;
 }
@@ -100,7 +136,8 @@ bool dfg_cluster_metrics_init(struct dfg_cluster_metrics *cluster, const char *n
 void dfg_cluster_metrics_release(struct dfg_cluster_metrics *cluster)
 {
     free(cluster->labels);
-    free(cluster->members);
+    clear_members(&cluster->swept);
+    clear_members(&cluster->measured);
 }
 
 static int64_t if_measured(int64_t number)
@@ -125,11 +162,35 @@ static void measure(struct dfg_member_metrics *out, const struct dfg_member *mem
         out->reclaimed = DFG_NO_SAMPLE;
 }
 
+static void measure_all(struct dfg_member_list *list, const struct dfg_cluster *cluster)
+{
+    clear_members(list);
+    list->each = cluster->count ? calloc(cluster->count, sizeof(*list->each)) : NULL;
+    list->count = list->each ? cluster->count : 0;
+    for (size_t i = 0; i < list->count; i++)
+        measure(&list->each[i], &cluster->members[i]);
+}
+
+void dfg_cluster_metrics_update_probe(struct dfg_cluster_metrics *cluster,
+                                      const struct defrag_report *report)
+{
+    dfg_cluster_metrics_forget_probe(cluster);
+    cluster->last_probe = report->completed_at;
+    cluster->up = dfg_cluster_answered(&report->cluster);
+    if (!cluster->up)
+        return;
+    cluster->nospace = dfg_cluster_nospace(&report->cluster);
+    cluster->members = (int64_t)report->cluster.count;
+    cluster->healthy_members = 0;
+    DFG_EACH_MEMBER (member, &report->cluster)
+        cluster->healthy_members += member->seen.health == DEFRAG_HEALTHY;
+    measure_all(&cluster->measured, &report->cluster);
+}
+
 void dfg_cluster_metrics_update(struct dfg_cluster_metrics *cluster,
                                 const struct defrag_report *report)
 {
     int64_t earlier_deferrals = cluster->deferrals > 0 ? cluster->deferrals : 0;
-    size_t count = report->cluster.count;
 
     cluster->code = report->result.code;
     cluster->reason = report->reason;
@@ -139,12 +200,9 @@ void dfg_cluster_metrics_update(struct dfg_cluster_metrics *cluster,
     cluster->deferrals = cluster->code == DEFRAG_EDEFERRED ? earlier_deferrals + 1 : 0;
     if (cluster->code == DEFRAG_OK)
         cluster->last_success = report->completed_at;
-
-    free(cluster->members);
-    cluster->members = count ? calloc(count, sizeof(*cluster->members)) : NULL;
-    cluster->member_count = cluster->members ? count : 0;
-    for (size_t i = 0; i < cluster->member_count; i++)
-        measure(&cluster->members[i], &report->cluster.members[i]);
+    measure_all(&cluster->swept, &report->cluster);
+    if (is_probed(cluster) && dfg_cluster_answered(&report->cluster))
+        measure_all(&cluster->measured, &report->cluster);
 }
 
 static const char *run_outcome_name(enum defrag_code code)
@@ -205,15 +263,27 @@ typedef void sample_writer(FILE *out, const struct family *family,
                            const struct dfg_cluster_metrics *cluster,
                            const struct dfg_member_metrics *member);
 
-static void write_family(FILE *out, const struct family *family, sample_writer *write_sample,
-                         bool per_member, const struct dfg_cluster_metrics *clusters, size_t count)
+/* Whom a family has a sample for. */
+enum scope { EACH_CLUSTER, EACH_SWEPT_MEMBER, EACH_MEASURED_MEMBER };
+
+static void begin_family(FILE *out, const char *name, const char *help)
 {
-    fprintf(out, "# HELP %s %s\n# TYPE %s gauge\n", family->name, family->help, family->name);
+    fprintf(out, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name);
+}
+
+static void write_family(FILE *out, const struct family *family, sample_writer *write_sample,
+                         enum scope scope, const struct dfg_cluster_metrics *clusters, size_t count)
+{
+    begin_family(out, family->name, family->help);
     for (size_t i = 0; i < count; i++) {
-        if (!per_member)
-            write_sample(out, family, &clusters[i], NULL);
-        for (size_t m = 0; per_member && m < clusters[i].member_count; m++)
-            write_sample(out, family, &clusters[i], &clusters[i].members[m]);
+        const struct dfg_cluster_metrics *cluster = &clusters[i];
+        bool by_probe = scope == EACH_MEASURED_MEMBER && is_probed(cluster);
+        const struct dfg_member_list *members = by_probe ? &cluster->measured : &cluster->swept;
+
+        if (scope == EACH_CLUSTER)
+            write_sample(out, family, cluster, NULL);
+        for (size_t m = 0; scope != EACH_CLUSTER && m < members->count; m++)
+            write_sample(out, family, cluster, &members->each[m]);
     }
 }
 
@@ -224,18 +294,50 @@ char *dfg_metrics_text(const struct dfg_cluster_metrics *clusters, size_t count)
     static const struct family member_outcome = {
         "etcd_defrag_member_outcome", .help = "What the last run did to the member, and why."
     };
+    bool any_probed = false;
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
 
     if (!out)
         return NULL;
-    write_family(out, &run_outcome, write_outcome, false, clusters, count);
+    write_family(out, &run_outcome, write_outcome, EACH_CLUSTER, clusters, count);
     for (size_t i = 0; i < DFG_COUNT(cluster_families); i++)
-        write_family(out, &cluster_families[i], write_number, false, clusters, count);
-    write_family(out, &member_outcome, write_outcome, true, clusters, count);
+        write_family(out, &cluster_families[i], write_number, EACH_CLUSTER, clusters, count);
+    write_family(out, &member_outcome, write_outcome, EACH_SWEPT_MEMBER, clusters, count);
     for (size_t i = 0; i < DFG_COUNT(member_families); i++)
-        write_family(out, &member_families[i], write_number, true, clusters, count);
+        write_family(out, &member_families[i], write_number, EACH_SWEPT_MEMBER, clusters, count);
+    for (size_t i = 0; i < DFG_COUNT(size_families); i++)
+        write_family(out, &size_families[i], write_number, EACH_MEASURED_MEMBER, clusters, count);
+    for (size_t i = 0; i < count; i++)
+        any_probed |= is_probed(&clusters[i]);
+    for (size_t i = 0; any_probed && i < DFG_COUNT(probe_families); i++)
+        write_family(out, &probe_families[i], write_number, EACH_CLUSTER, clusters, count);
+    return finish(out, &text);
+}
+
+static void write_policy(FILE *out, const struct dfg_policy_metrics *policy)
+{
+    fputs(POLICY_STATE "{", out);
+    write_cluster_labels(out, policy->namespace_name, policy->cluster_name);
+    fputc(',', out);
+    write_label(out, "policy", policy->name);
+    fputc(',', out);
+    write_label(out, "state", policy->state);
+    fprintf(out, ",active=\"%s\"} 1\n", policy->active ? "true" : "false");
+}
+
+char *dfg_policy_metrics_text(const struct dfg_policy_metrics *policies, size_t count)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return NULL;
+    begin_family(out, POLICY_STATE, "The policy's condition.");
+    for (size_t i = 0; i < count; i++)
+        write_policy(out, &policies[i]);
     return finish(out, &text);
 }
 

@@ -1,4 +1,4 @@
-/* What the metrics say of one cluster, and the one writer of their text. */
+/* What the metrics say of a cluster or a policy, and the one writer of their text. */
 #ifndef DFG_METRICS_TEXT_H
 #define DFG_METRICS_TEXT_H
 
@@ -11,14 +11,27 @@ struct dfg_member_metrics {
     int64_t db_size, in_use, quota, pause_ms, reclaimed;
 };
 
+struct dfg_member_list {
+    size_t count;
+    struct dfg_member_metrics *each;
+};
+
 /* A report is far too large to keep one for each of thousands of clusters. */
 struct dfg_cluster_metrics {
     char *labels; /* Escaped, without the braces. */
     int64_t last_run, last_success, duration, defragmented, deferrals;
     enum defrag_code code;
     enum dfg_reason reason;
-    size_t member_count;
-    struct dfg_member_metrics *members;
+    struct dfg_member_list swept; /* As the last run left them. */
+
+    int64_t last_probe, up, nospace, members, healthy_members;
+    struct dfg_member_list measured; /* By the last probe, or by a run after it. */
+};
+
+/* Borrows its strings. */
+struct dfg_policy_metrics {
+    const char *namespace_name, *cluster_name, *name, *state;
+    bool active;
 };
 
 /* Marks a number that has no sample. It is not DFG_UNKNOWN, since a file can grow by any amount. */
@@ -28,14 +41,19 @@ struct dfg_cluster_metrics {
 bool dfg_cluster_metrics_init(struct dfg_cluster_metrics *cluster, const char *namespace_name,
                               const char *cluster_name);
 void dfg_cluster_metrics_release(struct dfg_cluster_metrics *cluster);
-/* Keeps only the labels and the last success. */
+/* Keeps the last success. */
 void dfg_cluster_metrics_forget_run(struct dfg_cluster_metrics *cluster);
+void dfg_cluster_metrics_forget_probe(struct dfg_cluster_metrics *cluster);
 /* Takes in a run that has ended. */
 void dfg_cluster_metrics_update(struct dfg_cluster_metrics *cluster,
                                 const struct defrag_report *report);
+/* Takes in a probe. Its members' sizes then stand in for those of the last run. */
+void dfg_cluster_metrics_update_probe(struct dfg_cluster_metrics *cluster,
+                                      const struct defrag_report *report);
 
-/* Returns NULL when out of memory. The caller frees the text. */
+/* These two return NULL when out of memory. The caller frees the text. */
 char *dfg_metrics_text(const struct dfg_cluster_metrics *clusters, size_t count);
+char *dfg_policy_metrics_text(const struct dfg_policy_metrics *policies, size_t count);
 /* Reads back, from an earlier text, the numbers that outlive a run. */
 void dfg_metrics_read_back(struct dfg_cluster_metrics *cluster, const char *text);
 

@@ -46,6 +46,8 @@ reconciler:
   # These two need the Prometheus Operator's CRDs. Give the labels that your Prometheus selects.
   podMonitor: {enabled: false, labels: {}}
   alerts: {enabled: false, labels: {}}
+  # A ConfigMap with a Grafana dashboard. Give the labels that Grafana's sidecar selects.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
   resources:
     requests: {cpu: 10m, memory: 64Mi}
     limits: {memory: 256Mi}

@@ -16,6 +16,7 @@
 #define DFG_RUN_CONDITION "DefragChecked"
 #define DFG_POLICY_CONDITION "Active"
 #define DFG_RUN_NOT_CREATED "RunNotCreated"
+#define DFG_CLUSTER_READ_ONLY "ClusterReadOnly"
 
 #define DFG_CLUSTER_LABEL "etcd-defrag/cluster"
 #define DFG_POLICY_LABEL DFG_GROUP "/defrag-policy"

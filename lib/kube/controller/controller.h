@@ -24,6 +24,13 @@ struct dfg_controller {
     uint64_t crowded_until;      /* The last pass that is kept for objects whose writes succeed. */
     size_t next_policy;          /* Where the next pass starts, so that no policy is always last. */
     struct defrag_error outcome; /* The worst so far, which ends a single pass. */
+
+    struct dfg_cache monitored; /* See monitor.h. */
+    size_t next_monitored;      /* Like next_policy. */
+    struct {
+        int64_t second, count;
+    } recent_probes;             /* Those that the monitor started in that second. */
+    uint64_t published_policies; /* A hash of the policies that the metrics describe, or 0. */
 };
 
 /* Makes controller->caller name this object in its events, and returns it. */

@@ -46,14 +46,19 @@ struct dfg_worker *dfg_idle_worker_for(const struct dfg_controller *controller, 
     return NULL;
 }
 
+bool dfg_worker_is_on_cluster(const struct dfg_worker *worker, const struct dfg_object *object)
+{
+    return strcmp(worker->cluster, object->cluster) == 0 &&
+           strcmp(worker->namespace_name, object->ref.namespace_name) == 0;
+}
+
 bool dfg_cluster_is_busy(const struct dfg_controller *controller, const struct dfg_object *object)
 {
     for (size_t i = 0; i < controller->worker_count; i++) {
         const struct dfg_worker *worker = &controller->workers[i];
 
         if ((worker->kind == DFG_WORK_RUN || worker->kind == DFG_WORK_RESCUE) &&
-            strcmp(worker->cluster, object->cluster) == 0 &&
-            strcmp(worker->namespace_name, object->ref.namespace_name) == 0)
+            dfg_worker_is_on_cluster(worker, object))
             return true;
     }
     return false;

@@ -7,6 +7,8 @@
 /* Returns an idle worker that may do this work for the object now, or NULL. */
 struct dfg_worker *dfg_idle_worker_for(const struct dfg_controller *controller, enum dfg_work kind,
                                        const struct dfg_object *object);
+/* Whether the worker's last work is on the object's cluster. */
+bool dfg_worker_is_on_cluster(const struct dfg_worker *worker, const struct dfg_object *object);
 /* Whether a worker is sweeping the object's cluster. */
 bool dfg_cluster_is_busy(const struct dfg_controller *controller, const struct dfg_object *object);
 

@@ -1,12 +1,12 @@
-/* The metrics of a reconciler's clusters, served over HTTP. */
+/* The metrics of a reconciler's clusters and policies, served over HTTP. */
 #include "kube/controller/metrics_server.h"
 
 #include "kube/controller/metrics_socket.h"
-#include "report/metrics_text.h"
 
 #include <microhttpd.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -19,6 +19,7 @@ struct dfg_metrics {
     pthread_mutex_t mutex;
     struct dfg_cluster_metrics *clusters; /* Sorted by their labels. */
     size_t count, capacity;
+    char *policy_text; /* May be NULL. */
     _Atomic int64_t heartbeat;
     struct MHD_Daemon *daemon;
 };
@@ -51,6 +52,7 @@ void dfg_metrics_free(struct dfg_metrics *metrics)
     for (size_t i = 0; i < metrics->count; i++)
         dfg_cluster_metrics_release(&metrics->clusters[i]);
     free(metrics->clusters);
+    free(metrics->policy_text);
     pthread_mutex_destroy(&metrics->mutex);
     free(metrics);
 }
@@ -108,6 +110,15 @@ static struct dfg_cluster_metrics *find_or_add(struct dfg_metrics *metrics,
     return slot;
 }
 
+/* The caller holds the mutex. */
+static void drop(struct dfg_metrics *metrics, struct dfg_cluster_metrics *slot)
+{
+    size_t later = --metrics->count - (size_t)(slot - metrics->clusters);
+
+    dfg_cluster_metrics_release(slot);
+    memmove(slot, slot + 1, later * sizeof(*slot));
+}
+
 void dfg_metrics_record(struct dfg_metrics *metrics, const char *namespace_name,
                         const char *cluster_name, const struct defrag_report *report)
 {
@@ -116,6 +127,40 @@ void dfg_metrics_record(struct dfg_metrics *metrics, const char *namespace_name,
     if (cluster)
         dfg_cluster_metrics_update(cluster, report);
     pthread_mutex_unlock(&metrics->mutex);
+}
+
+void dfg_metrics_record_probe(struct dfg_metrics *metrics, const char *namespace_name,
+                              const char *cluster_name, const struct defrag_report *report)
+{
+    pthread_mutex_lock(&metrics->mutex);
+    struct dfg_cluster_metrics *cluster = find_or_add(metrics, namespace_name, cluster_name);
+    if (cluster)
+        dfg_cluster_metrics_update_probe(cluster, report);
+    pthread_mutex_unlock(&metrics->mutex);
+}
+
+void dfg_metrics_forget_probe(struct dfg_metrics *metrics, const char *namespace_name,
+                              const char *cluster_name)
+{
+    pthread_mutex_lock(&metrics->mutex);
+    struct dfg_cluster_metrics *cluster = find_or_add(metrics, namespace_name, cluster_name);
+    if (cluster && cluster->last_run == DFG_NO_SAMPLE && cluster->last_success == DFG_NO_SAMPLE)
+        drop(metrics, cluster);
+    else if (cluster)
+        dfg_cluster_metrics_forget_probe(cluster);
+    pthread_mutex_unlock(&metrics->mutex);
+}
+
+bool dfg_metrics_set_policies(struct dfg_metrics *metrics,
+                              const struct dfg_policy_metrics *policies, size_t count)
+{
+    char *text = dfg_policy_metrics_text(policies, count);
+
+    pthread_mutex_lock(&metrics->mutex);
+    free(metrics->policy_text);
+    metrics->policy_text = text;
+    pthread_mutex_unlock(&metrics->mutex);
+    return text != NULL;
 }
 
 void dfg_metrics_recall_success(struct dfg_metrics *metrics, const char *namespace_name,
@@ -128,11 +173,15 @@ void dfg_metrics_recall_success(struct dfg_metrics *metrics, const char *namespa
     pthread_mutex_unlock(&metrics->mutex);
 }
 
-void dfg_metrics_forget_runs(struct dfg_metrics *metrics)
+void dfg_metrics_stand_by(struct dfg_metrics *metrics)
 {
     pthread_mutex_lock(&metrics->mutex);
-    for (size_t i = 0; i < metrics->count; i++)
+    for (size_t i = 0; i < metrics->count; i++) {
         dfg_cluster_metrics_forget_run(&metrics->clusters[i]);
+        dfg_cluster_metrics_forget_probe(&metrics->clusters[i]);
+    }
+    free(metrics->policy_text);
+    metrics->policy_text = NULL;
     pthread_mutex_unlock(&metrics->mutex);
 }
 
@@ -141,11 +190,8 @@ void dfg_metrics_forget(struct dfg_metrics *metrics, const char *namespace_name,
 {
     pthread_mutex_lock(&metrics->mutex);
     struct dfg_cluster_metrics *slot = find_or_add(metrics, namespace_name, cluster_name);
-    if (slot) {
-        size_t later = --metrics->count - (size_t)(slot - metrics->clusters);
-        dfg_cluster_metrics_release(slot);
-        memmove(slot, slot + 1, later * sizeof(*slot));
-    }
+    if (slot)
+        drop(metrics, slot);
     pthread_mutex_unlock(&metrics->mutex);
 }
 
@@ -167,9 +213,15 @@ static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status,
 static enum MHD_Result reply_with_metrics(struct MHD_Connection *connection,
                                           struct dfg_metrics *metrics)
 {
+    char *text = NULL;
+
     pthread_mutex_lock(&metrics->mutex);
-    char *text = dfg_metrics_text(metrics->clusters, metrics->count);
+    char *clusters = dfg_metrics_text(metrics->clusters, metrics->count);
+    if (clusters &&
+        asprintf(&text, "%s%s", clusters, metrics->policy_text ? metrics->policy_text : "") < 0)
+        text = NULL;
     pthread_mutex_unlock(&metrics->mutex);
+    free(clusters);
     enum MHD_Result queued = text ? reply(connection, MHD_HTTP_OK, text) : MHD_NO;
     free(text);
     return queued;

@@ -149,6 +149,14 @@ void dfg_object_free(struct dfg_object *object)
     free(object);
 }
 
+void dfg_set_trouble(struct dfg_object *object, const char *reason, const struct defrag_error *err)
+{
+    free(object->retry.trouble_message);
+    object->retry.trouble_message = reason ? strdup(dfg_message_of(err).text) : NULL;
+    object->retry.trouble = reason;
+    object->retry.checked = true;
+}
+
 bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name)
 {
     char word[260];

@@ -50,11 +50,13 @@ struct dfg_retry_state {
 
     uint64_t fired_in;     /* The pass in which a policy last created a run. */
     bool checked;          /* So trouble is known, and the stored condition no longer counts. */
-    const char *trouble;   /* The reason why a policy cannot work, or NULL. Static text. */
+    const char *trouble;   /* What is wrong with a policy or cluster, or NULL. Static text. */
     char *trouble_message; /* Owned. */
     bool rescuing;
     bool run_has_worked; /* The run that a policy lists was last seen running or finished. */
     int64_t rescue_tick, rescue_fruitless; /* What a rescue could not store. */
+
+    uint64_t named_in; /* The last pass in which an object named a monitored cluster. */
 };
 
 struct dfg_object {
@@ -75,6 +77,9 @@ struct dfg_object {
 /* Returns NULL when out of memory. */
 struct dfg_object *dfg_object_new(const struct dfg_collection *of, const cJSON *tree);
 void dfg_object_free(struct dfg_object *object);
+
+/* reason is static text, or NULL if nothing is wrong. err gives the message. */
+void dfg_set_trouble(struct dfg_object *object, const char *reason, const struct defrag_error *err);
 
 enum dfg_keeper dfg_keeper_of(const cJSON *tree);
 /* Whether the policy's stored status lists the run as active. */

@@ -2,6 +2,8 @@
 #include "kube/controller/pass.h"
 
 #include "kube/controller/dispatch.h"
+#include "kube/controller/metrics_policies.h"
+#include "kube/controller/monitor.h"
 #include "kube/controller/prune.h"
 #include "kube/controller/reconcile_policy.h"
 #include "kube/controller/run_queue.h"
@@ -74,16 +76,26 @@ static void link_runs(struct dfg_controller *controller)
     }
 }
 
+static struct dfg_object *object_of(const struct dfg_controller *controller,
+                                    const struct dfg_worker *worker)
+{
+    if (worker->ref.of == &dfg_runs)
+        return dfg_cache_find(&controller->runs.cache, &worker->ref);
+    if (worker->ref.of == &dfg_policies)
+        return dfg_cache_find(&controller->policies.cache, &worker->ref);
+    return dfg_cache_find(&controller->monitored, &worker->ref);
+}
+
 static void collect(struct dfg_controller *controller, struct dfg_worker *worker)
 {
     bool is_run = worker->ref.of == &dfg_runs;
-    struct dfg_watch *watch = is_run ? &controller->runs : &controller->policies;
-    struct dfg_object *object = dfg_cache_find(&watch->cache, &worker->ref);
+    struct dfg_object *object = object_of(controller, worker);
     struct defrag_report *report = worker->report;
     bool current = object && object->generation == worker->generation;
     bool probed = worker->kind == DFG_WORK_PROBE && !worker->postponed;
 
     dfg_note_outcome(controller, worker->label, &worker->result);
+    dfg_monitor_work_ended(controller, worker);
     if (object) {
         object->retry.with_worker = object->retry.rescuing = false;
         object->retry.contact = worker->contact;
@@ -95,7 +107,7 @@ static void collect(struct dfg_controller *controller, struct dfg_worker *worker
     /* The probe may lead to a rescue, which needs a worker. */
     worker->report = NULL;
     dfg_worker_clear(worker);
-    if (current && probed && dfg_check_served(controller, object))
+    if (current && probed && object->policy && dfg_check_served(controller, object))
         dfg_probe_ended(controller, object, report);
     defrag_report_free(report);
 }
@@ -117,6 +129,15 @@ static void reconcile_policies(struct dfg_controller *controller)
     }
 }
 
+/* Another replica has later findings, and ours would keep alerts firing that those have cleared. */
+static void stand_by(struct dfg_controller *controller)
+{
+    dfg_cache_release(&controller->monitored);
+    controller->published_policies = 0;
+    if (controller->shared.metrics)
+        dfg_metrics_stand_by(controller->shared.metrics);
+}
+
 void dfg_controller_pass(struct dfg_controller *controller)
 {
     take_changes(controller, &controller->clusters);
@@ -130,12 +151,14 @@ void dfg_controller_pass(struct dfg_controller *controller)
         if (controller->workers[i].kind != DFG_WORK_NONE &&
             atomic_load(&controller->workers[i].done))
             collect(controller, &controller->workers[i]);
-    /* Another has the later runs, and ours would keep alerts firing that those have cleared. */
-    if (controller->shared.metrics && dfg_lease_standing(&controller->shared.lease) == DFG_STANDBY)
-        dfg_metrics_forget_runs(controller->shared.metrics);
+    if (dfg_lease_standing(&controller->shared.lease) == DFG_STANDBY)
+        stand_by(controller);
     if (controller->settings.watch && !dfg_holds_lease(dfg_await_election(controller)))
         return;
+    dfg_monitor_update(controller);
     dfg_start_runs(controller);
     reconcile_policies(controller);
+    dfg_monitor_start_probes(controller);
     dfg_prune_runs(controller);
+    dfg_publish_policies(controller);
 }

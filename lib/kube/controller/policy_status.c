@@ -47,8 +47,9 @@ static bool was_corrected(const struct dfg_object *policy, int64_t last_run)
 struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64_t now)
 {
     const struct dfg_policy_facts *facts = policy->policy;
-    struct dfg_policy_status status = { facts->past, DFG_UNKNOWN, facts->last_success, false,
-                                        NULL };
+    struct dfg_policy_status status = { .past = facts->past,
+                                        .next = DFG_UNKNOWN,
+                                        .last_success = facts->last_success };
     struct dfg_policy_past *past = &status.past;
 
     if (owes_no_rest(policy))
@@ -85,18 +86,67 @@ struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64
     return status;
 }
 
+static bool is_probe_failure(const char *reason)
+{
+    static const enum dfg_reason failures[] = { DFG_UNREACHABLE_CLUSTER, DFG_CLUSTER_NOT_FOUND,
+                                                DFG_ACCESS_DENIED, DFG_INVALID_INPUT,
+                                                DFG_OUT_OF_MEMORY };
+
+    for (size_t i = 0; i < DFG_COUNT(failures); i++)
+        if (strcmp(reason, dfg_reason_name(failures[i])) == 0)
+            return true;
+    return false;
+}
+
+const char *dfg_reason_of_failed_probe(enum dfg_reason reason)
+{
+    const char *name = dfg_reason_name(reason);
+
+    return is_probe_failure(name) ? name : dfg_reason_name(DFG_UNREACHABLE_CLUSTER);
+}
+
 bool dfg_policy_in_trouble(const struct dfg_object *policy)
 {
     if (policy->retry.checked)
         return policy->retry.trouble != NULL;
+    /* Without "when", a policy creates its runs whatever a probe has found. */
+    if (!dfg_policy_has_when(&policy->policy->policy) && is_probe_failure(policy->condition.reason))
+        return false;
     return !policy->condition.holds && policy->condition.generation == policy->generation;
+}
+
+bool dfg_policy_blames_cluster(const struct dfg_object *policy)
+{
+    return dfg_policy_in_trouble(policy) &&
+           is_probe_failure(policy->retry.checked ? policy->retry.trouble
+                                                  : policy->condition.reason);
+}
+
+/* So that a restart does not report a recovery that nobody has seen. */
+static bool awaits_probe(const struct dfg_object *policy, const struct dfg_policy_status *status)
+{
+    const char *stored = policy->condition.reason;
+
+    return status->probe_coming && status->cluster && !status->cluster->retry.checked &&
+           policy->condition.generation == policy->generation &&
+           (is_probe_failure(stored) || strcmp(stored, DFG_CLUSTER_READ_ONLY) == 0);
+}
+
+static void take_trouble(struct dfg_condition *out, const struct dfg_object *object)
+{
+    out->reason = object->retry.trouble;
+    out->message = object->retry.trouble_message ? object->retry.trouble_message : "";
+    /* The policy's runs are what can make the cluster writable again. */
+    out->holds = strcmp(out->reason, DFG_CLUSTER_READ_ONLY) == 0;
 }
 
 /* Returns false if the stored condition is all that we know. The message may need the buffer. */
 static bool wanted_condition(struct dfg_condition *out, char *buffer, size_t size,
-                             const struct dfg_object *policy, const struct dfg_policy_past *past)
+                             const struct dfg_object *policy,
+                             const struct dfg_policy_status *status)
 {
     const struct dfg_policy_facts *facts = policy->policy;
+    const struct dfg_policy_past *past = &status->past;
 
     *out = (struct dfg_condition){ .generation = policy->generation };
     if (facts->problem) {
@@ -106,10 +156,11 @@ static bool wanted_condition(struct dfg_condition *out, char *buffer, size_t siz
         out->reason = "Suspended";
         out->message = "no runs are created, and those that have touched nothing are held";
     } else if (policy->retry.trouble) {
-        out->reason = policy->retry.trouble;
-        out->message = policy->retry.trouble_message ? policy->retry.trouble_message : "";
-    } else if (dfg_policy_in_trouble(policy)) {
+        take_trouble(out, policy);
+    } else if (dfg_policy_in_trouble(policy) || awaits_probe(policy, status)) {
         return false;
+    } else if (status->cluster && status->cluster->retry.trouble) {
+        take_trouble(out, status->cluster);
     } else if (dfg_policy_has_when(&facts->policy) && past->fruitless > 0 &&
                past->last_run != DFG_UNKNOWN) {
         if (buffer)
@@ -133,7 +184,7 @@ bool dfg_policy_status_is_stored(const struct dfg_object *policy,
     bool keeps_next = facts->observed_generation != DFG_UNKNOWN;
     struct dfg_condition condition;
 
-    if (wanted_condition(&condition, NULL, 0, policy, &status->past) &&
+    if (wanted_condition(&condition, NULL, 0, policy, status) &&
         (strcmp(condition.reason, policy->condition.reason) != 0 ||
          condition.generation != policy->condition.generation))
         return false;
@@ -182,7 +233,7 @@ cJSON *dfg_policy_status_tree(const struct dfg_object *policy,
             add_active(tree, run->ref.name);
     if (status->new_run)
         add_active(tree, status->new_run);
-    if (wanted_condition(&condition, message, sizeof(message), policy, &status->past)) {
+    if (wanted_condition(&condition, message, sizeof(message), policy, status)) {
         condition.since = dfg_now();
         dfg_put_condition(tree, DFG_POLICY_CONDITION, condition, &policy->condition);
     }

@@ -3,25 +3,16 @@
 
 #include "kube/controller/dispatch.h"
 #include "kube/controller/follow_policy.h"
+#include "kube/controller/monitor.h"
 #include "kube/controller/policy_status.h"
 #include "kube/controller/writes.h"
 #include "kube/resources/events.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MAX_NAME_STEM 230
 #define LONGEST_PROBE_INTERVAL 300
-
-static void set_trouble(struct dfg_object *policy, const char *reason,
-                        const struct defrag_error *err)
-{
-    free(policy->retry.trouble_message);
-    policy->retry.trouble_message = reason ? strdup(dfg_message_of(err).text) : NULL;
-    policy->retry.trouble = reason;
-    policy->retry.checked = true;
-}
 
 static enum dfg_answer store(cJSON **stored, struct dfg_controller *controller,
                              struct dfg_object *policy, const struct dfg_policy_status *status)
@@ -35,7 +26,8 @@ static enum dfg_answer store(cJSON **stored, struct dfg_controller *controller,
     enum dfg_answer answer =
         dfg_write_status(&reply, controller, policy, dfg_policy_status_tree(policy, status));
     struct dfg_condition now = dfg_condition_of(dfg_get(reply, "status"), DFG_POLICY_CONDITION);
-    if (answer == DFG_API_OK && !now.holds && strcmp(now.reason, before) != 0 &&
+    bool alarming = !now.holds || strcmp(now.reason, DFG_CLUSTER_READ_ONLY) == 0;
+    if (answer == DFG_API_OK && alarming && strcmp(now.reason, before) != 0 &&
         !policy->policy->policy.suspend) {
         int length = (int)strcspn(now.message, "\n");
 
@@ -72,7 +64,7 @@ static enum dfg_answer create_run(struct dfg_controller *controller, struct dfg_
         dfg_emit(&controller->caller, DEFRAG_EVENT_STEP, NULL, "created EtcdDefrag %s", name);
         dfg_event_post(&controller->api, &policy->ref, DFG_NORMAL, "StampedRun",
                        "created EtcdDefrag %s", name);
-        set_trouble(policy, NULL, NULL);
+        dfg_set_trouble(policy, NULL, NULL);
         policy->retry.fired_in = controller->pass;
         controller->work_left = true;
     }
@@ -115,7 +107,7 @@ static enum dfg_answer fire(struct dfg_controller *controller, struct dfg_object
         (answer = create_run(controller, policy, stored, name, &err)) != DFG_API_OK) {
         /* Give the tick back, to be tried again. */
         before.next = policy->policy->policy.scheduled ? verdict->tick : DFG_UNKNOWN;
-        set_trouble(policy, DFG_RUN_NOT_CREATED, &err);
+        dfg_set_trouble(policy, DFG_RUN_NOT_CREATED, &err);
         store(NULL, controller, policy, &before);
         policy->retry.failures = failures;
         dfg_note_write(controller, policy, DFG_API_REFUSED, &err);
@@ -220,10 +212,10 @@ static void review_trouble(struct dfg_object *policy, const struct dfg_policy_ve
     if (verdict->firing == DFG_POLICY_NO_QUOTA) {
         dfg_fail(&err, DEFRAG_EFAILED, "spec.when asks about the quota, which etcd does not tell");
         dfg_hint(&err, "Use when.freeSpaceAbove, or give reconcile --etcd-storage-quota-bytes.");
-        set_trouble(policy, dfg_reason_name(DFG_QUOTA_UNKNOWN), &err);
+        dfg_set_trouble(policy, dfg_reason_name(DFG_QUOTA_UNKNOWN), &err);
     } else if (verdict->firing == DFG_POLICY_BUSY ||
                (probed && verdict->firing != DFG_POLICY_FIRES)) {
-        set_trouble(policy, NULL, NULL);
+        dfg_set_trouble(policy, NULL, NULL);
     }
 }
 
@@ -238,6 +230,8 @@ void dfg_reconcile_policy(struct dfg_controller *controller, struct dfg_object *
     struct dfg_policy_verdict verdict = decide(controller, policy, status.past, seen);
 
     status.next = verdict.next;
+    status.cluster = dfg_monitored_cluster_of(controller, policy);
+    status.probe_coming = dfg_monitor_is_on(controller) || !policy->policy->policy.scheduled;
     review_trouble(policy, &verdict, seen);
     if (verdict.firing == DFG_POLICY_FIRES) {
         fire_or_rescue(controller, policy, &status, &verdict, seen);
@@ -258,21 +252,18 @@ void dfg_probe_ended(struct dfg_controller *controller, struct dfg_object *polic
     int64_t interval = dfg_policy_probe_interval(&policy->policy->policy);
     int64_t last_tick = policy->policy->past.last_tick;
     struct dfg_retry_state *retry = &policy->retry;
-    bool answered = false;
 
     retry->probe_at =
         dfg_later(controller, DFG_SECOND * dfg_back_off(interval, retry->failed_probes,
                                                         LONGEST_PROBE_INTERVAL));
     if (!report || report->result.code == DEFRAG_ECANCELLED)
         return;
-    DFG_EACH_MEMBER (member, &report->cluster)
-        answered |= member->seen.answered;
-    if (!answered) {
+    if (!dfg_cluster_answered(&report->cluster)) {
         struct defrag_error failure = report->result;
 
         failure.code = DEFRAG_EFAILED;
         retry->failed_probes++;
-        set_trouble(policy, dfg_reason_name(report->reason), &failure);
+        dfg_set_trouble(policy, dfg_reason_of_failed_probe(report->reason), &failure);
         dfg_note_outcome(controller, dfg_caller_for(controller, policy)->object, &failure);
         return;
     }

@@ -50,3 +50,47 @@ groups:
         annotations:
           summary: The last sweep left {{ $labels.etcd_cluster }} read-only.
           description: The ways out are listed by `etcd-defrag status`.
+
+  # These need the probes of `etcd-defrag reconcile --watch`.
+  - name: etcd-defrag-clusters
+    rules:
+      - alert: EtcdDefragClusterUnreachable
+        expr: etcd_defrag_cluster_up == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: No member of {{ $labels.etcd_namespace }}/{{ $labels.etcd_cluster }} answers.
+          description: "`kubectl -n {{ $labels.etcd_namespace }} get etcddefragpolicies -o wide` says why."
+
+      - alert: EtcdDefragClusterReadOnly
+        expr: etcd_defrag_cluster_nospace == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.etcd_namespace }}/{{ $labels.etcd_cluster }} is read-only."
+          description: >-
+            `etcd-defrag status -n {{ $labels.etcd_namespace }}
+            --cluster-name={{ $labels.etcd_cluster }}` lists the ways out.
+
+      # The offset waits for an hour of history, so that one burst of writes is not a trend.
+      - alert: EtcdDefragClusterFullSoon
+        expr: |
+          max without (member) (
+            (etcd_defrag_member_db_size_bytes
+              + 3 * 86400 * deriv(etcd_defrag_member_db_size_bytes[6h]))
+              / etcd_defrag_member_quota_bytes
+            and etcd_defrag_member_db_size_bytes offset 1h
+          ) > 1
+          and etcd_defrag_cluster_nospace == 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            At its present growth, {{ $labels.etcd_namespace }}/{{ $labels.etcd_cluster }} is full
+            within three days.
+          description: >-
+            `etcd-defrag status -n {{ $labels.etcd_namespace }}
+            --cluster-name={{ $labels.etcd_cluster }}` says what would make room.

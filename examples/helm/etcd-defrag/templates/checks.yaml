@@ -23,8 +23,8 @@
 {{- end -}}
 
 {{- with .Values.reconciler -}}
-  {{- if and (or .podMonitor.enabled .alerts.enabled) (not .enabled) -}}
-    {{- fail "reconciler.podMonitor and reconciler.alerts need reconciler.enabled: a CronJob serves no metrics." -}}
+  {{- if and (or .podMonitor.enabled .alerts.enabled .dashboard.enabled) (not .enabled) -}}
+    {{- fail "reconciler.podMonitor, reconciler.alerts and reconciler.dashboard need reconciler.enabled: a CronJob serves no metrics." -}}
   {{- end -}}
   {{- if and .clusterNamespaces (not .allNamespaces) -}}
     {{- fail "reconciler.clusterNamespaces needs reconciler.allNamespaces." -}}

@@ -20,3 +20,13 @@ metadata:
 spec:
   {{- $.Files.Get "files/alerts.yml" | trim | nindent 2 }}
 {{- end }}{{ end }}
+{{- with .Values.reconciler.dashboard }}{{ if .enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- merge (include "etcd-defrag.metadata" $ | fromYaml) (dict "labels" .labels) | toYaml | nindent 2 }}
+data:
+  etcd-defrag.json: |
+    {{- $.Files.Get "files/dashboard.json" | trim | nindent 4 }}
+{{- end }}{{ end }}

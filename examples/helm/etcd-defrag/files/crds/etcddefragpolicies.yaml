@@ -307,8 +307,8 @@ spec:
                       name: {type: string}
                 conditions:
                   description: >-
-                    Active is True while the policy can create runs. Otherwise it says why
-                    not.
+                    Active is True while the policy can do its work. Its reason also tells
+                    of a cluster that is missing, unreachable or read-only.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
