@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import MIB, fill_until_nospace, fragment, free_port, wait_for
+from harness import MIB, ROOT, fill_until_nospace, fragment, free_port, wait_for
 
 from .silent import silent_clusters
 from .space import ALL, POLICIES, RUNS, condition, scrape, stamp
@@ -77,6 +77,19 @@ def test_a_fleet_is_seen_before_any_run(defrag, space, idle, full):
     advice = wait_for_condition(space, "True", "ClusterReadOnly", "full")["message"]
     command = advice.partition("etcd-defrag ")[2].split()
     defrag(*command, f"--kubeconfig={space.kubeconfig('reconcile')}", expect=4)
+
+
+def test_the_manual_and_the_alerts_name_the_series_that_are_served(defrag, space, idle):
+    def names(text):
+        return set(re.findall(r"etcd_defrag_\w+", text))
+
+    space.policy("care", schedule=RARELY)
+    reconciler = Reconciler(defrag, space)
+    reconciler.wait("cluster_up", {"main": 1})
+    reconciler.wait("policy_state", {"main": 1})
+    served = names(scrape(reconciler.port))
+    assert names((ROOT / "man/etcd-defrag-metrics.7").read_text()) == served
+    assert names((ROOT / "examples/prometheus/alerts.yml").read_text()) <= served
 
 
 def test_series_and_condition_follow_a_cluster_down_and_up(defrag, space, single):

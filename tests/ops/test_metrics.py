@@ -81,8 +81,10 @@ def test_a_cluster_left_read_only_has_the_series_that_is_alerted_on(defrag, etcd
     alerts = (ROOT / "examples/prometheus/alerts.yml").read_text()
     assert f'reason="{outcome(file)[1]}"' in alerts
     assert LAST_SUCCESS not in samples(file)
-    assert names(alerts) <= names(file.read_text())
-    assert names((ROOT / "man/etcd-defrag-metrics.7").read_text()) == names(file.read_text())
+    # The series of probes and policies are a reconciler's, and are tested with one.
+    assert names(alerts.partition("name: etcd-defrag-clusters")[0]) <= names(file.read_text())
+    manual = (ROOT / "man/etcd-defrag-metrics.7").read_text().partition(".Ss Of the last run")[2]
+    assert names(manual) == names(file.read_text())
 
 
 @pytest.mark.skipif(not PROMTOOL.exists(), reason="needs `make build/tools/promtool`")
