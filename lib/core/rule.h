@@ -20,6 +20,6 @@ bool dfg_rule_could_turn(const struct dfg_rule *rule, int64_t db_size, int64_t q
 /* Such as "over 200.0 MiB reclaimable". */
 void dfg_rule_describe(char *out, size_t size, const struct dfg_rule *rule);
 
-#define DFG_NO_QUOTA INT64_MAX
+#define DFG_NO_QUOTA DEFRAG_NO_QUOTA
 
 #endif

@@ -3,9 +3,6 @@
 
 #include "core/assess.h"
 
-_Static_assert(DFG_UNKNOWN == DEFRAG_UNKNOWN && DFG_NO_QUOTA == DEFRAG_NO_QUOTA,
-               "numbers are passed on as they are");
-
 static int64_t if_forecast(const struct dfg_forecast *forecast, int64_t value)
 {
     return forecast->basis == DEFRAG_BASIS_NONE ? DEFRAG_UNKNOWN : value;

@@ -2,6 +2,8 @@
 #ifndef DFG_UNITS_H
 #define DFG_UNITS_H
 
+#include "defrag.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -11,7 +13,7 @@
 #define DFG_SECOND INT64_C(1000) /* Durations are in milliseconds. */
 
 /* A size or time that was not measured or not given. */
-#define DFG_UNKNOWN INT64_C(-1)
+#define DFG_UNKNOWN DEFRAG_UNKNOWN
 
 /* A Kubernetes quantity, rounded away from zero. False without digits, or beyond 64 bits. */
 bool dfg_parse_quantity(int64_t *bytes, const char *text);
