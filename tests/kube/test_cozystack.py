@@ -1,12 +1,13 @@
 """Under the CRDs of Cozystack's etcd-operator, which know none of our additions."""
 
+import json
 import time
 
 import pytest
 
 from harness import Forwarder, fragment, wait_for
 
-from .apiserver import CRDS
+from .apiserver import API_VERSION, CRDS
 from .space import ALL, CLUSTERS, KINDS, POLICIES, RUNS, Space, condition, outcomes, stamp, state
 
 pytestmark = pytest.mark.xdist_group("kube-cozystack")
@@ -205,3 +206,14 @@ def test_a_missing_crd_is_named(defrag, server, idle_cluster, cleanup):
     wait_for(lambda: len(server.call("GET", CRDS)["items"]) == 2, "the CRD to go")
     for arguments in space.record("--cluster-name=main", *idle_cluster.flags), space.reconcile():
         assert defrag(*arguments, expect=1).says(f"{RUNS}.{GROUP} is not installed", "create -f")
+
+
+def test_a_policy_that_lost_its_time_zone_does_not_run_in_utc(defrag, space):
+    policy = {"apiVersion": API_VERSION, "kind": KINDS[POLICIES], "metadata": {"name": "night"},
+              "spec": {"clusterRef": {"name": "main"}, "schedule": "0 2 * * *",
+                       "timeZone": "Asia/Tokyo"}}
+    space.server.kubectl("-n", space.name, "apply", "--validate=false", "-f", "-",
+                         input=json.dumps(policy))
+    defrag(*space.reconcile(), expect=None)
+    refusal = condition(space.get(POLICIES, "night"))
+    assert refusal["status"] == "False" and "spec.timeZone: is missing" in refusal["message"]

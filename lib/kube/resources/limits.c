@@ -9,7 +9,9 @@
 #define SEPARATORS ", "
 #define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
 
-static const char *const limit_fields[] = { "members", "keepRevisions", "maxPause", "deadline" };
+/* timeZone counts too: a policy that lost it would sweep at another time of day. */
+static const char *const limit_fields[] = { "members", "keepRevisions", "maxPause", "deadline",
+                                            "timeZone" };
 
 /* Moves to the next word of a list, and returns its length. That is 0 at the end. */
 static size_t next_word(const char **list)
