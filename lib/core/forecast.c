@@ -1,4 +1,3 @@
-/* Estimates a member's pause and the free disk that it needs. */
 /* Forecasts a member's pause and the disk that it needs, and when the quota will be reached. */
 #include "core/forecast.h"
 

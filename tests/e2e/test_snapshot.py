@@ -80,7 +80,9 @@ def test_plan_and_a_run_with_nothing_to_do_save_none(shared, defrag, tmp_path):
     flags = [f"--snapshot={tmp_path}", *shared.flags]
     assert defrag("plan", "--all", *flags).concludes("would save a snapshot")
     defrag("run", *flags)
-    defrag("run", "--free-space-above=4600Ki", *flags)  # This one has to refresh the sizes first.
+    # Just below the largest file: this run has to refresh the sizes before it knows.
+    limit = max(member.db_size() for member in shared) - MIB // 2
+    assert defrag("run", f"--free-space-above={limit}", *flags).says("refreshing the sizes")
     assert list(tmp_path.iterdir()) == [] and shared.defragmented() == []
 
 
