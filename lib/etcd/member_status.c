@@ -102,6 +102,8 @@ static void read_answers(struct dfg_session *session, struct dfg_member *member,
 void dfg_member_status_read(struct dfg_session *session, struct dfg_member *member,
                             struct dfg_call calls[PROBE_CALLS])
 {
+    bool was_frozen = member->seen.health == DEFRAG_FROZEN;
+
     dfg_member_status_clear(&member->seen);
     if (!member->started)
         SET_UNHEALTHY(&member->seen, DEFRAG_UNSTARTED, "it was added, and has never started");
@@ -111,4 +113,8 @@ void dfg_member_status_read(struct dfg_session *session, struct dfg_member *memb
         read_answers(session, member, calls);
     else
         member->url[0] = '\0';
+    /* Silence does not show that the pause has ended. A refused connection would. */
+    if (was_frozen && member->seen.health == DEFRAG_UNREACHABLE &&
+        calls[STATUS].fault == DFG_FAULT_TIMEOUT)
+        SET_UNHEALTHY(&member->seen, DEFRAG_FROZEN, "it was frozen, and has given no status since");
 }

@@ -1,5 +1,7 @@
 """No member is touched unless the whole cluster is well."""
 
+import signal
+
 import pytest
 
 from e2e.common import (BRIEFLY, IN_ORDER, PATIENTLY, SWEEP, frozen_by_somebody_else, leftovers,
@@ -119,6 +121,18 @@ def test_somebody_elses_defragmentation_is_never_excused(cluster, defrag):
         run = defrag(*SWEEP, *BRIEFLY, "--min-available=1", *cluster.flags, expect=3)
         assert cluster.defragmented() == ["m3"]
     assert run.concludes("m3", "frozen")
+
+
+def test_a_frozen_member_that_falls_silent_is_not_excused(cluster, defrag):
+    cluster.move_leader(cluster[0])
+    with frozen_by_somebody_else(cluster[2]):
+        run = defrag.start(*SWEEP, "--command-timeout=1s", "--wait=6s", "--min-available=1",
+                           *cluster.flags)
+        run.wait_until_it_says("wait", "m3", "frozen")
+        cluster[2].suspend()
+        run.wait(expect=3)
+        cluster[2].process.send_signal(signal.SIGCONT)
+    assert cluster.defragmented() == ["m3"] and run.concludes("m3", "was frozen")
 
 
 def test_goes_on_once_somebody_elses_defragmentation_has_ended(cluster, defrag):

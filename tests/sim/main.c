@@ -57,12 +57,13 @@ int main(int argc, char **argv)
     if (argc == 3 && strcmp(argv[1], "--trace") == 0)
         return !run_seed(strtoull(argv[2], NULL, 10), true);
 
-    uint64_t seeds = argc == 2 ? strtoull(argv[1], NULL, 10) : 0;
+    uint64_t seeds = argc == 2 || argc == 3 ? strtoull(argv[1], NULL, 10) : 0;
+    uint64_t first = argc == 3 ? strtoull(argv[2], NULL, 10) : 1;
     if (seeds == 0) {
-        fprintf(stderr, "usage: sim SEEDS | sim --trace SEED\n");
+        fprintf(stderr, "usage: sim SEEDS [FIRST] | sim --trace SEED\n");
         return 2;
     }
-    for (uint64_t seed = 1; seed <= seeds; seed++) {
+    for (uint64_t seed = first; seed < first + seeds; seed++) {
         if (!run_seed(seed, false)) {
             printf("replay it with: %s --trace %" PRIu64 "\n", argv[0], seed);
             return 1;
