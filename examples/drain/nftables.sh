@@ -6,7 +6,8 @@
 #                           --after-member='nftables.sh restore'
 #
 # The arguments are the clients' addresses or networks. etcd-defrag must connect from another one,
-# such as loopback, since it has to reach the member. Needs nft and ss.
+# such as loopback, since it has to reach the member. If a client shares an address with the member,
+# add --transport=grpc: etcd's gateway may call the member from there. Needs nft and ss.
 set -eu
 
 action=$1 port=${DEFRAG_MEMBER_URL##*:}

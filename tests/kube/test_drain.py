@@ -30,7 +30,9 @@ def check_served_during_each_pause(defrag, cluster, setup):
         holds = {member: stack.enter_context(member.hold()) for member in cluster}
         run = defrag.start(*SWEEP, *setup.hooks, *cluster.flags)
         while holds:
-            member = wait_for(lambda: [each for each in holds if each.frozen], "a pause")[0]
+            wait_for(lambda: run.code is not None or any(each.frozen for each in holds), "a pause")
+            assert run.code is None, run.output
+            member = next(each for each in holds if each.frozen)
             frozen_at = time.time()
             wait_for(lambda: clients.served_since(frozen_at), f"service without {member}", 30)
             holds.pop(member).close()
@@ -56,7 +58,9 @@ def test_nftables(assets, cleanup, etcd, defrag):
         member.flags["listen-client-urls"] = f"{member.url},{url}"
     fragment(cluster.start())
     with ApiServer(cluster, ",".join(urls)) as server:
-        setup = Setup(server, hooks("nftables.sh", f"{client} 2001:db8::/64"))
+        # The member's gateway may come from the client's address too; see the script.
+        setup = Setup(server, ["--transport=grpc",
+                               *hooks("nftables.sh", f"{client} 2001:db8::/64")])
         check_served_during_each_pause(defrag, cluster, setup)
     assert subprocess.check_output(["nft", "list", "ruleset"]) == b""
 
