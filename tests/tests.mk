@@ -12,7 +12,8 @@ ETCD_VERSIONS := $(sort $(notdir $(wildcard tests/servers/*)))
 NEWEST_ETCD := $(lastword $(ETCD_VERSIONS))
 OLDER_ETCDS := $(filter-out $(NEWEST_ETCD),$(ETCD_VERSIONS))
 
-SUITES := $(wildcard tests/e2e tests/ops tests/kube tests/compat)
+# kube comes first: most of it shares one API server and one worker, and so takes longest.
+SUITES := $(wildcard tests/kube tests/compat tests/ops tests/e2e)
 WITH_TOOL = DEFRAG_BIN=$(abspath $(BUILD)/etcd-defrag) PYTHONDONTWRITEBYTECODE=1
 PYTEST = $(WITH_TOOL) $(PYTHON) -m pytest -n $(TEST_JOBS) --dist loadgroup $(PYTEST_FLAGS)
 

@@ -180,7 +180,8 @@ def test_a_tick_that_kept_failing_is_given_up_by_a_later_pass(defrag, space, idl
 def test_a_lost_reply_and_no_history_make_no_second_run(defrag, space, proxy):
     tick = overdue(space, ticks=1.1, cluster="nowhere", historyLimit=0)
     proxy.once("POST", RUNS, LOSE_REPLY)
-    defrag.start(*space.reconcile("--watch", server=proxy.url))
+    # A probe would put the missing cluster in the policy's condition.
+    defrag.start(*space.reconcile("--watch", "--probe-interval=0", server=proxy.url))
     wait_for(lambda: "RunNotCreated" in space.events("care"), "the lost reply")
     wait_for(lambda: reason(space) == "Scheduled" and not space.all(RUNS), "the tick to be over")
     assert space.events(f"care-{tick}") == ["ClusterNotFound"]
