@@ -54,10 +54,11 @@ test-servers: $(ETCD_VERSIONS:%=$(SERVERS)/%/etcd) $(addprefix build/tools/,etcd
 
 # The newest etcd runs everything, and the etcd suite on both transports. The others run the
 # cases that depend on the release; `make test ETCD=build/servers/3.5/etcd` runs the rest.
+# GRPC_CASES=smoke shortens the second pass.
 test-versions: all test-servers
 	ETCD=$(SERVERS)/$(NEWEST_ETCD)/etcd E2E_TRANSPORT=gateway $(PYTEST) $(SUITES)
 	ETCD=$(SERVERS)/$(NEWEST_ETCD)/etcd E2E_TRANSPORT=grpc $(PYTEST) \
-		-m 'not one_transport' tests/e2e
+		-m 'not one_transport$(if $(GRPC_CASES), and $(GRPC_CASES))' tests/e2e
 	set -e; for version in $(OLDER_ETCDS); do \
 		ETCD=$(SERVERS)/$$version/etcd $(PYTEST) -m smoke tests/e2e; \
 	done
