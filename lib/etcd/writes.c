@@ -2,6 +2,7 @@
 #include "etcd/writes.h"
 
 #include "util/error.h"
+#include "util/host.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -121,10 +122,7 @@ bool dfg_delete_key(struct dfg_session *session, ProtobufCBinaryData key, int64_
 
 ProtobufCBinaryData dfg_append_holder(char *text, size_t size, const struct dfg_session *session)
 {
-    char host[128] = "";
-
-    gethostname(host, sizeof(host) - 1);
-    dfg_append(text, size, "%s (pid %d%s%s) since %s", host, (int)getpid(),
+    dfg_append(text, size, "%s (pid %d%s%s) since %s", dfg_this_host().name, (int)getpid(),
                session->caller->object ? ", for " : "",
                session->caller->object ? session->caller->object : "",
                dfg_date_words(session->world->date(session->world)).text);

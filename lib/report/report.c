@@ -4,10 +4,10 @@
 #include "core/order.h"
 #include "report/member_view.h"
 #include "util/event.h"
+#include "util/host.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 const char *defrag_version(void)
 {
@@ -18,12 +18,10 @@ struct defrag_report *dfg_report_new(enum defrag_command command,
                                      const struct defrag_options *options, int64_t now)
 {
     struct defrag_report *report = calloc(1, sizeof(*report));
-    char host[DFG_NAME_SIZE] = "";
 
     if (!report)
         return NULL;
-    gethostname(host, sizeof(host) - 1);
-    dfg_format(report->host, sizeof(report->host), "%s", host);
+    dfg_format(report->host, sizeof(report->host), "%s", dfg_this_host().name);
     report->command = command;
     report->rule = options->sweep.rule;
     report->min_available = options->sweep.min_available;

@@ -5,12 +5,12 @@
 #include "kube/controller/hash.h"
 #include "kube/resources/events.h"
 #include "kube/resources/spec.h"
+#include "util/host.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 /* As Kubernetes' own controllers have them. */
 #define VALID_MS (10 * DFG_SECOND)
@@ -20,11 +20,9 @@
 
 void dfg_lease_init(struct dfg_lease *lease, const struct dfg_scope *scope)
 {
-    char host[128] = "";
-
     *lease = (struct dfg_lease){ .scope = *scope, .mutex = PTHREAD_MUTEX_INITIALIZER };
-    gethostname(host, sizeof(host) - 1);
-    dfg_format(lease->holder, sizeof(lease->holder), "%s", dfg_fresh_name(host).text);
+    dfg_format(lease->holder, sizeof(lease->holder), "%s",
+               dfg_fresh_name(dfg_this_host().name).text);
     dfg_format(lease->name, sizeof(lease->name), DFG_MANAGER "%s",
                scope->kube->all_namespaces ? "-all" : "");
     if (scope->kube->selector)

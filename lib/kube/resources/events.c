@@ -3,10 +3,10 @@
 
 #include "kube/resources/condition.h"
 #include "kube/resources/resource.h"
+#include "util/host.h"
 #include "util/units.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #define MAX_NOTE 1024
 
@@ -16,21 +16,21 @@ bool dfg_event_post(struct dfg_api *api, const struct dfg_ref *about, enum dfg_t
     struct dfg_name name = dfg_fresh_name(about->name);
     struct dfg_ref ref = { &dfg_events, about->namespace_name, name.text, NULL };
     cJSON *event = cJSON_CreateObject(), *regarding = dfg_resource_new(about->of->kind);
-    char note[MAX_NOTE + 1], host[128] = "";
+    char note[MAX_NOTE + 1];
+    struct dfg_host host = dfg_this_host();
     struct defrag_error err;
     va_list args;
 
     va_start(args, format);
     dfg_vformat(note, sizeof(note), format, args);
     va_end(args);
-    gethostname(host, sizeof(host) - 1);
     dfg_put_string(regarding, "namespace", about->namespace_name);
     dfg_put_string(regarding, "name", about->name);
     dfg_put_string(regarding, "uid", about->uid);
     dfg_put(event, "regarding", regarding);
     dfg_put_micro_time(event, "eventTime");
     dfg_put_string(event, "reportingController", DFG_MANAGER);
-    dfg_put_string(event, "reportingInstance", *host ? host : DFG_MANAGER);
+    dfg_put_string(event, "reportingInstance", *host.name ? host.name : DFG_MANAGER);
     dfg_put_string(event, "action", about->of == &dfg_runs ? "Defragment" : "Schedule");
     dfg_put_string(event, "type", tone == DFG_WARNING ? "Warning" : "Normal");
     dfg_put_string(event, "reason", reason);
