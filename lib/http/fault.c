@@ -29,8 +29,9 @@ static void explain_certificate(struct dfg_job *job)
     const char *name = server->tls ? server->tls->server_name : NULL;
 
     job->transfer.fault = DFG_HTTP_TLS;
-    job->transfer.remedy = dfg_tls_explain(job->transfer.cause, sizeof(job->transfer.cause),
-                                           &server->presented, name ? name : server->endpoint.host);
+    job->transfer.remedy =
+        dfg_handshake_explain(job->transfer.cause, sizeof(job->transfer.cause), &server->presented,
+                              name ? name : server->endpoint.host);
 }
 
 static void explain_refusal(struct dfg_job *job)
@@ -88,6 +89,11 @@ static void explain(struct dfg_job *job, CURLcode result)
         SET_FAULT(job, DFG_HTTP_TIMEOUT, "no answer within %s", DFG_TIME(waited));
     } else if (result == CURLE_PEER_FAILED_VERIFICATION && job->server->presented.seen) {
         explain_certificate(job);
+    } else if (result == CURLE_SSL_CERTPROBLEM) {
+        SET_FAULT(job, DFG_HTTP_TLS, "OpenSSL will not use our client certificate (%s)",
+                  job->identity_refusal ? job->identity_refusal : detail);
+        job->transfer.remedy =
+            "Get a certificate whose key and signature the system's TLS policy allows.";
     } else if (result == CURLE_SSL_CACERT_BADFILE) {
         SET_FAULT(job, DFG_HTTP_TLS,
                   "its certificate is from an unknown CA, as none could be loaded (%s)", detail);

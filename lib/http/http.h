@@ -2,6 +2,7 @@
 #ifndef DFG_HTTP_H
 #define DFG_HTTP_H
 
+#include "http/handshake.h"
 #include "http/tls.h"
 #include "util/endpoint.h"
 

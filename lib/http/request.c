@@ -91,22 +91,28 @@ static bool set_authorities(struct dfg_job *job, const struct dfg_tls *tls)
     if (!tls->ca && !tls->insecure)
         return set_system_authorities(job);
     return DFG_SET(job, CURLOPT_CAINFO, NULL) && DFG_SET(job, CURLOPT_CAPATH, NULL) &&
-           (!tls->ca || DFG_SET(job, CURLOPT_CAINFO_BLOB, PEM_BLOB(tls->ca)));
+           (!tls->ca || tls->parsed || DFG_SET(job, CURLOPT_CAINFO_BLOB, PEM_BLOB(tls->ca)));
 }
 
 /* Without a passphrase to offer, libcurl crashes on any PEM block that is encrypted. */
 static bool set_identity(struct dfg_job *job, const struct dfg_tls *tls)
 {
+    if (tls->parsed)
+        return true;
     return (!tls->cert || DFG_SET(job, CURLOPT_SSLCERT_BLOB, PEM_BLOB(tls->cert))) &&
            (!tls->key || DFG_SET(job, CURLOPT_SSLKEY_BLOB, PEM_BLOB(tls->key))) &&
            DFG_SET(job, CURLOPT_KEYPASSWD, "");
 }
 
-static CURLcode watch_handshake(CURL *easy, void *ssl_context, void *presented)
+static CURLcode prepare_handshake(CURL *easy, void *ssl_context, void *context)
 {
+    struct dfg_job *job = context;
+    const struct dfg_tls *tls = job->server->tls;
+
     (void)easy;
-    dfg_tls_watch(ssl_context, presented);
-    return CURLE_OK;
+    dfg_handshake_watch(ssl_context, &job->server->presented);
+    job->identity_refusal = tls && tls->parsed ? dfg_tls_install(ssl_context, tls->parsed) : NULL;
+    return job->identity_refusal ? CURLE_SSL_CERTPROBLEM : CURLE_OK;
 }
 
 static bool set_tls(struct dfg_job *job)
@@ -119,8 +125,8 @@ static bool set_tls(struct dfg_job *job)
     return set_authorities(job, tls) && set_identity(job, tls) &&
            DFG_SET(job, CURLOPT_SSL_VERIFYPEER, tls->insecure ? 0L : 1L) &&
            DFG_SET(job, CURLOPT_SSL_VERIFYHOST, tls->insecure ? 0L : 2L) &&
-           DFG_SET(job, CURLOPT_SSL_CTX_FUNCTION, watch_handshake) &&
-           DFG_SET(job, CURLOPT_SSL_CTX_DATA, &job->server->presented);
+           DFG_SET(job, CURLOPT_SSL_CTX_FUNCTION, prepare_handshake) &&
+           DFG_SET(job, CURLOPT_SSL_CTX_DATA, job);
 }
 
 static bool set_message(struct dfg_job *job, const struct dfg_http_request *request)

@@ -1,14 +1,17 @@
-/* Certificates and keys: checking ours before we dial, and describing the server's. */
+/* Our own certificates and key, which are checked before we dial. */
 #ifndef DFG_TLS_H
 #define DFG_TLS_H
 
 #include "defrag.h"
+
+#include <openssl/asn1.h>
 
 /* Owns its strings. Each may be NULL; the first three are PEM. */
 struct dfg_tls {
     char *ca, *cert, *key;
     char *server_name;
     bool insecure;
+    struct dfg_tls_objects *parsed; /* Owned. NULL until dfg_tls_parse(). */
 };
 
 /* Wipes the key. */
@@ -24,19 +27,13 @@ struct dfg_tls_origins {
 enum defrag_code dfg_tls_check(const struct dfg_tls *tls, const struct dfg_tls_origins *origins,
                                struct defrag_error *err);
 
-struct dfg_certificate {
-    bool seen;
-    bool asked_for_ours;
-    int verdict; /* OpenSSL's X509_V_* */
-    char names[256], issuer[128];
-    int64_t not_before, not_after;
-};
+/* Checks, and keeps what it has parsed, which libcurl would parse again for each connection.
+ * libcurl then cannot tell one identity from another, so an HTTP handle must be used with one. */
+enum defrag_code dfg_tls_parse(struct dfg_tls *tls, const struct dfg_tls_origins *origins,
+                               struct defrag_error *err);
+/* Gives an SSL_CTX what was parsed. Returns NULL, or OpenSSL's reason to refuse it. */
+const char *dfg_tls_install(void *ssl_context, const struct dfg_tls_objects *parsed);
 
-/* Makes the handshakes of an SSL_CTX describe the server's certificate in *out. */
-void dfg_tls_watch(void *ssl_context, struct dfg_certificate *out);
-
-/* Says why the certificate was refused for this name. Returns the remedy. */
-const char *dfg_tls_explain(char *out, size_t size, const struct dfg_certificate *certificate,
-                            const char *name);
+int64_t dfg_tls_unix_seconds(const ASN1_TIME *when);
 
 #endif

@@ -156,3 +156,47 @@ def test_an_encrypted_certificate_in_a_chain_is_refused(secured, pki, defrag, tm
     chain.write_text(pki.client.cert.read_text() + pki.ca.read_text().replace("-----\n", header, 1))
     for flag in "--cert", "--cacert":
         assert defrag("status", *secured.flags, flag, chain, expect=2).says(str(chain), "encrypted")
+
+
+def joined(path, *parts):
+    path.write_bytes(b"".join(part if isinstance(part, bytes) else part.read_bytes()
+                              for part in parts))
+    return path
+
+
+@pytest.mark.parametrize("in_file", ["--cert", "--cacert"])
+def test_an_intermediate_authority_of_ours_is_sent_along(secured, pki, defrag, tmp_path, in_file):
+    intermediate = Pki(parent=pki)
+    files = {"--cacert": pki.ca, "--cert": intermediate.client.cert}
+    flags = [f"--endpoints={secured.endpoints}", f"--key={intermediate.client.key}"]
+    defrag("status", *flags, *(f"{flag}={path}" for flag, path in files.items()), expect=1)
+    files[in_file] = joined(tmp_path / "chain", files[in_file], intermediate.ca)
+    defrag("status", *flags, *(f"{flag}={path}" for flag, path in files.items()))
+
+
+def test_an_intermediate_authority_can_be_the_trusted_one(etcd, pki, defrag):
+    intermediate = Pki(parent=pki)
+    cluster = etcd(1, tls=intermediate)
+    defrag("status", f"--endpoints={cluster.endpoints}", f"--cacert={intermediate.ca}")
+
+
+def test_a_given_authority_replaces_the_systems(secured, pki, defrag):
+    run = defrag("status", f"--endpoints={secured.endpoints}", f"--cacert={Pki().ca}",
+                 *pki.client.flags, env={"SSL_CERT_FILE": str(pki.ca)}, expect=1)
+    assert run.says("unknown CA")
+
+
+def test_a_bundle_that_is_cut_short_is_refused(secured, pki, defrag, tmp_path):
+    bundle = joined(tmp_path / "bundle", Pki().ca, pki.ca.read_bytes()[:200])
+    run = defrag("status", f"--endpoints={secured.endpoints}", f"--cacert={bundle}",
+                 *pki.client.flags, expect=2)
+    assert run.says("--cacert", "damaged after its certificate number 1")
+
+
+def test_a_key_that_is_too_weak_for_openssl_is_named(secured, pki, defrag, tmp_path):
+    cert, key = tmp_path / "cert", tmp_path / "key"
+    subprocess.run(["openssl", "req", "-x509", "-newkey=rsa:512", "-noenc", "-subj=/O=weak",
+                    f"-out={cert}", f"-keyout={key}"], check=True, capture_output=True)
+    run = defrag("status", f"--endpoints={secured.endpoints}", f"--cacert={pki.ca}",
+                 f"--cert={cert}", f"--key={key}", expect=1)
+    assert run.says("will not use our client certificate", "too small")

@@ -44,15 +44,16 @@ class Pki:
     """`ca` is the authority's certificate; `server` and `client` are identities that just work.
 
     `client` has no common name, so etcd takes it for no user and the gateway accepts it.
+    With a parent, this is an intermediate authority.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, parent: Optional["Pki"] = None) -> None:
         self._key = ec.generate_private_key(ec.SECP256R1())
         folder = scratch_dir()
         self._name = _subject("test authority", folder.name)
         self.ca = folder / "ca.crt"
-        self.ca.write_bytes(self._sign(self._name, self._key, FAR_AHEAD,
-                                       [x509.BasicConstraints(ca=True, path_length=None)]))
+        self.ca.write_bytes((parent or self)._sign(
+            self._name, self._key, FAR_AHEAD, [x509.BasicConstraints(ca=True, path_length=None)]))
         self.server = self.issue(hosts=LOOPBACK)
         self.client = self.issue()
 

@@ -86,7 +86,7 @@ static bool finish_connection(struct search *search, const char *endpoints)
     drop_line_break(connection->user);
     drop_line_break(connection->password);
     connection->network_only = true;
-    if (dfg_tls_check(&connection->tls, &origins, search->err) ||
+    if (dfg_tls_parse(&connection->tls, &origins, search->err) ||
         dfg_endpoint_parse_list(connection->endpoints, &connection->count, endpoints,
                                 connection->tls.ca || connection->tls.cert, search->err))
         return refuse_secret(search, search->err->message, "");
