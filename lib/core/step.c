@@ -251,6 +251,31 @@ static struct dfg_step first_decision(dfg_stage *const *stages, const struct dfg
     return step;
 }
 
+static struct dfg_situation situation_of(const struct dfg_cluster *cluster,
+                                         const struct dfg_progress *progress,
+                                         const struct dfg_sweep_settings *settings)
+{
+    return (struct dfg_situation){
+        .cluster = cluster,
+        .progress = progress,
+        .settings = settings,
+        .next = first_due(cluster),
+        .to_compact = settings->compaction && !progress->compacted &&
+                      (cluster->revision == 0 || dfg_compaction_target(cluster, settings) > 1),
+        .to_refresh =
+            !progress->refreshed && (progress->compacted || dfg_sizes_in_doubt(cluster, settings)),
+    };
+}
+
+bool dfg_is_idle(const struct dfg_cluster *cluster, const struct dfg_progress *progress,
+                 const struct dfg_sweep_settings *settings)
+{
+    const struct dfg_situation now = situation_of(cluster, progress, settings);
+
+    return !has_work(&now) && !dfg_cluster_full(cluster) && !cluster->inflight.present &&
+           !cluster->drained.present;
+}
+
 struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
                               const struct dfg_progress *progress,
                               const struct dfg_sweep_settings *settings)
@@ -283,16 +308,7 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         dfg_check_disk, dfg_check_max_pause, rest,          exclude_others,
         save_snapshot,  hand_over,           before_member, NULL,
     };
-    const struct dfg_situation now = {
-        .cluster = cluster,
-        .progress = progress,
-        .settings = settings,
-        .next = first_due(cluster),
-        .to_compact = settings->compaction && !progress->compacted &&
-                      (cluster->revision == 0 || dfg_compaction_target(cluster, settings) > 1),
-        .to_refresh =
-            !progress->refreshed && (progress->compacted || dfg_sizes_in_doubt(cluster, settings)),
-    };
+    const struct dfg_situation now = situation_of(cluster, progress, settings);
 
     if (dfg_cluster_corrupt(cluster))
         return dfg_blocked_by(DFG_CORRUPT_ALARM, NULL);

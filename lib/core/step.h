@@ -10,6 +10,10 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
                               const struct dfg_progress *progress,
                               const struct dfg_sweep_settings *settings);
 
+/* Whether a run would find nothing to do, to wait for or to clear up. */
+bool dfg_is_idle(const struct dfg_cluster *cluster, const struct dfg_progress *progress,
+                 const struct dfg_sweep_settings *settings);
+
 /* The revision that --compaction would compact to. Nothing is to be gained at 1 or below. */
 int64_t dfg_compaction_target(const struct dfg_cluster *cluster,
                               const struct dfg_sweep_settings *settings);

@@ -78,7 +78,7 @@ static void replace_members(struct dfg_session *session, const Dfg__MemberList *
         dfg_member_init(member, list->members[i]->id);
         member->learner = list->members[i]->islearner;
         member->remote = session->settings->local && member->id != list->header->member_id;
-        session->metrics_read[i] = false;
+        session->pages[i].awaited_before = false;
     }
 }
 

@@ -5,6 +5,7 @@
 #include "etcd/lock.h"
 #include "etcd/member_status.h"
 #include "etcd/members.h"
+#include "etcd/probe_metrics.h"
 #include "etcd/route_search.h"
 
 #include <stdlib.h>
@@ -18,7 +19,6 @@ struct probe {
     struct dfg_session *session;
     Dfg__RangeRequest read;
     struct dfg_call (*calls)[PROBE_CALLS];
-    struct dfg_call *pages;               /* Each member's metrics. */
     bool given_up[DFG_MAX_MEMBERS];       /* It gave no status in an earlier round. */
     bool read_timed_out[DFG_MAX_MEMBERS]; /* Later rounds skip only its read. */
     bool searched;                        /* Other URLs have been tried. */
@@ -37,7 +37,7 @@ static void start_member_calls(struct probe *probe, size_t index)
                                   kind == READ ? &probe->read : NULL);
         dfg_call_start(probe->session, &calls[kind]);
     }
-    dfg_metrics_ask(probe->session, &probe->pages[index], member);
+    dfg_pages_ask(probe->session, member);
 }
 
 static void read_member(struct probe *probe, size_t index)
@@ -53,7 +53,7 @@ static void read_member(struct probe *probe, size_t index)
     if (!member->seen.answered) {
         /* It may come back with another quota. */
         member->quota = member->seen.health == DEFRAG_FROZEN ? member->quota : DFG_UNKNOWN;
-        session->metrics_read[index] = false;
+        session->pages[index].awaited_before = false;
     }
     probe->given_up[index] = !member->seen.answered;
     probe->read_timed_out[index] |=
@@ -96,7 +96,7 @@ static void read_alarms(struct dfg_cluster *cluster, const Dfg__Status *status)
     }
 }
 
-/* A member that has fallen read_timed_out may still list an alarm that is gone. */
+/* A member that has fallen behind may still list an alarm that is gone. */
 static void gather_alarms(const struct probe *probe)
 {
     struct dfg_cluster *cluster = probe->session->cluster;
@@ -161,6 +161,11 @@ static bool reroute(struct probe *probe)
     return found;
 }
 
+static bool took_too_long(const struct dfg_session *session)
+{
+    return dfg_uptime(session) - session->probed_at > MAX_ROUND_MS;
+}
+
 static enum defrag_code probe_once(bool *again, struct probe *probe, struct defrag_error *err)
 {
     struct dfg_session *session = probe->session;
@@ -168,12 +173,10 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
     int64_t started_at = dfg_uptime(session);
 
     probe->calls = calloc(count, sizeof(*probe->calls));
-    probe->pages = calloc(count, sizeof(*probe->pages));
-    if (!probe->calls || !probe->pages) {
-        free(probe->calls);
-        free(probe->pages);
+    if (!probe->calls)
         return dfg_fail_memory(err);
-    }
+    /* A reply may describe any moment since its call was sent. */
+    session->probed_at = started_at;
     for (size_t i = 0; i < count; i++)
         if (!probe->given_up[i] && session->cluster->members[i].url[0])
             start_member_calls(probe, i);
@@ -186,8 +189,7 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
     bool slow = dfg_uptime(session) - started_at > SLOW_REPLY_MS;
     enum defrag_code code = check_access(probe, err);
     const Dfg__MemberList *list = read_cluster(probe);
-    dfg_metrics_collect(session, probe->pages);
-    free(probe->pages);
+    dfg_pages_collect(session);
     *again = list && dfg_members_update(session, list);
     for (size_t i = 0; i < count; i++)
         for (int kind = 0; kind < PROBE_CALLS; kind++)
@@ -199,9 +201,9 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
     } else if (code == DEFRAG_OK) {
         *again = reroute(probe);
     }
-    /* A reply may describe any moment since its call was sent. */
-    session->probed_at = started_at;
-    *again |= slow || dfg_uptime(session) - started_at > MAX_ROUND_MS;
+    *again |= slow || took_too_long(session);
+    if (*again)
+        dfg_pages_forget(session);
     return code;
 }
 
@@ -225,4 +227,14 @@ enum defrag_code dfg_probe(struct dfg_session *session, struct defrag_error *err
         if (member->started && !member->remote && !member->url[0])
             dfg_routes_explain(&session->routes, session->cluster, member);
     return DEFRAG_OK;
+}
+
+bool dfg_probe_add_metrics(struct dfg_session *session)
+{
+    session->wants_metrics = true;
+    dfg_pages_collect(session);
+    if (!took_too_long(session))
+        return true;
+    dfg_pages_forget(session);
+    return false;
 }

@@ -4,13 +4,11 @@
 
 #include "etcd/session.h"
 
-/* Brings session->cluster up to date. An unhealthy member is not an error; denied access is. */
+/* Brings session->cluster up to date. An unhealthy member is not an error; denied access is.
+ * Pages of metrics that have not been forgotten serve again. */
 enum defrag_code dfg_probe(struct dfg_session *session, struct defrag_error *err);
-
-/* In probe_metrics.c, for probe.c. Each member has one call, zeroed at first, which runs beside the
- * probe's others. dfg_metrics_collect() reads the pages that came in time, and drops the calls. */
-void dfg_metrics_ask(struct dfg_session *session, struct dfg_call *call,
-                     const struct dfg_member *member);
-void dfg_metrics_collect(struct dfg_session *session, struct dfg_call *calls);
+/* Adds the metrics to the last probe, and to all later ones. Returns false if that took so long
+ * that the probe must be repeated. */
+bool dfg_probe_add_metrics(struct dfg_session *session);
 
 #endif

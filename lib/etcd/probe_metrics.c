@@ -1,6 +1,6 @@
 /* What only /metrics tells: work in flight, past pauses, the quota before 3.6, and the peers under
  * --local. A member need not have the page, and a slow one holds up no probe for long. */
-#include "etcd/probe.h"
+#include "etcd/probe_metrics.h"
 
 #include <string.h>
 
@@ -10,6 +10,14 @@
 #define SHORT_WAIT 100
 /* Under --local nothing else shows the peers. This leaves time to act on the probe. */
 #define LOCAL_WAIT (2 * DFG_SECOND)
+/* No older than a new page would be over a long link. A defragmentation that began and ended since
+ * is missing from the page's count of calls, but one so short does no harm. */
+#define STILL_FRESH 100
+
+static struct dfg_page *page_for(struct dfg_session *session, const struct dfg_member *member)
+{
+    return &session->pages[member - session->cluster->members];
+}
 
 static bool is_active(const Dfg__Metrics *metrics, uint64_t peer)
 {
@@ -51,7 +59,7 @@ static void read_work_in_flight(struct dfg_member_status *seen, const Dfg__Metri
 }
 
 /* Returns NULL if there is no page, or if it is not etcd's. */
-static const Dfg__Metrics *page_of(const struct dfg_call *call)
+static const Dfg__Metrics *metrics_in(const struct dfg_call *call)
 {
     const Dfg__Metrics *metrics = call->reply;
 
@@ -61,15 +69,10 @@ static const Dfg__Metrics *page_of(const struct dfg_call *call)
 static void read_metrics(struct dfg_session *session, struct dfg_member *member,
                          const struct dfg_call *call)
 {
-    const Dfg__Metrics *metrics = page_of(call);
-    bool late = !call->done || call->fault == DFG_FAULT_TIMEOUT;
+    const Dfg__Metrics *metrics = metrics_in(call);
 
     if (session->settings->local)
         read_peers(session->cluster, metrics);
-    if (member->seen.answered) {
-        member->late_metrics = late ? member->late_metrics + 1 : 0;
-        session->metrics_read[member - session->cluster->members] = true;
-    }
     if (!metrics)
         return;
     if (member->quota == DFG_UNKNOWN)
@@ -79,10 +82,10 @@ static void read_metrics(struct dfg_session *session, struct dfg_member *member,
     read_work_in_flight(&member->seen, metrics);
 }
 
-/* A page costs the member some milliseconds, so we spare those that this run is done with. */
+/* We spare the members that this run is done with. */
 static bool is_wanted(const struct dfg_session *session, const struct dfg_member *member)
 {
-    if (session->settings->metrics_only_for_quota)
+    if (!session->wants_metrics && !session->settings->local)
         return member->seen.answered && member->quota == DFG_UNKNOWN;
     if (session->settings->local || member->quota == DFG_UNKNOWN)
         return true;
@@ -96,9 +99,10 @@ static void request_page(struct dfg_session *session, struct dfg_call *call, con
     dfg_call_start(session, call);
 }
 
-void dfg_metrics_ask(struct dfg_session *session, struct dfg_call *call,
-                     const struct dfg_member *member)
+void dfg_pages_ask(struct dfg_session *session, const struct dfg_member *member)
 {
+    struct dfg_call *call = &page_for(session, member)->call;
+
     if (call->url || member->remote || !is_wanted(session, member) ||
         !dfg_routes_has_answered(&session->routes, member))
         return;
@@ -106,11 +110,11 @@ void dfg_metrics_ask(struct dfg_session *session, struct dfg_call *call,
 }
 
 /* If a decision may depend on the page, the first request for it gets the whole timeout. */
-static int64_t allowed_wait(const struct dfg_session *session, const struct dfg_member *member)
+static int64_t allowed_wait(struct dfg_session *session, const struct dfg_member *member)
 {
     bool decisive = member->quota == DFG_UNKNOWN || session->settings->max_pause != DFG_UNKNOWN;
 
-    if (decisive && !session->metrics_read[member - session->cluster->members])
+    if (decisive && !page_for(session, member)->awaited_before)
         return session->command_timeout;
     if (session->settings->local)
         return LOCAL_WAIT;
@@ -164,11 +168,24 @@ static void await_any_page(struct dfg_session *session, struct dfg_call *call,
     const char *separate_url = local_metrics_url(session, member);
 
     await_page(session, call, allowed_wait(session, member));
-    if (!separate_url || !call->done || call->fault == DFG_FAULT_TIMEOUT || page_of(call))
+    if (!separate_url || !call->done || call->fault == DFG_FAULT_TIMEOUT || metrics_in(call))
         return;
     dfg_call_drop(session, call);
     request_page(session, call, separate_url);
     await_page(session, call, allowed_wait(session, member));
+}
+
+static void await_page_once(struct dfg_session *session, struct dfg_member *member)
+{
+    struct dfg_page *page = page_for(session, member);
+    struct dfg_call *call = &page->call;
+
+    if (!call->url || page->awaited || !member->seen.answered)
+        return;
+    await_any_page(session, call, member);
+    page->awaited = page->awaited_before = true;
+    member->late_metrics =
+        !call->done || call->fault == DFG_FAULT_TIMEOUT ? member->late_metrics + 1 : 0;
 }
 
 /* The other members' metrics ports are out of reach, and such a distribution's nodes usually share
@@ -192,26 +209,45 @@ static void assume_local_quota(struct dfg_session *session)
     }
 }
 
-void dfg_metrics_collect(struct dfg_session *session, struct dfg_call *calls)
+void dfg_pages_collect(struct dfg_session *session)
 {
-    struct dfg_cluster *cluster = session->cluster;
-
     /* Some members have only just shown which URL is theirs. */
-    for (size_t i = 0; i < cluster->count; i++)
-        if (cluster->members[i].seen.answered)
-            dfg_metrics_ask(session, &calls[i], &cluster->members[i]);
-    for (size_t i = 0; i < cluster->count; i++)
-        if (calls[i].url && cluster->members[i].seen.answered)
-            await_any_page(session, &calls[i], &cluster->members[i]);
-    for (size_t i = 0; i < cluster->count; i++) {
-        struct dfg_member *member = &cluster->members[i];
+    DFG_EACH_MEMBER (member, session->cluster)
+        if (member->seen.answered)
+            dfg_pages_ask(session, member);
+    DFG_EACH_MEMBER (member, session->cluster)
+        await_page_once(session, member);
+    DFG_EACH_MEMBER (member, session->cluster) {
+        struct dfg_call *call = &page_for(session, member)->call;
 
         /* The probe has cleared the URL if another member answered there. */
-        if (calls[i].url && member->url[0])
-            read_metrics(session, member, &calls[i]);
+        if (call->url && member->url[0])
+            read_metrics(session, member, call);
         if (member->seen.answered && member->quota == DFG_UNKNOWN)
             member->quota = session->settings->quota;
-        dfg_call_drop(session, &calls[i]);
+        if (call->reply && call->started_at < session->probed_at)
+            session->probed_at = call->started_at;
+        if (!call->done)
+            dfg_call_drop(session, call);
     }
     assume_local_quota(session);
+}
+
+static void forget(struct dfg_session *session, struct dfg_page *page)
+{
+    dfg_call_drop(session, &page->call);
+    *page = (struct dfg_page){ .awaited_before = page->awaited_before };
+}
+
+void dfg_pages_forget(struct dfg_session *session)
+{
+    for (size_t i = 0; i < DFG_MAX_MEMBERS; i++)
+        forget(session, &session->pages[i]);
+}
+
+void dfg_pages_forget_old(struct dfg_session *session)
+{
+    for (struct dfg_page *page = session->pages; page < session->pages + DFG_MAX_MEMBERS; page++)
+        if (!page->call.reply || dfg_uptime(session) - page->call.started_at > STILL_FRESH)
+            forget(session, page);
 }

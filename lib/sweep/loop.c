@@ -17,6 +17,7 @@ enum {
     COMMITS = 1,  /* From this step on, a change of membership ends the sweep. */
     GATED = 2,    /* It does harm if a member has failed, so it needs a fresh probe. */
     PROGRESS = 4, /* After it, --wait counts from zero again. */
+    BRIEF = 8,    /* It takes moments, and changes nothing that we read in the metrics. */
 };
 
 static const struct {
@@ -28,14 +29,14 @@ static const struct {
     [DFG_STEP_WAIT] = { DEFRAG_STEP_WAIT, 0 },
     [DFG_STEP_AUTHORISE] = { DEFRAG_STEP_CONNECT, 0 },
     [DFG_STEP_CLEAR_INFLIGHT] = { DEFRAG_STEP_WAIT, 0 },
-    [DFG_STEP_LOCK] = { DEFRAG_STEP_LOCK, COMMITS },
+    [DFG_STEP_LOCK] = { DEFRAG_STEP_LOCK, COMMITS | BRIEF },
     [DFG_STEP_PROBE_TWICE] = { DEFRAG_STEP_LOCK, COMMITS },
     [DFG_STEP_ASK_CALLER] = { DEFRAG_STEP_OTHER, COMMITS },
     [DFG_STEP_SNAPSHOT] = { DEFRAG_STEP_SNAPSHOT, COMMITS | GATED | PROGRESS },
     [DFG_STEP_COMPACT] = { DEFRAG_STEP_COMPACT, COMMITS | GATED | PROGRESS },
     [DFG_STEP_REFRESH] = { DEFRAG_STEP_REFRESH, 0 },
     [DFG_STEP_REST] = { DEFRAG_STEP_REST, COMMITS | PROGRESS },
-    [DFG_STEP_HAND_OVER] = { DEFRAG_STEP_HAND_OVER, COMMITS | GATED | PROGRESS },
+    [DFG_STEP_HAND_OVER] = { DEFRAG_STEP_HAND_OVER, COMMITS | GATED | PROGRESS | BRIEF },
     [DFG_STEP_BEFORE_MEMBER] = { DEFRAG_STEP_BEFORE_MEMBER, COMMITS | GATED },
     [DFG_STEP_DEFRAGMENT] = { DEFRAG_STEP_DEFRAGMENT, COMMITS | GATED | PROGRESS },
     [DFG_STEP_AFTER_MEMBER] = { DEFRAG_STEP_AFTER_MEMBER, COMMITS },
@@ -199,11 +200,14 @@ static void report_member(struct dfg_state *state, const struct dfg_member *memb
         state->hooks.member_done(state->hooks.context, state->report);
 }
 
-/* A step that touched nothing needs no new probe. */
-static bool needs_new_probe(const struct dfg_state *state, enum dfg_step_kind kind)
+/* Returns false if the sweep must end. A step that touched nothing needs no new probe. */
+static bool observe_after(struct dfg_state *state, enum dfg_step_kind kind)
 {
-    return kind != DFG_STEP_AUTHORISE &&
-           (kind != DFG_STEP_ASK_CALLER || state->hooks.may_go_on || state->hooks.must_wait);
+    dfg_begin(&state->session, NULL, 0, "looking at the members");
+    if (kind == DFG_STEP_AUTHORISE ||
+        (kind == DFG_STEP_ASK_CALLER && !state->hooks.may_go_on && !state->hooks.must_wait))
+        return true;
+    return steps[kind].traits & BRIEF ? dfg_observe_after_brief_step(state) : dfg_observe(state);
 }
 
 static void loop(struct dfg_state *state)
@@ -231,9 +235,7 @@ static void loop(struct dfg_state *state)
         }
         if (verdict == DFG_NEXT && (steps[step.kind].traits & PROGRESS))
             waiting.since = DFG_UNKNOWN;
-        if (verdict == DFG_NEXT)
-            dfg_begin(&state->session, NULL, 0, "looking at the members");
-        if ((verdict == DFG_RETRY || needs_new_probe(state, step.kind)) && !dfg_observe(state))
+        if (!(verdict == DFG_NEXT ? observe_after(state, step.kind) : dfg_observe(state)))
             return;
         if (verdict == DFG_NEXT && step.kind == DFG_STEP_DEFRAGMENT)
             report_member(state, step.member);

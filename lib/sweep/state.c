@@ -2,6 +2,7 @@
 #include "sweep/state.h"
 
 #include "etcd/probe.h"
+#include "etcd/probe_metrics.h"
 #include "etcd/sweep_key.h"
 #include "report/warnings.h"
 
@@ -80,7 +81,7 @@ static void read_disk(struct dfg_state *state)
     }
 }
 
-bool dfg_observe(struct dfg_state *state)
+static bool probe_and_assess(struct dfg_state *state)
 {
     state->caller.step = DEFRAG_STEP_PROBE;
     if (dfg_probe(&state->session, state->why) != DEFRAG_OK) {
@@ -100,9 +101,43 @@ bool dfg_observe(struct dfg_state *state)
     skip_those_done(state);
     read_disk(state);
     dfg_assess(state->cluster, &state->progress, state->settings);
+    return true;
+}
+
+/* Only the gate and the forecast need the metrics, so an idle cluster is spared them. */
+static bool lacks_metrics(const struct dfg_state *state)
+{
+    return !state->session.wants_metrics && !state->settings->metrics_only_for_quota &&
+           !dfg_is_idle(state->cluster, &state->progress, state->settings);
+}
+
+static bool add_metrics(struct dfg_state *state)
+{
+    if (!dfg_probe_add_metrics(&state->session))
+        return probe_and_assess(state);
+    dfg_assess(state->cluster, &state->progress, state->settings);
+    return true;
+}
+
+static bool observe(struct dfg_state *state)
+{
+    if (!probe_and_assess(state) || (lacks_metrics(state) && !add_metrics(state)))
+        return false;
     dfg_warn_of_cluster(&state->advice);
     state->progress.elapsed_ms = dfg_uptime(&state->session) - state->started_at;
     return true;
+}
+
+bool dfg_observe(struct dfg_state *state)
+{
+    dfg_pages_forget(&state->session);
+    return observe(state);
+}
+
+bool dfg_observe_after_brief_step(struct dfg_state *state)
+{
+    dfg_pages_forget_old(&state->session);
+    return observe(state);
 }
 
 int64_t dfg_random_below(struct dfg_state *state, int64_t bound)

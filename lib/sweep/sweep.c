@@ -3,6 +3,7 @@
 
 #include "etcd/client.h"
 #include "etcd/members.h"
+#include "etcd/probe_metrics.h"
 #include "sweep/commands.h"
 #include "sweep/steps.h"
 
@@ -32,6 +33,16 @@ static bool discover(struct dfg_state *state)
     }
 }
 
+/* The others read the metrics only once a probe has shown that there is work to do. */
+static bool always_wants_metrics(const struct dfg_state *state)
+{
+    const struct dfg_sweep_settings *settings = state->settings;
+
+    if (state->report->command == DEFRAG_RUN || state->report->command == DEFRAG_PLAN)
+        return settings->rule.all || settings->compaction;
+    return !settings->metrics_only_for_quota;
+}
+
 typedef void command_body(struct dfg_state *state);
 
 static void carry_out(struct dfg_state *state, command_body *body)
@@ -45,6 +56,7 @@ static void carry_out(struct dfg_state *state, command_body *body)
         return;
     }
     dfg_begin(&state->session, NULL, 0, "looking at the members");
+    state->session.wants_metrics = always_wants_metrics(state);
     if (!dfg_observe(state))
         return;
     body(state);
@@ -81,6 +93,7 @@ static enum defrag_code run_in(command_body *body, struct dfg_world *world,
                                          .caller = &state->caller };
     state->started_at = world->now(world);
     carry_out(state, body);
+    dfg_pages_forget(&state->session);
 
     /* What we saw while being interrupted proves nothing about the cluster. */
     bool run_has_ended = (report->command == DEFRAG_RUN || report->command == DEFRAG_HOLD) &&

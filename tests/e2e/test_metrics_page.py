@@ -1,4 +1,9 @@
-"""Reading the members' /metrics disturbs no other call."""
+"""The members' /metrics are read when a decision needs them, and disturb no other call."""
+
+import pytest
+
+from e2e.common import untouched
+from harness import MIB, fragment
 
 
 def test_no_reply_is_lost_beside_a_page_over_tls(etcd, pki, defrag):
@@ -6,3 +11,23 @@ def test_no_reply_is_lost_beside_a_page_over_tls(etcd, pki, defrag):
     cluster = etcd(3, tls=pki, mutual=True)
     for _ in range(20):
         assert not defrag("status", "-v", *cluster.flags).says("does not answer as etcd does")
+
+
+def pages_read(run):
+    return run.stderr.count(" metrics http")
+
+
+@pytest.mark.parametrize("command", ["plan", "run"])
+def test_an_idle_cluster_is_asked_only_for_a_missing_quota(cluster, defrag, command):
+    tells_quota = all("dbSizeQuota" in member.client.status() for member in cluster)
+    run = defrag(command, "-v", *cluster.flags)
+    assert run.says("nothing to do") and pages_read(run) == (0 if tells_quota else 3)
+
+
+@pytest.mark.parametrize("command", [("plan",), ("run", "--wait=0"),
+                                     ("run", "--wait=0", "--lock=false")], ids=" ".join)
+def test_a_backup_is_seen_once_the_rule_makes_a_member_due(cluster, defrag, command):
+    fragment(cluster, 4 * MIB)
+    with cluster[2].backup(), untouched(cluster):
+        run = defrag(*command, "--free-space-above=1Mi", *cluster.flags, expect=3)
+    assert run.concludes("m3", "snapshot")
