@@ -213,6 +213,7 @@ enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_sessio
 {
     const struct dfg_connection *connection = session->connection;
     struct dfg_call calls[DFG_MAX_ENDPOINTS];
+    int64_t started_at = dfg_uptime(session);
 
     dfg_begin(session, NULL, 0, "connecting");
     session->routes.given_only = session->settings->local;
@@ -222,6 +223,7 @@ enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_sessio
         dfg_call_start(session, &calls[i]);
     }
     dfg_await(session, calls, connection->count, DFG_CANCEL_GRACEFUL);
+    session->nearby = dfg_uptime(session) - started_at < DFG_PROMPT_MS;
     for (size_t i = 0; i < connection->count; i++)
         explain_learner(&calls[i]);
 

@@ -24,20 +24,67 @@ struct probe {
     bool searched;                        /* Other URLs have been tried. */
 };
 
-static void start_member_calls(struct probe *probe, size_t index)
+static void start_call(struct probe *probe, size_t index, enum dfg_probe_call kind)
 {
     static const enum dfg_rpc rpcs[] = { DFG_RPC_MEMBER_LIST, DFG_RPC_STATUS, DFG_RPC_RANGE };
     const struct dfg_member *member = &probe->session->cluster->members[index];
-    struct dfg_call *calls = probe->calls[index];
+    struct dfg_call *call = &probe->calls[index][kind];
 
-    for (int kind = 0; kind < PROBE_CALLS; kind++) {
-        if ((member->learner && kind != STATUS) || (probe->read_timed_out[index] && kind == READ))
-            continue;
-        calls[kind] = dfg_call_to(probe->session, member->url, rpcs[kind],
-                                  kind == READ ? &probe->read : NULL);
-        dfg_call_start(probe->session, &calls[kind]);
+    if (call->url || probe->given_up[index] || !member->url[0] ||
+        (member->learner && kind != STATUS) || (probe->read_timed_out[index] && kind == READ))
+        return;
+    *call =
+        dfg_call_to(probe->session, member->url, rpcs[kind], kind == READ ? &probe->read : NULL);
+    dfg_call_start(probe->session, call);
+}
+
+/* The leader, or before we know it, the first voter. */
+static size_t usual_lister(const struct dfg_cluster *cluster)
+{
+    const struct dfg_member *chosen = NULL;
+
+    DFG_EACH_MEMBER (member, cluster)
+        if (!member->learner && member->url[0] && (!chosen || member->id == cluster->leader))
+            chosen = member;
+    return chosen ? (size_t)(chosen - cluster->members) : 0;
+}
+
+static bool all_replied(const struct probe *probe, size_t lister)
+{
+    const struct dfg_cluster *cluster = probe->session->cluster;
+    const Dfg__Header *list = dfg_reply_header(&probe->calls[lister][LIST]);
+
+    for (size_t i = 0; i < cluster->count; i++)
+        for (int kind = 0; kind < PROBE_CALLS; kind++)
+            if (probe->calls[i][kind].url && !probe->calls[i][kind].reply)
+                return false;
+    return list && list->member_id == cluster->members[lister].id &&
+           probe->calls[lister][READ].reply;
+}
+
+/* One member list is enough while everybody answers promptly. Otherwise each member is asked for
+ * its own, which tells a frozen member from an unreachable one. */
+static void call_members(struct probe *probe)
+{
+    struct dfg_session *session = probe->session;
+    struct dfg_call *calls = (struct dfg_call *)probe->calls;
+    size_t count = session->cluster->count;
+    size_t lister = usual_lister(session->cluster);
+
+    for (size_t i = 0; i < count; i++) {
+        if (i == lister || !session->nearby)
+            start_call(probe, i, LIST);
+        start_call(probe, i, STATUS);
+        start_call(probe, i, READ);
+        if (probe->calls[i][STATUS].url)
+            dfg_pages_ask(session, &session->cluster->members[i]);
     }
-    dfg_pages_ask(probe->session, member);
+    if (session->nearby)
+        dfg_await_until(session, calls, count * PROBE_CALLS, session->probed_at + DFG_PROMPT_MS);
+    if (!all_replied(probe, lister))
+        for (size_t i = 0; i < count; i++)
+            start_call(probe, i, LIST);
+    dfg_await(session, calls, count * PROBE_CALLS, dfg_probe_cancel_level(session));
 }
 
 static void read_member(struct probe *probe, size_t index)
@@ -177,11 +224,7 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
         return dfg_fail_memory(err);
     /* A reply may describe any moment since its call was sent. */
     session->probed_at = started_at;
-    for (size_t i = 0; i < count; i++)
-        if (!probe->given_up[i] && session->cluster->members[i].url[0])
-            start_member_calls(probe, i);
-    dfg_await(session, (struct dfg_call *)probe->calls, count * PROBE_CALLS,
-              dfg_probe_cancel_level(session));
+    call_members(probe);
     for (size_t i = 0; i < count; i++)
         if (!probe->given_up[i])
             read_member(probe, i);

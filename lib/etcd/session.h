@@ -11,6 +11,8 @@
 #include "util/event.h"
 
 #define DFG_RENEW_EVERY (10 * DFG_SECOND)
+/* A healthy member in the same data centre answers within this many milliseconds. */
+#define DFG_PROMPT_MS 50
 
 /* lock.c takes and releases the lock. The session renews its lease whenever it waits. */
 struct dfg_lock {
@@ -53,6 +55,7 @@ struct dfg_session {
     struct dfg_activity activity;
     struct dfg_page pages[DFG_MAX_MEMBERS]; /* By position in the cluster. */
     bool wants_metrics;    /* Otherwise they are read only for a quota, and under --local. */
+    bool nearby;           /* The endpoints answered promptly. */
     bool membership_fixed; /* From now on, a change is only flagged. */
     uint64_t busy;         /* The member that we are freezing, or 0. */
     int64_t probed_at, awake_at;
