@@ -1,6 +1,7 @@
 /* Linked into the static file only. Keeps it from loading code from the host, which was built for
  * another C library than the one inside the file and can crash it. */
 #include <nss.h>
+#include <openssl/crypto.h>
 #include <stddef.h>
 
 /* "files" and "dns" are part of glibc itself. Any other service in nsswitch.conf is a shared
@@ -22,4 +23,11 @@ void *dfg_refuse_dlopen(const char *path, int flags)
     (void)path;
     (void)flags;
     return NULL;
+}
+
+/* The process is about to end anyway, and OpenSSL's clean-up takes a fiftieth of a short command.
+ */
+__attribute__((constructor)) static void skip_openssl_cleanup(void)
+{
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
 }
