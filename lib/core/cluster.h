@@ -118,6 +118,7 @@ struct dfg_cluster {
     char id_text[17];
     uint64_t leader; /* 0 when there is none. */
     int64_t revision;
+    int64_t keys_by_metrics; /* As some member last told it there, or 0. */
     size_t count, alarm_count;
     struct dfg_member members[DFG_MAX_MEMBERS];
     struct dfg_alarm alarms[DFG_MAX_ALARMS];

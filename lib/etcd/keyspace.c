@@ -91,18 +91,28 @@ static bool find_floor(int64_t *floor, struct dfg_session *session, const struct
 bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session)
 {
     const struct dfg_member *reader = dfg_first_healthy_voter(session->cluster);
-    Dfg__RangeRequest request = range_of(DFG_BYTES("\0"), DFG_BYTES(""));
-    struct dfg_call call;
 
     if (!reader || !find_floor(&out->floor, session, reader))
         return false;
     out->kept = reader->seen.revision > out->floor ? reader->seen.revision - out->floor : 0;
-    request.count_only = true; /* One pass over etcd's index, which loads no value. */
+    out->keys = DFG_UNKNOWN;
+    return true;
+}
+
+int64_t dfg_keyspace_count(struct dfg_session *session)
+{
+    const struct dfg_member *reader = dfg_first_healthy_voter(session->cluster);
+    Dfg__RangeRequest request = range_of(DFG_BYTES("\0"), DFG_BYTES(""));
+    struct dfg_call call;
+
+    if (!reader)
+        return DFG_UNKNOWN;
+    request.count_only = true;
 
     const Dfg__Range *range = read_range(&call, session, reader, &request);
-    out->keys = range && range->count > 0 ? range->count : 0;
+    int64_t count = range && range->count >= 0 ? range->count : DFG_UNKNOWN;
     dfg_call_drop(session, &call);
-    return !call.fault;
+    return count;
 }
 
 /* Marks each revision that last modified a live key. An unmarked one was overwritten or deleted. */

@@ -9,13 +9,16 @@
 struct dfg_history {
     int64_t kept;  /* Revisions since the last compaction. */
     int64_t floor; /* The oldest revision that can still be read. */
-    int64_t keys;
+    int64_t keys;  /* DFG_UNKNOWN until they are counted. */
 };
 
 /* Whether this revision can still be read. */
 bool dfg_keyspace_keeps(struct dfg_session *session, int64_t revision);
 /* Returns false if that could not be found out. */
 bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session);
+/* The number of keys, or DFG_UNKNOWN. It loads no value, but the member walks its whole index, and
+ * holds up its writes meanwhile. */
+int64_t dfg_keyspace_count(struct dfg_session *session);
 
 struct dfg_scan {
     /* Given: where to stop early, and what to find out. Each pointer may be NULL. */

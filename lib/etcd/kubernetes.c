@@ -1,10 +1,12 @@
 /* Recognises the store of a Kubernetes API server by its keys. */
 #include "etcd/kubernetes.h"
 
+#include "core/order.h"
+
 /* An empty end asks for one key. */
 static bool has_keys(struct dfg_session *session, ProtobufCBinaryData from, ProtobufCBinaryData end)
 {
-    const struct dfg_member *member = dfg_healthy_voter(session, 0);
+    const struct dfg_member *member = dfg_first_healthy_voter(session->cluster);
     Dfg__RangeRequest request = DFG__RANGE_REQUEST__INIT;
 
     if (!member)

@@ -62,6 +62,8 @@ static void read_line(Dfg__Metrics *metrics, const char *line)
         metrics->defrag_running = count_of(line) > 0;
     else if (dfg_starts_with(line, "etcd_network_snapshot_send_inflights_total{"))
         metrics->snapshots_in_flight += count_of(line);
+    else if (dfg_starts_with(line, "etcd_debugging_mvcc_keys_total "))
+        metrics->keys = count_of(line);
     else if (dfg_starts_with(line, "process_start_time_seconds "))
         metrics->started_at = count_of(line);
     else if (dfg_starts_with(line, "grpc_server_"))

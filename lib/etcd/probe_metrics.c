@@ -79,6 +79,7 @@ static void read_metrics(struct dfg_session *session, struct dfg_member *member,
         member->quota = metrics->quota < 0 ? DFG_NO_QUOTA : metrics->quota;
     if (metrics->defrag_count > 0 && metrics->defrag_total_ms > 0)
         member->past_pause_ms = metrics->defrag_total_ms / metrics->defrag_count;
+    session->cluster->keys_by_metrics = metrics->keys;
     read_work_in_flight(&member->seen, metrics);
 }
 

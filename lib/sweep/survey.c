@@ -7,19 +7,39 @@
 
 #define SCAN_FOR (5 * DFG_SECOND)
 
-const struct dfg_history *dfg_find_history(struct dfg_state *state)
+static bool find_floor(struct dfg_state *state)
 {
     struct dfg_history found;
 
     if (!state->history.floor && dfg_keyspace_history(&found, &state->session))
         state->history = found;
-    return state->history.floor ? &state->history : NULL;
+    return state->history.floor != 0;
 }
 
-static enum dfg_history_finding judge(const struct dfg_history *history,
+const struct dfg_history *dfg_find_history(struct dfg_state *state)
+{
+    if (!find_floor(state))
+        return NULL;
+    if (state->history.keys == DFG_UNKNOWN)
+        state->history.keys = dfg_keyspace_count(&state->session);
+    return state->history.keys != DFG_UNKNOWN ? &state->history : NULL;
+}
+
+static enum dfg_history_finding judge(const struct dfg_history *history, int64_t keys,
                                       enum dfg_kubernetes kubernetes)
 {
-    return dfg_judge_history(history->kept, history->keys, history->floor > 1, kubernetes);
+    return dfg_judge_history(history->kept, keys, history->floor > 1, kubernetes);
+}
+
+/* Counting the keys is costly, so it is done only where the history may call for a warning. */
+static bool is_worrying(struct dfg_state *state)
+{
+    const struct dfg_history *history = &state->history;
+
+    return judge(history, state->cluster->keys_by_metrics, DFG_NOT_KUBERNETES) !=
+               DFG_HISTORY_FINE &&
+           dfg_find_history(state) &&
+           judge(history, history->keys, DFG_NOT_KUBERNETES) != DFG_HISTORY_FINE;
 }
 
 /* The search takes a round trip for each bit of the revision. plan and run want its result only for
@@ -36,23 +56,23 @@ static bool needs_search(struct dfg_state *state)
 void dfg_survey_history(struct dfg_state *state)
 {
     struct defrag_report *report = state->report;
+    const struct dfg_history *history = &state->history;
 
     if (dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED)
         return;
     dfg_begin(&state->session, NULL, 0, "measuring the history");
-
-    const struct dfg_history *history = needs_search(state) ? dfg_find_history(state) : NULL;
-    if (!history)
+    if (!needs_search(state) || !find_floor(state))
         return;
     report->kept_revisions = history->kept;
-    /* Only advice depends on whether it is Kubernetes, so a cluster that needs none is not asked.
-     */
-    if (judge(history, DFG_NOT_KUBERNETES) != DFG_HISTORY_FINE ||
-        dfg_cluster_full(state->cluster) || dfg_find_quota_pressure(state->cluster).member)
+
+    bool worrying = is_worrying(state);
+    /* Only advice depends on whether it is Kubernetes, so we ask only where some is needed. */
+    if (worrying || dfg_cluster_full(state->cluster) ||
+        dfg_find_quota_pressure(state->cluster).member)
         report->kubernetes = dfg_detect_kubernetes(&state->session);
-    if (!state->progress.compacted)
-        dfg_warn_of_history(&state->advice, judge(history, report->kubernetes), history->kept,
-                            history->keys);
+    if (worrying && !state->progress.compacted)
+        dfg_warn_of_history(&state->advice, judge(history, history->keys, report->kubernetes),
+                            history->kept, history->keys);
 }
 
 static bool stayed_above(const struct dfg_cluster *cluster, int64_t limit)

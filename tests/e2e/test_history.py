@@ -1,8 +1,11 @@
 """History is the user's: it is reported, and discarded only when asked."""
 
+import json
+
 import pytest
 
 from e2e.common import BRIEFLY, IN_ORDER, SWEEP, untouched
+from e2e.relay import Relay
 from harness import KIB, MIB, EtcdError, compact, etcd_version, fill
 from harness.client import encode
 
@@ -114,3 +117,32 @@ def test_prefixes_are_summed_in_pages_from_a_follower(etcd, defrag):
     assert "24" in events.split() and "6.0 MiB" in events
     assert "2500" in secrets.replace(",", "").split()
     assert not run.says(secret) and not run.says("vvvv") and "\x1b" not in run.output
+
+
+def test_the_keys_are_counted_only_for_a_warning(etcd, defrag, cleanup):
+    cluster, counts = etcd(1, start=False), []
+    relay = cleanup.enter_context(Relay(cluster[0].port))
+    cluster[0].advertise(relay.url)
+    cluster.start()
+
+    def warns():
+        return defrag("status", f"--endpoints={relay.url}", "--transport=gateway").says("nobody")
+
+    def note_a_count(request, forward):
+        fields = json.loads(request)
+        if fields.get("count_only") and fields.get("range_end") == encode("\0"):
+            counts.append(request)
+        return forward()
+
+    relay.hooks["kv/range"] = note_a_count
+    for index in range(150):
+        cluster.client.put(f"/created/{index}", "x")
+    assert not warns() and counts == []
+
+    cluster.client.delete_prefix("/created/")
+    cluster[0].restart()
+    assert warns() and len(counts) == 1
+
+    compact(cluster)
+    write_revisions(cluster, 150)
+    assert not warns() and len(counts) == 1
