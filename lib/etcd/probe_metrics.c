@@ -249,6 +249,15 @@ void dfg_pages_forget(struct dfg_session *session)
 void dfg_pages_forget_old(struct dfg_session *session)
 {
     for (struct dfg_page *page = session->pages; page < session->pages + DFG_MAX_MEMBERS; page++)
-        if (!page->call.reply || dfg_uptime(session) - page->call.started_at > STILL_FRESH)
+        if (page->call.fault || dfg_uptime(session) - page->call.started_at > STILL_FRESH)
             forget(session, page);
+}
+
+void dfg_pages_ask_ahead(struct dfg_session *session)
+{
+    dfg_pages_forget(session);
+    if (!session->nearby)
+        return; /* They would be too old by then. */
+    DFG_EACH_MEMBER (member, session->cluster)
+        dfg_pages_ask(session, member);
 }

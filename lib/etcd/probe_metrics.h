@@ -14,5 +14,7 @@ void dfg_pages_collect(struct dfg_session *session);
 void dfg_pages_forget(struct dfg_session *session);
 /* The same, but keeps those of the last few moments. */
 void dfg_pages_forget_old(struct dfg_session *session);
+/* Starts on the next probe's pages, which are its slowest part. */
+void dfg_pages_ask_ahead(struct dfg_session *session);
 
 #endif

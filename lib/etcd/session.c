@@ -228,12 +228,16 @@ const struct dfg_member *dfg_healthy_voter(const struct dfg_session *session, un
 {
     const struct dfg_member *usable[DFG_MAX_MEMBERS];
     size_t count = 0;
+    size_t first = 0;
 
-    DFG_EACH_MEMBER (member, session->cluster)
-        if (!member->learner && member->seen.health == DEFRAG_HEALTHY &&
-            member->id != session->busy)
-            usable[count++] = member;
+    DFG_EACH_MEMBER (member, session->cluster) {
+        if (member->learner || member->seen.health != DEFRAG_HEALTHY || member->id == session->busy)
+            continue;
+        if (member->id == session->cluster->leader)
+            first = count;
+        usable[count++] = member;
+    }
     if (count > 0)
-        return usable[attempt % count];
+        return usable[(first + attempt) % count];
     return session->busy ? dfg_cluster_find(session->cluster, session->busy) : NULL;
 }

@@ -98,8 +98,9 @@ void dfg_sleep(struct dfg_session *session, int64_t ms);
 /* Renews the lock's lease now, and waits for the result. */
 void dfg_await_renewal(struct dfg_session *session);
 
-/* A healthy voter to send a request through, and not the busy one if there is a choice. Each
- * attempt picks another. Returns NULL if there is none. */
+/* A healthy voter to send a request through, and not the busy one if there is a choice. The
+ * leader comes first, as the others would pass a write on to it, and each attempt picks another.
+ * Returns NULL if there is none. */
 const struct dfg_member *dfg_healthy_voter(const struct dfg_session *session, unsigned attempt);
 
 #define DFG_BYTES(literal) ((ProtobufCBinaryData){ sizeof(literal) - 1, (uint8_t *)(literal) })

@@ -3,6 +3,7 @@
 #include "sweep/steps.h"
 
 #include "core/forecast.h"
+#include "etcd/probe_metrics.h"
 #include "report/suggest.h"
 #include "sweep/barrier.h"
 
@@ -185,10 +186,13 @@ enum dfg_verdict dfg_defragment(struct dfg_state *state, struct dfg_member *memb
     if (safe)
         send_and_await(state, &call, member);
 
+    enum dfg_verdict verdict = safe ? judge(state, member, &call) : DFG_RETRY;
+    if (verdict == DFG_NEXT)
+        dfg_pages_ask_ahead(session);
     if (dfg_may_have_started(call.fault))
         member->seen.health = DEFRAG_FROZEN;
     else if (claim)
         state->may_retake_lock = dfg_inflight_clear(session, claim, &ignored) && safe;
     session->busy = 0;
-    return safe ? judge(state, member, &call) : DFG_RETRY;
+    return verdict;
 }

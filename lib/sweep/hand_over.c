@@ -55,10 +55,11 @@ static uint64_t await_new_leader(struct dfg_session *session, struct dfg_call *t
 }
 
 /* The others learn of the new leader a moment after the old one, and the gate wants them all. */
-static void await_agreement(struct dfg_session *session, uint64_t leader, int64_t deadline)
+static void await_agreement(struct dfg_session *session, const struct dfg_member *old,
+                            uint64_t leader, int64_t deadline)
 {
     DFG_EACH_MEMBER (member, session->cluster) {
-        if (member->learner || member->seen.health != DEFRAG_HEALTHY)
+        if (member == old || member->learner || member->seen.health != DEFRAG_HEALTHY)
             continue;
         while (leader_named_by(session, member) != leader && dfg_uptime(session) < deadline &&
                dfg_session_cancel_level(session) == DFG_NOT_CANCELLED)
@@ -86,7 +87,7 @@ enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leade
     bool answered = call.done && call.fault;
     dfg_call_drop(session, &call);
     if (elected)
-        await_agreement(session, elected, dfg_uptime(session) + ASIDE_TIMEOUT);
+        await_agreement(session, leader, elected, dfg_uptime(session) + ASIDE_TIMEOUT);
     if (elected || call.fault == DFG_FAULT_NOT_LEADER ||
         dfg_session_cancel_level(session) == DFG_CANCEL_IMMEDIATE)
         return DFG_NEXT;

@@ -134,7 +134,7 @@ bool dfg_observe(struct dfg_state *state)
     return observe(state);
 }
 
-bool dfg_observe_after_brief_step(struct dfg_state *state)
+bool dfg_observe_keeping_pages(struct dfg_state *state)
 {
     dfg_pages_forget_old(&state->session);
     return observe(state);
