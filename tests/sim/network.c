@@ -185,6 +185,7 @@ static void move_along(struct request *request)
         request->due = sim.now + between(1, sim.latency) + request->node->slowness;
         if (is_down(request->node))
             request->fault = DFG_FAULT_UNCERTAIN;
+        spring_ambush(request);
     }
 
     bool back = request->answered && request->due <= sim.now;

@@ -194,10 +194,36 @@ static void plan_faults(void)
     }
 }
 
+/* Random faults seldom meet these moments: a member dies just after its Status, while a slow one or
+ * a hook keeps the runner waiting, or it falls behind just as its pause begins. */
+static void plan_ambush(void)
+{
+    bool in_pause = sim.hooks && one_in(3);
+
+    sim.runners[0].options.sweep.wait = 100 * DFG_SECOND;
+    if (!sim.hooks)
+        model->nodes[between(0, model->count - 1)].slowness = between(3500, 4900);
+    sim.ambush.after = in_pause ? DFG_RPC_COMPACT : DFG_RPC_STATUS;
+    sim.ambush.answers_left = (int)between(1, in_pause ? 1 : 8 * model->count);
+    sim.ambush.fault = in_pause ? (struct fault){ .kind = LAG, .lasts = 12000 }
+                                : (struct fault){ .kind = CRASH, .lasts = 90000 };
+}
+
+void spring_ambush(const struct request *answered)
+{
+    if (answered->rpc != sim.ambush.after || sim.ambush.answers_left == 0 ||
+        --sim.ambush.answers_left > 0)
+        return;
+    sim.ambush.fault.victim = (int)(answered->node - model->nodes);
+    strike(&sim.ambush.fault);
+}
+
 static void plan_bad_luck(void)
 {
     if (one_in(20))
         plan_delayed_call();
+    else if (one_in(10))
+        plan_ambush();
     else if (one_in(100))
         sim.rewrites_inflight = true;
     else
@@ -206,6 +232,7 @@ static void plan_bad_luck(void)
 
 static void heal(void)
 {
+    sim.ambush.answers_left = 0;
     memset(sim.faults, 0, sizeof(sim.faults));
     sim.lose_one_in = 0;
     sim.delays_defragment = sim.rewrites_inflight = false;

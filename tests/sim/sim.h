@@ -135,7 +135,7 @@ struct sim {
     bool tracing, failed, calm, hooks;
     int64_t now, latency, pause;
     int lose_one_in;
-    /* Two kinds of bad luck that come alone. */
+    /* Kinds of bad luck that come alone. */
     bool delays_defragment, rewrites_inflight;
     struct model model;
     struct request requests[MAX_REQUESTS];
@@ -146,6 +146,11 @@ struct sim {
         int64_t at, lasts;
         int victim;
     } faults[MAX_FAULTS];
+    struct {
+        enum dfg_rpc after; /* The fault strikes the member that gives the last of these answers. */
+        int answers_left;
+        struct fault fault;
+    } ambush;
     long defragmentations;
 };
 
@@ -189,6 +194,7 @@ void run_until_quiet(void);
 /* scenario.c */
 void dry_run(void);
 void strike(const struct fault *fault);
+void spring_ambush(const struct request *answered);
 
 /* hooks.c */
 void add_hooks(struct runner *runner);
