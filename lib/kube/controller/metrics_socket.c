@@ -1,33 +1,25 @@
 /* Opening the socket that --metrics-listen names. */
 #include "kube/controller/metrics_socket.h"
 
+#include "util/endpoint.h"
 #include "util/error.h"
 #include "util/text.h"
 
 #include <errno.h>
 #include <netdb.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 /* Returns the port, or NULL if the address is malformed. */
 static const char *split_address(char host[NI_MAXHOST], const char *address)
 {
-    const char *colon = strrchr(address, ':');
+    size_t length = dfg_host_length(address);
+    int bracket = *address == '[' && length >= 2 && address[length - 1] == ']';
 
-    if (!colon || colon[1 + strspn(colon + 1, "0123456789")] != '\0')
+    if (length >= NI_MAXHOST || !dfg_port_after_host(address + length))
         return NULL;
-    long port = strtol(colon + 1, NULL, 10);
-    size_t length = (size_t)(colon - address);
-    if (port < 1 || port > UINT16_MAX || length >= NI_MAXHOST)
-        return NULL;
-    if (length >= 2 && address[0] == '[' && address[length - 1] == ']')
-        dfg_format(host, NI_MAXHOST, "%.*s", (int)length - 2, address + 1);
-    else if (strcspn(address, ":") == length)
-        dfg_format(host, NI_MAXHOST, "%.*s", (int)length, address);
-    else
-        return NULL;
-    return colon + 1;
+    dfg_format(host, NI_MAXHOST, "%.*s", (int)length - 2 * bracket, address + bracket);
+    return address + length + 1;
 }
 
 /* Returns -1 and leaves the cause in errno. */
