@@ -80,13 +80,14 @@ static int64_t pause_by_last_sweep(const struct dfg_last_sweep *sweep, uint64_t 
     return count > 0 ? (int64_t)(sum / count) : DFG_UNKNOWN;
 }
 
-/* Three to one, and more of it above, as load only makes a pause longer. */
-static struct dfg_forecast around_last_sweep(int64_t pause)
+/* Three to one, and more of it above, as load only makes a pause longer. Members with the same data
+ * can differ by as much within one sweep. */
+static struct dfg_forecast around_measured(enum defrag_basis basis, int64_t pause)
 {
     int64_t low = pause - pause * 2 / 5;
     int64_t high = 3 * low > pause + FIXED_COST_MS ? 3 * low : pause + FIXED_COST_MS;
 
-    return (struct dfg_forecast){ DEFRAG_BASIS_LAST_SWEEP, pause, low, high, 0 };
+    return (struct dfg_forecast){ basis, pause, low, high, 0 };
 }
 
 /* Members hold the same data, so a peer's pause needs no scaling. Returns DFG_UNKNOWN for none. */
@@ -107,11 +108,10 @@ static int64_t mean_pause(const struct dfg_cluster *cluster, bool this_run, int6
     return count > 0 ? (int64_t)(sum / count) : DFG_UNKNOWN;
 }
 
-static struct dfg_forecast around(enum defrag_basis basis, int64_t pause, int low_percent,
-                                  int high_percent)
+static struct dfg_forecast around_remembered(enum defrag_basis basis, int64_t pause)
 {
-    return (struct dfg_forecast){ basis, pause, pause > 1 ? pause * low_percent / 100 : pause,
-                                  pause * high_percent / 100 + FIXED_COST_MS, 0 };
+    return (struct dfg_forecast){ basis, pause, pause > 1 ? pause / 2 : pause,
+                                  2 * pause + FIXED_COST_MS, 0 };
 }
 
 static struct dfg_forecast forecast_pause(const struct dfg_cluster *cluster,
@@ -122,14 +122,14 @@ static struct dfg_forecast forecast_pause(const struct dfg_cluster *cluster,
     int64_t remembered = mean_pause(cluster, false, live);
 
     if (measured != DFG_UNKNOWN)
-        return around(DEFRAG_BASIS_PEER_MEASURED, measured, 75, 125);
+        return around_measured(DEFRAG_BASIS_PEER_MEASURED, measured);
     if (scaled != DFG_UNKNOWN)
-        return around_last_sweep(scaled);
+        return around_measured(DEFRAG_BASIS_LAST_SWEEP, scaled);
     /* etcd keeps the times of earlier defragmentations, but not how much data they copied. */
     if (is_plausible(member->past_pause_ms, live))
-        return around(DEFRAG_BASIS_OWN_HISTORY, member->past_pause_ms, 50, 200);
+        return around_remembered(DEFRAG_BASIS_OWN_HISTORY, member->past_pause_ms);
     if (remembered != DFG_UNKNOWN)
-        return around(DEFRAG_BASIS_PEER_HISTORY, remembered, 50, 200);
+        return around_remembered(DEFRAG_BASIS_PEER_HISTORY, remembered);
     return (struct dfg_forecast){ DEFRAG_BASIS_DEFAULT_RATE,
                                   FIXED_COST_MS + ms_at(live, DFG_USUAL_RATE),
                                   1 + ms_at(live, FAST_RATE),

@@ -321,6 +321,7 @@ TEST(the_forecast_takes_the_best_basis_there_is)
         assert_int_equal(forecast.basis, row->basis);
         assert_int_equal(forecast.pause_ms, row->pause);
         assert_in_range(forecast.pause_ms, forecast.low_ms, forecast.high_ms);
+        assert_true(forecast.high_ms >= 3 * forecast.low_ms);
         assert_in_range(forecast.disk_needed, 110 * DFG_MIB, 130 * DFG_MIB);
     }
 }
