@@ -15,6 +15,8 @@ $(BUILD)/tests/%.o: tests/%.c $(PROTO).h
 $(UNIT_PROGRAMS): %: %.o $(BUILD)/libdefrag.a
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
+$(BUILD)/tests/unit/test_probe: ALL_LDFLAGS += -Wl,--wrap=calloc
+
 $(SIM): $(SIM_OBJECTS) $(BUILD)/libdefrag.a
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
 

@@ -8,6 +8,7 @@ import pytest
 
 from e2e.common import BRIEFLY, IN_ORDER, INFLIGHT, SWEEP, commands, leftovers, untouched
 from harness import MIB, etcd_version, fill, wait_for
+from harness.client import encode
 
 
 @pytest.mark.smoke
@@ -65,6 +66,18 @@ def test_somebody_elses_compaction_is_waited_for(etcd, defrag, rule):
         fill(cluster, MIB // 32, value_size=MIB // 32)
     cluster.client.call("kv/compaction", revision=cluster.client.revision())
     defrag("run", rule, *cluster.flags)
+    assert all(member.db_size() < MIB // 2 for member in cluster)
+
+
+def test_a_run_right_after_a_long_compaction_frees_all_of_it(etcd, defrag):
+    cluster = etcd(3)
+    puts = [{"request_put": {"key": encode(f"/key/{index}"), "value": encode("v")}}
+            for index in range(128)]
+    for _ in range(1200):
+        cluster.client.call("kv/txn", success=puts)
+    assert cluster[0].db_size() > 8 * MIB
+    cluster.client.call("kv/compaction", revision=cluster.client.revision())
+    defrag(*SWEEP, *cluster.flags)
     assert all(member.db_size() < MIB // 2 for member in cluster)
 
 
