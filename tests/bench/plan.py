@@ -10,6 +10,8 @@ from harness import MIB, ROOT, Cluster, Pki
 
 ROUND_TRIP = 0.05
 STATIC = OURS._replace(name="etcd-defrag, static", program=ROOT / "build/static/etcd-defrag")
+# With members due, a plan also reads their metrics.
+ALL_DUE = STATIC._replace(name="etcd-defrag, static, all due", look="plan --all")
 
 
 def look(settings: Settings, members: int, round_trip: float,
@@ -36,7 +38,7 @@ def measure_look(settings: Settings) -> None:
     """The targets are for the static file, under this system's TLS policy."""
     if not STATIC.program.exists():
         raise SystemExit(f"there is no {STATIC.program}: run `make static`")
-    samples = look(settings._replace(tools=[STATIC, *settings.tools]), 3, 0, times=10)
+    samples = look(settings._replace(tools=[STATIC, ALL_DUE, *settings.tools]), 3, 0, times=30)
     table("plan: three members, mutual TLS", ["Tool", "Time, ms", "Peak memory, MiB"],
           [[name, spread(milliseconds(runs), 0), spread((run.peak_mib for run in runs), 1)]
            for name, runs in samples.items()])
