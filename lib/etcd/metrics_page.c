@@ -47,12 +47,22 @@ static void read_calls(Dfg__Metrics *metrics, const char *line)
         *(started ? &metrics->defrags_received : &metrics->defrags_answered) += count_of(line);
 }
 
+static void read_peer(Dfg__Metrics *metrics, const char *line)
+{
+    static const char label[] = "Remote=\"";
+    const char *remote = strstr(line, label);
+
+    if (remote && value_of(line, 0) == 1 && metrics->n_active_peers < DFG_MAX_MEMBERS)
+        metrics->active_peers[metrics->n_active_peers++] =
+            strtoull(remote + strlen(label), NULL, 16);
+}
+
 static void read_line(Dfg__Metrics *metrics, const char *line)
 {
-    static const char remote_label[] = "Remote=\"";
-    const char *remote = strstr(line, remote_label);
-
-    if (dfg_starts_with(line, "etcd_server_quota_backend_bytes "))
+    /* Most of a page's lines are these. */
+    if (dfg_starts_with(line, "grpc_server_"))
+        read_calls(metrics, line);
+    else if (dfg_starts_with(line, "etcd_server_quota_backend_bytes "))
         metrics->quota = value_of(line, 0);
     else if (dfg_starts_with(line, "etcd_disk_backend_defrag_duration_seconds_count "))
         metrics->defrag_count = value_of(line, 0);
@@ -66,12 +76,8 @@ static void read_line(Dfg__Metrics *metrics, const char *line)
         metrics->keys = count_of(line);
     else if (dfg_starts_with(line, "process_start_time_seconds "))
         metrics->started_at = count_of(line);
-    else if (dfg_starts_with(line, "grpc_server_"))
-        read_calls(metrics, line);
-    else if (dfg_starts_with(line, "etcd_network_active_peers{") && remote &&
-             value_of(line, 0) == 1 && metrics->n_active_peers < DFG_MAX_MEMBERS)
-        metrics->active_peers[metrics->n_active_peers++] =
-            strtoull(remote + strlen(remote_label), NULL, 16);
+    else if (dfg_starts_with(line, "etcd_network_active_peers{"))
+        read_peer(metrics, line);
 }
 
 Dfg__Metrics *dfg_metrics_page_read(const char *page)
