@@ -12,7 +12,7 @@ build/tools/etcdctl: $(wildcard tests/bench/etcdctl/*)
 		-o $(abspath $@) .
 
 # The servers' variables come from a makefile that is read after this one.
-bench: all $(if $(filter plan,$(or $(BENCH),plan)),static)
+bench: all $(if $(filter plan sweep,$(or $(BENCH),plan)),static)
 	@$(MAKE) -s $(BENCH_ETCD) $(ETCDCTL)
 	@$(WITH_TOOL) ETCD=$(BENCH_ETCD) PYTHONPATH=tests $(PYTHON) -m bench --etcdctl $(ETCDCTL) \
 		$(if $(BENCH_OTHER),--other $(BENCH_OTHER)) $(BENCH_FLAGS) $(BENCH)

@@ -17,11 +17,11 @@ class Sample(NamedTuple):
 def save_once(cluster: Cluster, tool: Contender, words: str) -> Sample:
     """We save only before other work, so one member's pause is taken off the wall time."""
     path = scratch_dir() / "snapshot.db"
-    outcome = tool.run(words.format(path=path), [f"--endpoints={cluster[1].url}"])
+    outcome, peak = tool.run_for_peak(words.format(path=path), [f"--endpoints={cluster[1].url}"])
     pauses = [call for call in cluster.defragmentations() if call.end >= outcome.start]
     size = path.stat().st_size
     path.unlink()
-    return Sample(size / MIB / (outcome.seconds - store.floor(pauses)), outcome.peak_mib)
+    return Sample(size / MIB / (outcome.seconds - store.floor(pauses)), peak)
 
 
 def measure(settings: Settings) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bench import clients, store
 from bench.figures import spread, table, target
-from bench.tools import OURS, Contender, Settings
+from bench.tools import OURS, STATIC, Contender, Settings
 from harness import MIB, Cluster, Defragmentation, logs
 
 STALL = 0.1
@@ -52,6 +52,7 @@ def sweep_once(cluster: Cluster, tool: Contender) -> Sample:
 
 
 def measure(settings: Settings) -> None:
+    settings = settings._replace(tools=[STATIC, *settings.tools])
     samples: dict[str, list[Sample]] = {tool.name: [] for tool in settings.tools}
     with store.loaded_cluster(settings.live, store.USUAL_VALUE) as cluster:
         OURS.run(OURS.sweep, cluster.flags)  # The first sweep copies a file that is laid out worse.
@@ -65,8 +66,10 @@ def measure(settings: Settings) -> None:
             f"{sum(run.lost_lease for run in runs)} of {len(runs)}",
             spread((run.stalls_at_handover for run in runs), 0),
             spread((run.other_stalls for run in runs), 0)] for name, runs in samples.items()])
-    ours = samples[OURS.name]
-    target("at most 1.02 x floor", median(run.ratio for run in ours) <= 1.02)
+    for name in STATIC.name, OURS.name:
+        ratio = median(run.ratio for run in samples[name])
+        target(f"{name}: at most 1.02 x floor ({ratio:.4f})", ratio <= 1.02)
+    ours = samples[STATIC.name] + samples[OURS.name]
     target("no lease lost", not any(run.lost_lease for run in ours))
     target("no write stalled over 100 ms on another member, but at the handover",
            not any(run.other_stalls for run in ours))

@@ -5,13 +5,12 @@ import time
 from pathlib import Path
 from typing import Iterator, NamedTuple, Optional, Sequence
 
-from harness import DEFRAG_BIN, scratch_dir
+from harness import DEFRAG_BIN, ROOT, scratch_dir
 
 
 class Outcome(NamedTuple):
     start: float  # On the clock of the servers' logs.
     end: float
-    peak_mib: float
     stdout: str
     stderr: str
 
@@ -27,19 +26,26 @@ class Contender(NamedTuple):
     sweep: str
     rescue: Sequence[str]  # One command after another. {quota} is the members' quota.
 
-    def run(self, words: str, flags: Sequence[str]) -> Outcome:
-        # A child of ours would start out with Python's peak memory, and a child of time does not.
-        peak = scratch_dir() / "peak"
-        command = ["/usr/bin/time", "-f%M", f"-o{peak}", str(self.program), *words.split(), *flags]
+    def run(self, words: str, flags: Sequence[str], under: Sequence[str] = ()) -> Outcome:
+        command = [str(self.program), *words.split(), *flags]
         start = time.time()
-        done = subprocess.run(command, capture_output=True, text=True, env={}, timeout=600)
+        # No timeout: with one, Python polls for the exit and sees it milliseconds late.
+        done = subprocess.run([*under, *command], capture_output=True, text=True, env={})
         end = time.time()
         if done.returncode != 0:
-            raise SystemExit(f"{' '.join(command[3:])} failed:\n{done.stderr}{done.stdout}")
-        return Outcome(start, end, int(peak.read_text()) / 1024, done.stdout, done.stderr)
+            raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}{done.stdout}")
+        return Outcome(start, end, done.stdout, done.stderr)
+
+    def run_for_peak(self, words: str, flags: Sequence[str]) -> tuple[Outcome, float]:
+        """Also returns the peak MiB. That takes a millisecond or two more."""
+        # A child of ours would start out with Python's peak memory, and a child of time does not.
+        peak = scratch_dir() / "peak"
+        outcome = self.run(words, flags, under=["/usr/bin/time", "-f%M", f"-o{peak}"])
+        return outcome, int(peak.read_text()) / 1024
 
 
 OURS = Contender("etcd-defrag", DEFRAG_BIN, "plan", "run --all --wait-between-defrags=0", ["run"])
+STATIC = OURS._replace(name="etcd-defrag, static", program=ROOT / "build/static/etcd-defrag")
 
 
 def contenders(etcdctl: Path, other: Optional[Path]) -> list[Contender]:
