@@ -115,7 +115,7 @@ static int64_t allowed_wait(struct dfg_session *session, const struct dfg_member
 {
     bool decisive = member->quota == DFG_UNKNOWN || session->settings->max_pause != DFG_UNKNOWN;
 
-    if (decisive && !page_for(session, member)->awaited_before)
+    if (decisive && member->seen.answered && !page_for(session, member)->awaited_before)
         return session->command_timeout;
     if (session->settings->local)
         return LOCAL_WAIT;
@@ -176,15 +176,24 @@ static void await_any_page(struct dfg_session *session, struct dfg_call *call,
     await_page(session, call, allowed_wait(session, member));
 }
 
+/* A frozen member's page says what it is waiting for. */
+static bool is_alive(const struct dfg_member *member)
+{
+    return member->seen.answered || member->seen.health == DEFRAG_FROZEN;
+}
+
 static void await_page_once(struct dfg_session *session, struct dfg_member *member)
 {
     struct dfg_page *page = page_for(session, member);
     struct dfg_call *call = &page->call;
 
-    if (!call->url || page->awaited || !member->seen.answered)
+    if (!call->url || page->awaited || !is_alive(member))
         return;
     await_any_page(session, call, member);
-    page->awaited = page->awaited_before = true;
+    page->awaited = true;
+    if (!member->seen.answered)
+        return;
+    page->awaited_before = true;
     member->late_metrics =
         !call->done || call->fault == DFG_FAULT_TIMEOUT ? member->late_metrics + 1 : 0;
 }
@@ -214,7 +223,7 @@ void dfg_pages_collect(struct dfg_session *session)
 {
     /* Some members have only just shown which URL is theirs. */
     DFG_EACH_MEMBER (member, session->cluster)
-        if (member->seen.answered)
+        if (is_alive(member))
             dfg_pages_ask(session, member);
     DFG_EACH_MEMBER (member, session->cluster)
         await_page_once(session, member);

@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.common import untouched
+from e2e.common import frozen_by_somebody_else, untouched
 from harness import MIB, fragment
 
 
@@ -31,3 +31,10 @@ def test_a_backup_is_seen_once_the_rule_makes_a_member_due(cluster, defrag, comm
     with cluster[2].backup(), untouched(cluster):
         run = defrag(*command, "--free-space-above=1Mi", *cluster.flags, expect=3)
     assert run.concludes("m3", "snapshot")
+
+
+@pytest.mark.parametrize("rule", [(), ("--all",)], ids=["none due", "all"])
+def test_the_page_of_a_frozen_member_says_what_it_waits_for(cluster, defrag, rule):
+    with frozen_by_somebody_else(cluster[1]):
+        run = defrag("plan", *rule, "--command-timeout=2s", *cluster.flags, expect=3)
+    assert run.concludes("m2", "waits for a backup")
