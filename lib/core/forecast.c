@@ -15,6 +15,12 @@
 #define FILE_GROWTH_STEP (16 * DFG_MIB)
 /* The fixed cost as an amount of data, so that a pause can be scaled by a ratio of sizes. */
 #define FIXED_COST_BYTES (2 * DFG_MIB)
+/* etcd copies this many keys in each transaction. The first needs new memory, which the later ones
+ * use again, so it takes about this many times as long. */
+#define KEYS_PER_BATCH 10000
+#define FIRST_BATCH_WEIGHT 3
+/* A slow disk, or history among the keys, makes that saving smaller. So we count on no more. */
+#define LEAST_SHARE 0.75
 /* A pause on less data than this is mostly fixed cost, and says nothing about a large store. */
 #define TINY_STORE (4 * DFG_MIB)
 #define SMALL_STORE (16 * DFG_MIB)
@@ -45,8 +51,26 @@ static int64_t sparse_size(const struct dfg_past_defrag *past)
                                                                  : past->in_use_before;
 }
 
+/* The work of a defragmentation, as an amount of data. */
+static double work_for(int64_t size, double batch)
+{
+    double first_batch = batch < (double)size ? batch : (double)size;
+
+    return FIXED_COST_BYTES + (double)size + (FIRST_BATCH_WEIGHT - 1) * first_batch;
+}
+
+/* keys is today's number, or 0 if that is unknown. */
+static double growth_of_work(int64_t then, int64_t live, int64_t keys)
+{
+    double batch = keys > 0 ? (double)live / (double)keys * KEYS_PER_BATCH : 0;
+    double growth = work_for(live, batch) / work_for(then, batch);
+    double least = LEAST_SHARE * work_for(live, 0) / work_for(then, 0);
+
+    return growth > least ? growth : least;
+}
+
 /* A past pause, scaled to today's size in use. Returns DFG_UNKNOWN if it is no guide. */
-static int64_t scaled_pause(const struct dfg_past_defrag *past, int64_t live)
+static int64_t scaled_pause(const struct dfg_past_defrag *past, int64_t live, int64_t keys)
 {
     if (!past || !is_plausible(past->pause_ms, past->in_use_after) ||
         (past->in_use_after < TINY_STORE && live > SMALL_STORE))
@@ -56,21 +80,21 @@ static int64_t scaled_pause(const struct dfg_past_defrag *past, int64_t live)
     int64_t then = live < past->in_use_after  ? past->in_use_after
                    : live > sparse_size(past) ? sparse_size(past)
                                               : live;
-    double growth = ((double)live + FIXED_COST_BYTES) / ((double)then + FIXED_COST_BYTES);
-    return 1 + (int64_t)((double)past->pause_ms * growth);
+    return 1 + (int64_t)((double)past->pause_ms * growth_of_work(then, live, keys));
 }
 
 /* Disks differ, so the member's own pause comes first. Returns DFG_UNKNOWN for none. */
-static int64_t pause_by_last_sweep(const struct dfg_last_sweep *sweep, uint64_t id, int64_t live)
+static int64_t pause_by_last_sweep(const struct dfg_cluster *cluster, uint64_t id, int64_t live)
 {
-    int64_t own = scaled_pause(dfg_last_sweep_find(sweep, id), live);
+    const struct dfg_last_sweep *sweep = &cluster->last_sweep;
+    int64_t own = scaled_pause(dfg_last_sweep_find(sweep, id), live, cluster->keys_by_metrics);
     double sum = 0;
     int count = 0;
 
     if (own != DFG_UNKNOWN)
         return own;
     for (size_t i = 0; i < sweep->count; i++) {
-        int64_t pause = scaled_pause(&sweep->members[i], live);
+        int64_t pause = scaled_pause(&sweep->members[i], live, cluster->keys_by_metrics);
 
         if (pause != DFG_UNKNOWN) {
             sum += (double)pause;
@@ -84,7 +108,7 @@ static int64_t pause_by_last_sweep(const struct dfg_last_sweep *sweep, uint64_t 
  * can differ by as much within one sweep. */
 static struct dfg_forecast around_measured(enum defrag_basis basis, int64_t pause)
 {
-    int64_t low = pause - pause * 2 / 5;
+    int64_t low = pause - pause / 3;
     int64_t high = 3 * low > pause + FIXED_COST_MS ? 3 * low : pause + FIXED_COST_MS;
 
     return (struct dfg_forecast){ basis, pause, low, high, 0 };
@@ -118,7 +142,7 @@ static struct dfg_forecast forecast_pause(const struct dfg_cluster *cluster,
                                           const struct dfg_member *member, int64_t live)
 {
     int64_t measured = mean_pause(cluster, true, live);
-    int64_t scaled = pause_by_last_sweep(&cluster->last_sweep, member->id, live);
+    int64_t scaled = pause_by_last_sweep(cluster, member->id, live);
     int64_t remembered = mean_pause(cluster, false, live);
 
     if (measured != DFG_UNKNOWN)

@@ -77,6 +77,31 @@ TEST(a_pause_is_scaled_to_todays_size)
     }
 }
 
+TEST(the_first_batch_of_keys_weighs_more)
+{
+    static const struct {
+        const char *name;
+        int64_t then, live, keys, expected;
+    } rows[] = {
+        { "small values", 30, 60, 60000, 1577 },
+        { "small values in a large store", 300, 600, 600000, 1932 },
+        { "large values, all in one batch", 30, 60, 600, 1978 },
+        { "at most a quarter less", 20, 400, 200000, 13705 },
+        { "shrunk", 60, 30, 30000, 634 },
+        { "no growth", 60, 60, 60000, 1000 },
+    };
+
+    EACH_CASE (row, rows) {
+        build(row->live);
+        cluster.keys_by_metrics = row->keys;
+        remember(1, DAY, 1000, row->then, row->then);
+
+        int64_t pause = dfg_forecast_for(&cluster, &cluster.members[0]).pause_ms;
+        if (llabs(pause - row->expected) > 2)
+            fail_msg("%s: got %" PRId64 "ms", row->name, pause);
+    }
+}
+
 TEST(this_run_comes_first_then_the_members_own_entry_then_its_peers)
 {
     struct dfg_member *member = &cluster.members[0];
@@ -198,6 +223,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pause_is_scaled_to_todays_size),
+        cmocka_unit_test(the_first_batch_of_keys_weighs_more),
         cmocka_unit_test(this_run_comes_first_then_the_members_own_entry_then_its_peers),
         cmocka_unit_test(the_quota_is_forecast_only_from_a_day_of_growth),
         cmocka_unit_test(the_first_member_to_fill_sets_the_date),
