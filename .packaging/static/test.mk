@@ -23,9 +23,10 @@ $(STATIC)/qemu-%/etcd-defrag:
 		$(CURDIR)/$(STATIC)/$*/etcd-defrag >$@
 	chmod +x $@
 
+# The hook functions belong to the shared library, which the static build does not make.
 test-static: WITH_TOOL = $(WITH_STATIC_FILE)
 test-static: static $(STATIC)/held-$(NATIVE_ARCH)
-	$(PYTEST) tests/release/test_static.py tests/e2e
+	$(PYTEST) tests/release/test_static.py tests/e2e --ignore=tests/e2e/test_hook_functions.py
 
 EMULATED := $(STATIC)/qemu-$(FOREIGN_ARCH)
 EMULATED_HELD := $(STATIC)/qemu-held-$(FOREIGN_ARCH)
