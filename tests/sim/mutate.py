@@ -28,6 +28,8 @@ MUTATIONS = [
     ("2, membership", CHECKS, "if (now->cluster->membership_changed)", "if (0)"),
     ("3, quorum", HEALTH, "others <= voters / 2", "0"),
     ("3, frozen is no excuse", "lib/etcd/member_status.c", "DEFRAG_FROZEN,", "DEFRAG_UNREACHABLE,"),
+    ("3, one lost reply is no excuse", "lib/etcd/member_status.c",
+     "|| session->settings->min_available != DFG_UNKNOWN", ""),
     ("4, followers first", "lib/core/order.c", "role == DEFRAG_ROLE_LEADER ? 2 : 1", "1"),
     ("5, the handover", STEP, "|| !now->settings->move_leader", "|| 1"),
     ("6, no second call", DEFRAGMENT, "call->fault != DFG_FAULT_UNSENT ||", ""),

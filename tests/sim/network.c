@@ -67,6 +67,10 @@ static void start(struct dfg_world *world, struct dfg_call *call)
         .due = sim.now + between(1, sim.latency),
         .times_out = sim.now + call->timeout_ms,
     };
+    if (sim.hides_a_pause && call->rpc == DFG_RPC_MEMBER_LIST && is_frozen(node)) {
+        sim.hides_a_pause = false;
+        request->reply_lost = true;
+    }
     if (sim.delays_defragment && call->rpc == DFG_RPC_DEFRAGMENT && runner == sim.runners)
         request->due += call->timeout_ms + between(0, 25 * DFG_SECOND);
     check_sending(request);

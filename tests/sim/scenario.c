@@ -218,6 +218,18 @@ void spring_ambush(const struct request *answered)
     strike(&sim.ambush.fault);
 }
 
+/* Another tool freezes a member that has no metrics, and its next member list is lost. It then
+ * looks as if it were down, which --min-available would excuse. */
+static void plan_hidden_pause(void)
+{
+    model->metrics = NO_METRICS;
+    sim.hides_a_pause = true;
+    sim.runners[0].options.sweep.min_available = count_voters() / 3;
+    sim.ambush.after = DFG_RPC_STATUS;
+    sim.ambush.answers_left = (int)between(1, 4 * model->count);
+    sim.ambush.fault = (struct fault){ .kind = FOREIGN_DEFRAG, .lasts = 90000 };
+}
+
 static void plan_bad_luck(void)
 {
     if (one_in(20))
@@ -226,6 +238,8 @@ static void plan_bad_luck(void)
         plan_ambush();
     else if (one_in(100))
         sim.rewrites_inflight = true;
+    else if (one_in(100))
+        plan_hidden_pause();
     else
         plan_faults();
 }
@@ -235,7 +249,7 @@ static void heal(void)
     sim.ambush.answers_left = 0;
     memset(sim.faults, 0, sizeof(sim.faults));
     sim.lose_one_in = 0;
-    sim.delays_defragment = sim.rewrites_inflight = false;
+    sim.delays_defragment = sim.rewrites_inflight = sim.hides_a_pause = false;
     model->corrupt_since = model->changed_at = NEVER;
     EACH_NODE (node) {
         node->down_until = node->lagging_until = node->frozen_until = 0;

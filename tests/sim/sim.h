@@ -136,7 +136,7 @@ struct sim {
     int64_t now, latency, pause;
     int lose_one_in;
     /* Kinds of bad luck that come alone. */
-    bool delays_defragment, rewrites_inflight;
+    bool delays_defragment, rewrites_inflight, hides_a_pause;
     struct model model;
     struct request requests[MAX_REQUESTS];
     int request_slots;
