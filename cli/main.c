@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
+#include <malloc.h>
 #include <openssl/evp.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -148,6 +149,15 @@ static int exit_status(enum defrag_code code, bool attention)
     }
 }
 
+/* Each connection to the API server has a 10 MiB buffer, of which little is ever used. Once one has
+ * been freed, glibc would take the next from the heap, where the used pages add up. A fixed
+ * threshold keeps each in a mapping of its own. */
+static enum defrag_code reconcile(struct defrag_options *options, struct defrag_error *err)
+{
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    return defrag_reconcile(options, err);
+}
+
 static int carry_out(enum defrag_command command, struct defrag_options *options,
                      struct defrag_cancel *cancel)
 {
@@ -168,7 +178,7 @@ static int carry_out(enum defrag_command command, struct defrag_options *options
                       : command == DEFRAG_PLAN ? defrag_plan(&report, options, &result)
                       : command == DEFRAG_RUN  ? defrag_run(&report, options, &result)
                       : command == DEFRAG_HOLD ? defrag_hold(&report, options, &result)
-                                               : defrag_reconcile(options, &result);
+                                               : reconcile(options, &result);
     progress_clear(&progress);
     if (report)
         attention = print_report(report, command, options, &result);
