@@ -25,14 +25,6 @@ static bool verify_sender(struct dfg_session *session, const struct dfg_member *
     return genuine;
 }
 
-/* The member list may have waited for a login, or its reply may have been lost. The latter matters
- * where --min-available would take the silence as a reason to go on. */
-static bool answers_second_call(struct dfg_session *session, const struct dfg_member *member)
-{
-    return (session->connection->user || session->settings->min_available != DFG_UNKNOWN) &&
-           dfg_try_without_login(session, member->url);
-}
-
 static void read_missing_status(struct dfg_session *session, struct dfg_member *member,
                                 const struct dfg_call calls[PROBE_CALLS])
 {
@@ -41,7 +33,7 @@ static void read_missing_status(struct dfg_session *session, struct dfg_member *
 
     /* --min-available excuses only a member that shows no sign of life, as a stopped process. */
     if (calls[LIST].reply || (hangs && (calls[LIST].fault != DFG_FAULT_TIMEOUT ||
-                                        answers_second_call(session, member)))) {
+                                        dfg_try_without_login(session, member->url)))) {
         SET_UNHEALTHY(
             &member->seen, DEFRAG_FROZEN,
             "it lists the members but gives no status, as while it is being defragmented");

@@ -35,7 +35,8 @@ bool dfg_try_without_login(struct dfg_session *session, const char *url)
     call.anonymous = true;
     if (call.timeout_ms > DFG_SECOND)
         call.timeout_ms = DFG_SECOND;
-    return !dfg_perform(session, &call) || dfg_fault_ended_by_etcd(call.fault);
+    return session->connection->user &&
+           (!dfg_perform(session, &call) || dfg_fault_ended_by_etcd(call.fault));
 }
 
 static bool has_same_members(const struct dfg_cluster *cluster, const Dfg__MemberList *list)
@@ -168,8 +169,7 @@ static enum defrag_code fail_discovery(enum dfg_reason *reason, struct dfg_sessi
         }
     }
     for (const struct dfg_call *call = calls; call < calls + count; call++) {
-        if (call->fault == DFG_FAULT_TIMEOUT && session->connection->user &&
-            dfg_try_without_login(session, call->url)) {
+        if (call->fault == DFG_FAULT_TIMEOUT && dfg_try_without_login(session, call->url)) {
             *reason = DFG_CLUSTER_NOT_HEALTHY;
             dfg_fail(err, DEFRAG_EDEFERRED,
                      "%s is up, but a login hangs: it is frozen, or has no leader", call->url);

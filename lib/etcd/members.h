@@ -13,7 +13,7 @@ enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_sessio
 bool dfg_members_update(struct dfg_session *session, const Dfg__MemberList *list);
 
 /* Calls the URL without credentials, for up to a second, and returns whether etcd answered. A login
- * hangs on a frozen member, but such a call does not. */
+ * hangs on a frozen member, but such a call does not. Returns false at once if we have no user. */
 bool dfg_try_without_login(struct dfg_session *session, const char *url);
 
 /* The error for a call that ended with DFG_FAULT_BAD_LOGIN or DFG_FAULT_FORBIDDEN. */

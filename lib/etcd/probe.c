@@ -14,9 +14,12 @@
 #define MAX_ROUNDS 4
 /* A round that took this long, with its wait for metrics, leaves too little time to act on it. */
 #define MAX_ROUND_MS 2500
+/* A member that stays silent must not make each round a slow one. */
+#define SIGN_OF_LIFE_MS (SLOW_REPLY_MS / 2)
 
 struct probe {
     struct dfg_session *session;
+    int64_t started_at;
     Dfg__RangeRequest read;
     struct dfg_call (*calls)[PROBE_CALLS];
     bool given_up[DFG_MAX_MEMBERS];       /* It gave no status in an earlier round. */
@@ -36,6 +39,44 @@ static void start_call(struct probe *probe, size_t index, enum dfg_probe_call ki
     *call =
         dfg_call_to(probe->session, member->url, rpcs[kind], kind == READ ? &probe->read : NULL);
     dfg_call_start(probe->session, call);
+}
+
+/* --min-available goes on without a member that is down, but not while one is frozen. So we must be
+ * sure that it is down: a reply may have been lost, or it may have come back since. */
+static bool may_be_excused(const struct probe *probe, size_t index)
+{
+    const struct dfg_member *member = &probe->session->cluster->members[index];
+
+    return probe->session->settings->min_available != DFG_UNKNOWN && probe->given_up[index] &&
+           member->seen.health == DEFRAG_UNREACHABLE && member->url[0] && !member->learner;
+}
+
+/* Without a login, which would hang on a frozen member. */
+static void ask_for_sign_of_life(struct probe *probe, size_t index)
+{
+    struct dfg_session *session = probe->session;
+    struct dfg_call *call = &probe->calls[index][LIST];
+
+    *call = dfg_call_to(session, session->cluster->members[index].url, DFG_RPC_MEMBER_LIST, NULL);
+    call->anonymous = true;
+    if (call->timeout_ms > SIGN_OF_LIFE_MS)
+        call->timeout_ms = SIGN_OF_LIFE_MS;
+    dfg_call_start(session, call);
+}
+
+/* Returns whether there was one. The next round then calls that member in full. */
+static bool read_sign_of_life(struct probe *probe, size_t index)
+{
+    struct dfg_call *call = &probe->calls[index][LIST];
+    bool alive = call->url && (call->reply || dfg_fault_ended_by_etcd(call->fault));
+
+    dfg_call_drop(probe->session, call);
+    if (alive) {
+        probe->given_up[index] = false;
+        /* Should no round be left, what we know of it may be as old as the whole probe. */
+        probe->session->probed_at = probe->started_at;
+    }
+    return alive;
 }
 
 /* The leader, or before we know it, the first voter. */
@@ -72,6 +113,8 @@ static void call_members(struct probe *probe)
     size_t lister = usual_lister(session->cluster);
 
     for (size_t i = 0; i < count; i++) {
+        if (may_be_excused(probe, i))
+            ask_for_sign_of_life(probe, i);
         if (i == lister || !session->nearby)
             start_call(probe, i, LIST);
         start_call(probe, i, STATUS);
@@ -105,6 +148,22 @@ static void read_member(struct probe *probe, size_t index)
     probe->given_up[index] = !member->seen.answered;
     probe->read_timed_out[index] |=
         member->seen.health != DEFRAG_FROZEN && calls[READ].fault == DFG_FAULT_TIMEOUT;
+}
+
+/* Returns whether a member that seems to be down calls for another round. */
+static bool read_members(struct probe *probe)
+{
+    bool in_doubt = false;
+
+    for (size_t i = 0; i < probe->session->cluster->count; i++) {
+        if (probe->given_up[i]) {
+            in_doubt |= read_sign_of_life(probe, i);
+        } else {
+            read_member(probe, i);
+            in_doubt |= may_be_excused(probe, i);
+        }
+    }
+    return in_doubt;
 }
 
 static enum defrag_code check_access(const struct probe *probe, struct defrag_error *err)
@@ -225,10 +284,8 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
     /* A reply may describe any moment since its call was sent. */
     session->probed_at = started_at;
     call_members(probe);
-    for (size_t i = 0; i < count; i++)
-        if (!probe->given_up[i])
-            read_member(probe, i);
 
+    bool in_doubt = read_members(probe);
     bool slow = dfg_uptime(session) - started_at > SLOW_REPLY_MS;
     enum defrag_code code = check_access(probe, err);
     const Dfg__MemberList *list = read_cluster(probe);
@@ -240,11 +297,12 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
     free(probe->calls);
 
     if (*again) {
-        *probe = (struct probe){ .session = session, .read = probe->read };
+        *probe =
+            (struct probe){ .session = session, .started_at = started_at, .read = probe->read };
     } else if (code == DEFRAG_OK) {
         *again = reroute(probe);
     }
-    *again |= slow || took_too_long(session);
+    *again |= in_doubt || slow || took_too_long(session);
     if (*again)
         dfg_pages_forget(session);
     return code;
@@ -260,7 +318,9 @@ static bool has_members_to_call(const struct probe *probe)
 
 enum defrag_code dfg_probe(struct dfg_session *session, struct defrag_error *err)
 {
-    struct probe probe = { .session = session, .read = dfg_runner_keys_request() };
+    struct probe probe = { .session = session,
+                           .started_at = dfg_uptime(session),
+                           .read = dfg_runner_keys_request() };
     bool again = true;
 
     for (int round = 0; again && round < MAX_ROUNDS && has_members_to_call(&probe); round++)

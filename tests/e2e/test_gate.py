@@ -43,6 +43,15 @@ def test_min_available_counts_the_healthy_others(etcd, defrag):
     assert outcomes(run)["m2"] == "Skipped"
 
 
+def test_min_available_excuses_members_that_stay_silent(etcd, defrag):
+    cluster = etcd(5)
+    cluster.move_leader(cluster[0])
+    cluster[1].suspend()
+    cluster[2].kill()
+    defrag(*SWEEP, "--command-timeout=2s", "--min-available=2", *cluster.flags)
+    assert cluster.defragmented() == ["m4", "m5", "m1"]
+
+
 @pytest.mark.parametrize("fault", [Member.kill, Member.suspend])
 def test_a_member_lost_in_mid_sweep_stops_it(cluster, pause_on, fault):
     run, release = pause_on(cluster[1], *BRIEFLY, *cluster.flags)

@@ -230,6 +230,19 @@ static void plan_hidden_pause(void)
     sim.ambush.fault = (struct fault){ .kind = FOREIGN_DEFRAG, .lasts = 90000 };
 }
 
+/* A member is down as a probe begins. While a lagging one holds that probe up, it comes back and
+ * another tool freezes it. */
+static void plan_unseen_return(void)
+{
+    int64_t at = sim.now + between(0, sim.pause);
+    int victim = (int)between(0, 839);
+
+    sim.runners[0].options.sweep.min_available = count_voters() / 3;
+    sim.faults[0] = (struct fault){ LAG, at, 90000, victim + 1 };
+    sim.faults[1] = (struct fault){ CRASH, at, 1000, victim };
+    sim.faults[2] = (struct fault){ FOREIGN_DEFRAG, at + 1100, 90000, victim };
+}
+
 static void plan_bad_luck(void)
 {
     if (one_in(20))
@@ -240,6 +253,8 @@ static void plan_bad_luck(void)
         sim.rewrites_inflight = true;
     else if (one_in(100))
         plan_hidden_pause();
+    else if (one_in(100))
+        plan_unseen_return();
     else
         plan_faults();
 }
