@@ -24,8 +24,12 @@ test-unit: $(UNIT_PROGRAMS) test-sim
 	@set -e; for program in $(UNIT_PROGRAMS); do $$program; done
 
 # `build/tests/sim/sim --trace SEED` replays one seed.
+# In the two seeds at the end, a signal comes during a handover whose leader has crashed. A change to
+# what scenario.c draws gives them another meaning.
 test-sim: $(SIM)
 	$(SIM) $(SIM_SEEDS)
+	$(SIM) 1 352990
+	$(SIM) 1 894463
 
 # Takes the safety rules out one at a time, and expects the simulation to notice each.
 test-mutations: $(SIM)

@@ -40,8 +40,10 @@ static uint64_t await_new_leader(struct dfg_session *session, struct dfg_call *t
     for (int64_t gap = CONFIRM_EVERY;; gap += gap < DFG_TICK_MS ? gap / 2 : 0) {
         int64_t next = dfg_uptime(session) + gap;
 
-        if (dfg_await_until(session, transfer, 1, next))
-            dfg_sleep(session, next - dfg_uptime(session));
+        /* Not dfg_sleep(), which ends at the first signal. We go on until the second. */
+        while (dfg_uptime(session) < next &&
+               dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE)
+            dfg_wait_once(session, next);
 
         bool hopeless = transfer->done && (transfer->fault == DFG_FAULT_UNSENT ||
                                            transfer->fault >= DFG_FAULT_REFUSED);

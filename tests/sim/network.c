@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define STACK_SIZE (1 << 20)
+#define MOST_CALLS_WITHOUT_WAIT 1000
 #define LONGEST_PLAY (4 * 3600 * DFG_SECOND)
 
 static ucontext_t scheduler;
@@ -47,6 +48,11 @@ static void start(struct dfg_world *world, struct dfg_call *call)
     struct node *node = node_behind(call->url);
     struct request *request = sim.requests;
 
+    /* Our clock moves only while the runners wait, so such a loop would never end here. */
+    if (++runner->calls_without_wait > MOST_CALLS_WITHOUT_WAIT) {
+        expect(false, "no loop calls without waiting");
+        exit(EXIT_FAILURE);
+    }
     if (runner->killed || is_down(node) || one_in(sim.lose_one_in)) {
         end_call(call, DFG_FAULT_UNSENT);
         return;
@@ -89,6 +95,7 @@ static void yield(struct dfg_world *world, int64_t deadline)
     struct runner *runner = (struct runner *)world;
 
     runner->wakes_at = deadline;
+    runner->calls_without_wait = 0;
     swapcontext(&runner->context, &scheduler);
 }
 

@@ -97,6 +97,7 @@ struct runner {
     ucontext_t context;
     int64_t wakes_at, suspended_until;
     bool killed;
+    int calls_without_wait;
 
     /* What the checks remember. */
     int sent[MAX_NODES];
