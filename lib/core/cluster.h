@@ -2,6 +2,7 @@
 #ifndef DFG_CLUSTER_H
 #define DFG_CLUSTER_H
 
+#include "core/disk.h"
 #include "core/rule.h"
 #include "util/endpoint.h"
 
@@ -88,12 +89,12 @@ struct dfg_marker {
     char holder[256];
 };
 
-/* The data folder on this machine. All zero if there is none to read. */
-struct dfg_disk {
-    uint64_t member, cluster; /* Whose it is. */
-    int64_t free;
-    int64_t leftovers, leftover_bytes; /* Of db.tmp files. */
-    char problem[512];                 /* Why it could not be read. */
+/* The sizes that a defragmentation would leave, from a pass over the database's pages. */
+struct dfg_foretold {
+    bool known;
+    int64_t as_is;
+    int64_t compacted; /* After a compaction that keeps nothing. */
+    int64_t as_asked;  /* After the deletions and the compaction that the settings ask for. */
 };
 
 /* A member's most recent defragmentation by a run that held the lock. */
@@ -124,6 +125,7 @@ struct dfg_cluster {
     struct dfg_alarm alarms[DFG_MAX_ALARMS];
     struct dfg_marker lock, inflight, drained;
     struct dfg_disk disk;
+    struct dfg_foretold foretold;
     struct dfg_last_sweep last_sweep;
     bool markers_known;      /* Some member let us read the two. */
     bool loopback_only;      /* All members advertise one loopback URL, as under k0s. */

@@ -1,6 +1,8 @@
 /* Matches the local data folder to a member, and compares its free disk with the forecast. */
 #include "core/disk.h"
 
+#include "core/cluster.h"
+
 const struct dfg_member *dfg_disk_owner(const struct dfg_cluster *cluster)
 {
     const struct dfg_member *member = dfg_cluster_find(cluster, cluster->disk.member);

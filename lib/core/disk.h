@@ -2,7 +2,17 @@
 #ifndef DFG_DISK_H
 #define DFG_DISK_H
 
-#include "core/cluster.h"
+#include <stdint.h>
+
+struct dfg_cluster;
+
+/* The data folder on this machine. All zero if there is none to read. */
+struct dfg_disk {
+    uint64_t member, cluster; /* Whose it is. */
+    int64_t free;
+    int64_t leftovers, leftover_bytes; /* Of db.tmp files. */
+    char problem[512];                 /* Why it could not be read. */
+};
 
 /* The member whose data folder was read. NULL if the folder is unreadable, belongs to another
  * cluster or a removed member, or under --local is not that of the member behind the endpoint. */

@@ -139,8 +139,9 @@ struct dfg_world *dfg_client_new(const struct dfg_connection *connection,
         free(client);
         return NULL;
     }
-    client->world = (struct dfg_world){ client_start, client_abandon, client_wait,      client_now,
-                                        client_date,  client_random,  dfg_data_dir_read };
+    client->world =
+        (struct dfg_world){ client_start, client_abandon, client_wait,       client_now,
+                            client_date,  client_random,  dfg_data_dir_read, dfg_data_dir_sync };
     client->connection = connection;
     client->settings = settings;
     client->caller = caller;

@@ -21,6 +21,9 @@ struct dfg_connection {
     /* If not NULL, only the Services of this Kubernetes namespace may be dialled. Borrowed. */
     const char *password_namespace;
     const struct dfg_distribution *distribution; /* The preset's, or NULL. */
+    /* The shortest pause in which a liveness probe can get a member killed, or 0 if we know none.
+     */
+    int64_t fatal_pause_ms;
 };
 
 /* Applies the connection options or a preset, and reads and checks their files. Dials nothing.

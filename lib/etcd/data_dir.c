@@ -125,3 +125,14 @@ void dfg_data_dir_read(struct dfg_disk *out, const char *folder)
     if (!out->problem[0])
         read_owner(out, folder);
 }
+
+int dfg_data_dir_sync(const char *folder)
+{
+    struct dfg_disk unused;
+    DIR *snap = open_subfolder(&unused, folder, "snap");
+    int cause = snap && fsync(dirfd(snap)) == 0 ? 0 : errno;
+
+    if (snap)
+        closedir(snap);
+    return cause;
+}

@@ -43,6 +43,8 @@ static const struct {
     [DFG_RPC_LEASE_GRANT] = { GRPC("Lease/LeaseGrant"), "/v3/lease/grant", REPLY(lease) },
     [DFG_RPC_LEASE_RENEW] = { GRPC("Lease/LeaseKeepAlive"), "/v3/lease/keepalive", REPLY(lease) },
     [DFG_RPC_LEASE_REVOKE] = { GRPC("Lease/LeaseRevoke"), "/v3/lease/revoke", REPLY(done) },
+    [DFG_RPC_LEASE_TIME] = { GRPC("Lease/LeaseTimeToLive"), "/v3/lease/timetolive", REPLY(lease) },
+    [DFG_RPC_LEASE_LIST] = { GRPC("Lease/LeaseLeases"), "/v3/lease/leases", REPLY(lease_list) },
     [DFG_RPC_ROLE_LIST] = { GRPC("Auth/RoleList"), "/v3/auth/role/list", REPLY(done) },
     [DFG_RPC_LOGIN] = { GRPC("Auth/Authenticate"), "/v3/auth/authenticate", REPLY(login) },
     [DFG_RPC_SNAPSHOT] = { GRPC("Maintenance/Snapshot"), "/v3/maintenance/snapshot",

@@ -20,6 +20,8 @@ enum dfg_rpc {
     DFG_RPC_LEASE_GRANT,
     DFG_RPC_LEASE_RENEW,
     DFG_RPC_LEASE_REVOKE,
+    DFG_RPC_LEASE_TIME,
+    DFG_RPC_LEASE_LIST,
     DFG_RPC_ROLE_LIST,
     DFG_RPC_LOGIN,
     DFG_RPC_SNAPSHOT,
@@ -68,6 +70,8 @@ struct dfg_world {
     int64_t (*date)(struct dfg_world *world); /* Unix seconds. */
     uint64_t (*random)(struct dfg_world *world);
     void (*read_disk)(struct dfg_disk *out, const char *data_dir);
+    /* Makes the last rename of the database durable. Returns 0, or an errno value. */
+    int (*sync_disk)(const char *data_dir);
 };
 
 #endif

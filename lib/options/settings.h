@@ -56,6 +56,7 @@ struct dfg_sweep_settings {
     int64_t compact_at_most; /* The revision that a saved plan showed, or 0. It has no flag. */
     bool move_leader, lock, auto_disalarm, compaction, allow_unsafe_version;
     double disalarm_threshold;
+    const char *delete_events;   /* A namespace, or "*". Only a flag sets it. */
     bool metrics_only_for_quota; /* For the status of a fleet. It has no flag. */
 
     /* These three belong to the runner's own machine, so no manifest or Secret may set them. */
@@ -66,7 +67,9 @@ struct dfg_sweep_settings {
 /* What status, plan and run read before a sweep, and where they put its result. */
 struct dfg_command_settings {
     const char *filename, *output, *metrics_file;
-    const char *under; /* Limits `prefixes` to the keys that start with it. */
+    const char *under;   /* Limits `prefixes` to the keys that start with it. */
+    const char *offline; /* The file or folder that status reads in place of a cluster. */
+    const char *advice;  /* "flags" or "chart": how advice names a setting. */
     bool quiet, detailed_exitcode, prefixes, record;
     int64_t ttl, history_limit;
 };

@@ -121,6 +121,8 @@ const struct dfg_option dfg_option_table[] = {
     { { "keep-revisions", 0, "N", "1000", "Safety",
         "Revisions that a compaction keeps; 0 under NOSPACE", ANY },
       FIELD(COUNT, sweep.keep_revisions), LATE | REPEAT },
+    { { "delete-events", 0, "NAMESPACE", NULL, "Safety", "Under NOSPACE, delete its Kubernetes Events; * is all", DEFRAG_PLAN | DEFRAG_RUN },
+      FIELD(TEXT, sweep.delete_events), REPEAT | SINGLE },
     { { "snapshot", 0, "PATH", NULL, "Safety",
         "Save a snapshot here before touching anything", ANY },
       FIELD(TEXT, sweep.snapshot), REPEAT | SINGLE },
@@ -166,6 +168,11 @@ const struct dfg_option dfg_option_table[] = {
     { { "under", 0, "PREFIX", NULL, "Output",
         "With --prefixes: look deeper, under this prefix", DEFRAG_STATUS },
       FIELD(TEXT, command.under), SINGLE },
+
+    { { "offline", 0, "PATH", NULL, "Output", "status: read this snapshot, db file or data folder", DEFRAG_STATUS },
+      FIELD(TEXT, command.offline), SINGLE },
+    { { "advice", 0, "flags|chart", "flags", "Output", "Name flags in advice, or the Helm chart's values", ANY },
+      FIELD(CHOICE, command.advice), 0 },
 
     { { "kubeconfig", 0, "FILE", NULL, "Kubernetes", "Use this kubeconfig", EVERY },
       FIELD(TEXT, kube.kubeconfig), REPEAT },

@@ -1,13 +1,11 @@
 /* Keeps a sweep's state up to date with each probe. */
 #include "sweep/state.h"
 
+#include "etcd/local_disk.h"
 #include "etcd/probe.h"
 #include "etcd/probe_metrics.h"
 #include "etcd/sweep_key.h"
 #include "report/warnings.h"
-
-#include <limits.h>
-#include <stdio.h>
 
 enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason)
 {
@@ -67,20 +65,6 @@ static void skip_those_done(struct dfg_state *state)
             member->record.reason = DFG_ALREADY_DONE;
 }
 
-static void read_disk(struct dfg_state *state)
-{
-    const struct dfg_distribution *preset = state->session.connection->distribution;
-    const char *root = state->options->connection.host_root;
-    char folder[PATH_MAX];
-
-    if (state->settings->data_dir) {
-        state->session.world->read_disk(&state->cluster->disk, state->settings->data_dir);
-    } else if (preset && preset->data_dir) {
-        snprintf(folder, sizeof(folder), "%s%s", root ? root : "", preset->data_dir);
-        state->session.world->read_disk(&state->cluster->disk, folder);
-    }
-}
-
 static bool probe_and_assess(struct dfg_state *state)
 {
     state->caller.step = DEFRAG_STEP_PROBE;
@@ -99,7 +83,7 @@ static bool probe_and_assess(struct dfg_state *state)
         state->asked_for_last_sweep = dfg_sweep_key_read(&state->session);
     check_lock_is_ours(state);
     skip_those_done(state);
-    read_disk(state);
+    dfg_local_disk_read(&state->session, state->options->connection.host_root);
     dfg_assess(state->cluster, &state->progress, state->settings);
     return true;
 }

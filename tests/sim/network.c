@@ -137,7 +137,7 @@ void runner_start(struct runner *runner, enum defrag_command command, int64_t at
 {
     static char stacks[RUNNERS][STACK_SIZE];
 
-    runner->world = (struct dfg_world){ start, abandon, yield, now, date, draw, read_disk };
+    runner->world = (struct dfg_world){ start, abandon, yield, now, date, draw, read_disk, NULL };
     runner->name = (char)('A' + (runner - sim.runners));
     runner->options.caller.cancel = &runner->cancel;
     if (sim.hooks)

@@ -1,0 +1,10 @@
+/* The data folder of the member on this machine, as --data-dir or a preset names it. */
+#ifndef DFG_LOCAL_DISK_H
+#define DFG_LOCAL_DISK_H
+
+#include "etcd/session.h"
+
+/* Brings the cluster's disk up to date. host_root may be NULL. */
+void dfg_local_disk_read(struct dfg_session *session, const char *host_root);
+
+#endif
