@@ -12,7 +12,7 @@ from typing import Iterator
 
 # A folder may use only those that come after it.
 LAYERS = ["commands", "kube/controller", "kube/resources", "kube/client", "sweep", "etcd", "http",
-          "report", "core", "options", "util"]
+          "report", "core", "contents", "options", "util"]
 LIB = Path("lib")
 
 Uses = dict[Path, set[Path]]
