@@ -25,6 +25,9 @@ static void add_health(struct table *table, const struct defrag_cluster *cluster
     case DEFRAG_CLUSTER_READ_ONLY:
         table_add(table, RED, "read-only");
         break;
+    default:
+        table_add(table, PLAIN, "unknown");
+        break;
     }
 }
 
@@ -81,10 +84,9 @@ static const char *next_step_words(enum defrag_next next)
         return "on hold";
     case DEFRAG_NEXT_FIX_ACCESS:
         return "fix access";
-    case DEFRAG_NEXT_INVESTIGATE:
-        break;
+    default:
+        return "investigate";
     }
-    return "investigate";
 }
 
 /* Each row is made twice, and must come out the same. */
