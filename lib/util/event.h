@@ -13,6 +13,7 @@ struct dfg_caller {
     const char *object;                 /* Copied into each event. May be NULL. */
     enum defrag_step step;              /* So is this. */
     const struct defrag_cancel *cancel; /* May be NULL. */
+    struct dfg_task *task;              /* Counts the sockets, as in pool.h. May be NULL. */
 };
 
 /* member may be NULL. */
