@@ -268,12 +268,14 @@ static void sweep(struct attempt *attempt)
     struct dfg_worker *worker = attempt->worker;
     int64_t wait = worker->shared->options.sweep.wait;
     /* A member may need a moment to catch up, and that is no reason to give up the job. */
-    struct dfg_sweep_hooks hooks = { attempt,
-                                     already_done,
-                                     may_go_on,
-                                     member_done,
-                                     wait < CATCH_UP_MS ? wait : CATCH_UP_MS,
-                                     is_rolling_out };
+    struct dfg_sweep_hooks hooks = {
+        .context = attempt,
+        .already_done = already_done,
+        .may_go_on = may_go_on,
+        .member_done = member_done,
+        .wait_once_begun = wait < CATCH_UP_MS ? wait : CATCH_UP_MS,
+        .must_wait = is_rolling_out,
+    };
     bool found = dfg_worker_connect(&attempt->target, worker, DEFRAG_RUN);
 
     found = found && dfg_worker_ping(worker, &attempt->target.connection);
