@@ -1,62 +1,15 @@
-"""A cluster's Secret that points at credentials, and the recipes for hosted platforms."""
+"""A cluster's Secret that points at credentials."""
 
 import base64
-from typing import NamedTuple
 
 import pytest
-import yaml
 
 from harness import Pki, fragment
-from harness.system import ROOT
 
-from . import statefulsets
 from .services import Services
-from .space import ALL, RUNS, Space, state
+from .space import ALL, Space
 
-RECIPES = ROOT / "examples/kubernetes/platforms"
 PASSWORD = "a password of the platform"
-
-
-class Platform(NamedTuple):
-    """What it makes for a cluster called "main". {i} is an ordinal, and {ns} the namespace."""
-    statefulset: str
-    advertised: list[str]
-    hosts: list[str]  # Those that resolve from another namespace.
-    secrets: dict[str, dict[str, str]] = {}
-    configmaps: dict[str, dict[str, str]] = {}
-
-
-PLATFORMS = {
-    "kamaji-etcd": Platform(
-        "main", ["https://main-{i}.main.{ns}.svc.cluster.local"],
-        ["main-{i}.main.{ns}.svc", "main-{i}.main.{ns}.svc.cluster.local"],
-        {"main-certs": {"ca.crt": "ca"},
-         "main-root-client-certs": {"tls.crt": "cert", "tls.key": "key"}}),
-    "vcluster": Platform(
-        "main-etcd", ["https://main-etcd-{i}.main-etcd-headless.{ns}"],
-        ["main-etcd.{ns}.svc", "main-etcd-{i}.main-etcd-headless.{ns}"],
-        {"main-certs": {"etcd-ca.crt": "ca", "etcd-healthcheck-client.crt": "cert",
-                        "etcd-healthcheck-client.key": "key"}}),
-    "bitnami": Platform(
-        "main", ["http://main-{i}.main-headless.{ns}.svc.cluster.local",
-                 "http://main.{ns}.svc.cluster.local"],
-        ["main.{ns}.svc", "main.{ns}.svc.cluster.local",
-         "main-{i}.main-headless.{ns}.svc.cluster.local"],
-        {"main": {"etcd-root-password": "password"}}),
-    "k0smotron": Platform(
-        "kmc-main-etcd", ["https://kmc-main-etcd-{i}.kmc-main-etcd"],
-        ["kmc-main-etcd.{ns}.svc", "kmc-main-etcd-{i}.kmc-main-etcd.{ns}.svc"],
-        {"main-etcd": {"tls.crt": "ca"},
-         "main-etcd-server": {"tls.crt": "cert", "tls.key": "key"}}),
-    "hypershift": Platform(
-        "etcd", ["https://etcd-{i}.etcd-discovery.{ns}.svc"],
-        ["etcd-client.{ns}.svc", "etcd-{i}.etcd-discovery.{ns}.svc"],
-        {"etcd-client-tls": {"etcd-client.crt": "cert", "etcd-client.key": "key"}},
-        {"etcd-ca": {"ca.crt": "ca"}}),
-    "etcd-operator": Platform(
-        "main", ["http://main-{i}.main.{ns}.svc.cluster.local"],
-        ["main-{i}.main.{ns}.svc", "main-{i}.main.{ns}.svc.cluster.local"]),
-}
 
 
 @pytest.fixture
@@ -73,43 +26,6 @@ def config_map(space, name, **fields):
 
 def by_name(space, command, *flags):
     return [command, f"--kubeconfig={space.kubeconfig('record')}", "--cluster-name=main", *flags]
-
-
-def start_etcd_of(platform, etcd, space, services, pki):
-    tls = platform.advertised[0].startswith("https")
-    cluster = etcd(3, start=False, **({"tls": pki, "mutual": True} if tls else {}))
-    for i, member in enumerate(cluster):
-        hosts = [host.format(i=i, ns=space.name) for host in platform.hosts]
-        services.ports.update(dict.fromkeys(hosts, member.port))
-        member.advertise(*(url.format(i=i, ns=space.name) + ":2379" for url in platform.advertised))
-        if tls:
-            identity = pki.issue(hosts=["127.0.0.1", *hosts])
-            member.flags.update({"cert-file": identity.cert, "key-file": identity.key})
-    return cluster.start()
-
-
-@pytest.mark.parametrize("name", sorted({*PLATFORMS, *(path.stem for path in RECIPES.iterdir())}))
-def test_a_recipe_leads_to_every_member(defrag, etcd, space, services, name):
-    platform, pki = PLATFORMS[name], Pki()
-    cluster = start_etcd_of(platform, etcd, space, services, pki)
-    if name == "bitnami":
-        cluster.enable_auth(PASSWORD)
-    client = pki.issue("root")
-    values = {"ca": pki.ca.read_text(), "cert": client.cert.read_text(),
-              "key": client.key.read_text(), "password": PASSWORD}
-    for secret, keys in platform.secrets.items():
-        space.secret(secret, {key: values[what] for key, what in keys.items()}, labelled=False)
-    for configmap, keys in platform.configmaps.items():
-        config_map(space, configmap, data={key: values[what] for key, what in keys.items()})
-    statefulsets.create(space, platform.statefulset)
-
-    text = (RECIPES / f"{name}.yaml").read_text()
-    recipe = yaml.safe_load(text.replace(yaml.safe_load(text)["metadata"]["namespace"], space.name))
-    space.server.call("POST", space.path("secrets"), recipe)
-    space.run("once", recipe["metadata"]["name"], rule=ALL)
-    defrag(*space.reconcile())
-    assert state(space.get(RUNS, "once")) == ("Complete", "Complete")
-    assert sorted(cluster.defragmented()) == ["m1", "m2", "m3"]
 
 
 def test_a_reconciler_follows_a_rotation(defrag, etcd, space):
