@@ -328,6 +328,7 @@ enum defrag_next {
     DEFRAG_NEXT_WAIT = 5,       /* For another runner, a snapshot or a compaction. */
     DEFRAG_NEXT_FIX_ACCESS = 6, /* Its credentials are missing, malformed or refused. */
     DEFRAG_NEXT_HELD = 7,       /* No run starts until its hold ends or is released. */
+    DEFRAG_NEXT_PUT_BACK = 8,   /* A run has left a member drained. */
 };
 
 /* The library owns these, and later releases may add fields at the end. A string is empty, and a
@@ -343,6 +344,7 @@ struct defrag_cluster {
     int64_t size, quota; /* Of the member that is nearest to its quota, or else the largest. */
     int64_t reclaimable; /* The sum over the members that answered. */
     int64_t last_sweep_at, quota_expected_at; /* Unix seconds, as the columns of those names. */
+    bool left_drained; /* A run that has ended did not put a member back. */
 };
 
 struct defrag_fleet;
