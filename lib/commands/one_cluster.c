@@ -79,6 +79,8 @@ static enum defrag_code read_manifest(struct command *command, struct defrag_err
         options->kube.namespace_name = own;
     if (dfg_saved_plan_check(manifest->object, &manifest->spec, options, err) != DEFRAG_OK)
         return err->code;
+    if (manifest->spec.is_policy)
+        options->command.advice = DFG_ADVICE_FIELDS;
     apply_spec(command, &manifest->spec);
     return DEFRAG_OK;
 }
@@ -365,6 +367,13 @@ static struct defrag_report *start_report(struct command *command, bool prepared
     return report;
 }
 
+/* Ending a report words its result for the reader. */
+static void refuse(struct defrag_report *report, struct defrag_error *err)
+{
+    dfg_report_end(report, DFG_INVALID_INPUT, err, dfg_now());
+    *err = report->result;
+}
+
 static enum defrag_code run_command(struct defrag_report **report, enum defrag_command kind,
                                     const struct defrag_options *options, struct defrag_error *err)
 {
@@ -385,7 +394,7 @@ static enum defrag_code run_command(struct defrag_report **report, enum defrag_c
     if (!*report)
         dfg_fail_memory(err);
     else if (!prepared)
-        dfg_report_end(*report, DFG_INVALID_INPUT, err, dfg_now());
+        refuse(*report, err);
     else
         sweep(command, *report, err);
     dfg_target_release(&command->target);

@@ -344,7 +344,7 @@ struct defrag_cluster {
     int64_t size, quota; /* Of the member that is nearest to its quota, or else the largest. */
     int64_t reclaimable; /* The sum over the members that answered. */
     int64_t last_sweep_at, quota_expected_at; /* Unix seconds, as the columns of those names. */
-    bool left_drained; /* A run that has ended did not put a member back. */
+    bool left_drained;                        /* A run that has ended did not put a member back. */
 };
 
 struct defrag_fleet;

@@ -23,6 +23,7 @@ struct defrag_report *dfg_report_new(enum defrag_command command,
         return NULL;
     dfg_format(report->host, sizeof(report->host), "%s", dfg_this_host().name);
     report->command = command;
+    report->wording = dfg_wording_of(options);
     report->rule = options->sweep.rule;
     report->min_available = options->sweep.min_available;
     report->compaction = options->sweep.compaction;
@@ -51,6 +52,10 @@ enum defrag_code dfg_report_end(struct defrag_report *report, enum dfg_reason re
 {
     if (err != &report->result)
         report->result = *err;
+    if (report->completed_at == DFG_UNKNOWN) {
+        dfg_reword(report->result.message, sizeof(report->result.message), &report->wording);
+        dfg_reword(report->result.hint, sizeof(report->result.hint), &report->wording);
+    }
     report->reason = reason;
     /* The wall clock can step back, and time() can lag behind a finer reading of it. */
     report->completed_at = now > report->started_at ? now : report->started_at;
@@ -71,6 +76,7 @@ void dfg_report_warn(struct defrag_report *report, const struct dfg_caller *call
     va_start(args, format);
     dfg_vformat(text, sizeof(report->warnings[0]), format, args);
     va_end(args);
+    dfg_reword(text, sizeof(report->warnings[0]), &report->wording);
     for (size_t i = 0; i < report->warning_count; i++)
         if (strcmp(report->warnings[i], text) == 0)
             return;

@@ -7,6 +7,7 @@
 #include "core/prefixes.h"
 #include "core/rewritten.h"
 #include "options/options.h"
+#include "report/suggest.h"
 #include "util/text.h"
 
 #define DFG_MAX_WARNINGS 16
@@ -19,6 +20,7 @@ struct defrag_report {
 
     /* The message and hint are filled on success too: what was done, and what to do next. */
     struct defrag_error result;
+    struct dfg_wording wording; /* Of the result and the warnings. */
     enum dfg_reason reason;
     bool attention; /* A plan has work, or status saw a member above 80% of its quota. */
 
