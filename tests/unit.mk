@@ -1,12 +1,13 @@
 # The tests that need no server: cmocka tables and the simulation.
 
 SIM_SEEDS ?= 10000
+SIM_LONG_SEEDS ?= 1000000
 
 UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 SIM_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/sim/*.c))
 SIM := $(BUILD)/tests/sim/sim
 
-.PHONY: test-unit test-sim test-mutations
+.PHONY: test-unit test-sim test-sim-long test-mutations
 
 $(BUILD)/tests/%.o: tests/%.c $(PROTO).h
 	@mkdir -p $(@D)
@@ -24,12 +25,12 @@ test-unit: $(UNIT_PROGRAMS) test-sim
 	@set -e; for program in $(UNIT_PROGRAMS); do $$program; done
 
 # `build/tests/sim/sim --trace SEED` replays one seed.
-# In the two seeds at the end, a signal comes during a handover whose leader has crashed. A change to
-# what scenario.c draws gives them another meaning.
 test-sim: $(SIM)
 	$(SIM) $(SIM_SEEDS)
-	$(SIM) 1 352990
-	$(SIM) 1 894463
+
+# Seeds that no earlier run has tried. It prints the first, and a failure prints its own.
+test-sim-long: $(SIM)
+	$(SIM) $(SIM_LONG_SEEDS) $$(date +%s)000000
 
 # Takes the safety rules out one at a time, and expects the simulation to notice each.
 test-mutations: $(SIM)

@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define SEPARATORS ", "
+/* A foretold size is within this many per cent of the real one. */
+#define FORETOLD_WITHIN 2
 
 static size_t next_word(const char **list)
 {
@@ -50,6 +52,12 @@ bool dfg_member_is_due(const struct dfg_member *member)
     return member->record.outcome == DEFRAG_PENDING && dfg_reason_is_due(member->record.reason);
 }
 
+bool dfg_member_is_spared(const struct dfg_member *member)
+{
+    return member->record.reason == DFG_KILLED_IN_PAUSE ||
+           member->record.reason == DFG_RECENT_HANDOVER;
+}
+
 int64_t dfg_room_limit(const struct dfg_member *member, const struct dfg_sweep_settings *settings)
 {
     double limit = (double)member->quota * settings->disalarm_threshold;
@@ -80,26 +88,72 @@ const struct dfg_member *dfg_first_without_room(const struct dfg_cluster *cluste
     return unknown;
 }
 
-/* Whether a defragmentation is known to leave the member over its limit. Where the in-use size
- * may be stale, only a peer that we have tried can tell. */
-static bool would_stay_full(const struct dfg_cluster *cluster, const struct dfg_progress *progress,
-                            const struct dfg_member *member, int64_t limit)
+static bool is_surely_above(int64_t foretold, int64_t limit)
 {
-    if (dfg_member_in_use(member) <= limit)
+    return foretold - foretold / 100 * FORETOLD_WITHIN > limit;
+}
+
+bool dfg_compaction_is_futile(const struct dfg_cluster *cluster,
+                              const struct dfg_sweep_settings *settings)
+{
+    if (!settings->compaction || !cluster->foretold.known || !dfg_cluster_nospace(cluster))
+        return false;
+    DFG_EACH_MEMBER (member, cluster)
+        if (member->seen.answered && dfg_member_has_quota(member) &&
+            is_surely_above(cluster->foretold.as_asked, dfg_room_limit(member, settings)))
+            return true;
+    return false;
+}
+
+int64_t dfg_size_after(const struct dfg_cluster *cluster, const struct dfg_member *member,
+                       const struct dfg_sweep_settings *settings)
+{
+    if (!cluster->foretold.known)
+        return dfg_member_in_use(member);
+    return settings->compaction && !dfg_compaction_is_futile(cluster, settings)
+               ? cluster->foretold.as_asked
+               : cluster->foretold.as_is;
+}
+
+bool dfg_wants_contents(const struct dfg_cluster *cluster,
+                        const struct dfg_sweep_settings *settings)
+{
+    if (!dfg_cluster_full(cluster))
+        return false;
+    DFG_EACH_MEMBER (member, cluster) {
+        /* A defragmentation fills its pages to 90%, so full ones can grow. */
+        int64_t at_worst = dfg_member_in_use(member) + dfg_member_in_use(member) / 9;
+
+        if (!member->learner && member->seen.answered && dfg_member_has_quota(member) &&
+            at_worst > dfg_room_limit(member, settings))
+            return true;
+    }
+    return settings->delete_events && dfg_cluster_nospace(cluster);
+}
+
+/* Whether a defragmentation is known to leave the member over its limit. The size in use cannot
+ * tell: it may be stale, and counts pages that are half empty. */
+static bool would_stay_full(const struct dfg_cluster *cluster, const struct dfg_member *member,
+                            const struct dfg_sweep_settings *settings)
+{
+    int64_t limit = dfg_room_limit(member, settings);
+    int64_t expected = dfg_size_after(cluster, member, settings);
+
+    if (expected <= limit)
         return false;
     DFG_EACH_MEMBER (peer, cluster)
         if (peer->record.outcome == DEFRAG_DEFRAGMENTED)
             return peer->record.size_after == DFG_UNKNOWN || peer->record.size_after > limit;
-    return progress->sizes_fresh;
+    return cluster->foretold.known && is_surely_above(expected, limit);
 }
 
 static enum dfg_reason judge_sizes(const struct dfg_cluster *cluster,
-                                   const struct dfg_progress *progress,
                                    const struct dfg_member *member,
                                    const struct dfg_sweep_settings *settings)
 {
-    enum dfg_reason verdict = dfg_rule_judge(&settings->rule, member->seen.db_size,
-                                             dfg_member_in_use(member), member->quota);
+    enum dfg_reason verdict =
+        dfg_rule_judge(&settings->rule, member->seen.db_size,
+                       dfg_size_after(cluster, member, settings), member->quota);
 
     if (!dfg_cluster_full(cluster))
         return verdict;
@@ -107,9 +161,38 @@ static enum dfg_reason judge_sizes(const struct dfg_cluster *cluster,
         return settings->lock ? DFG_QUOTA_UNKNOWN : verdict;
     if (!is_over_limit(member, settings))
         return dfg_reason_is_due(verdict) && settings->lock ? DFG_NEEDS_LOCK : verdict;
-    if (!would_stay_full(cluster, progress, member, dfg_room_limit(member, settings)))
+    if (!would_stay_full(cluster, member, settings))
         return DFG_DUE_NOSPACE;
     return dfg_reason_is_due(verdict) ? verdict : DFG_WOULD_STAY_FULL;
+}
+
+bool dfg_died_in_pause(const struct dfg_cluster *cluster, const struct dfg_member *member)
+{
+    const struct dfg_marker *key = &cluster->inflight;
+    int64_t started_then = key->defrags.started_at, started_now = member->seen.defrags.started_at;
+
+    if (!key->present || key->member != member->id || member->seen.health != DEFRAG_HEALTHY ||
+        member->seen.db_size < key->size)
+        return false;
+    return key->size > 0 &&
+           (started_then && started_now ? started_then != started_now : key->broke);
+}
+
+/* Why a routine run leaves a member that is due, or DFG_NO_REASON. */
+static enum dfg_reason reason_to_spare(const struct dfg_cluster *cluster,
+                                       const struct dfg_progress *progress,
+                                       const struct dfg_member *member,
+                                       const struct dfg_sweep_settings *settings)
+{
+    bool hands_over =
+        member->id == cluster->leader && settings->move_leader && dfg_cluster_voters(cluster) > 1;
+
+    if (settings->members || dfg_cluster_full(cluster))
+        return DFG_NO_REASON;
+    if (member->killed)
+        return DFG_KILLED_IN_PAUSE;
+    return hands_over && cluster->handover.present && progress->handovers == 0 ? DFG_RECENT_HANDOVER
+                                                                               : DFG_NO_REASON;
 }
 
 static enum dfg_reason judge(const struct dfg_cluster *cluster, const struct dfg_progress *progress,
@@ -122,14 +205,19 @@ static enum dfg_reason judge(const struct dfg_cluster *cluster, const struct dfg
         return DFG_MEMBER_GONE;
     if (member->remote)
         return DFG_NOT_LOCAL;
-    if (!is_selected(member, settings->members))
+    if (!is_selected(member, settings->members) || !is_selected(member, settings->reviewed.members))
         return DFG_NOT_SELECTED;
     if (!member->seen.answered)
         return DFG_UNHEALTHY;
 
-    enum dfg_reason verdict = judge_sizes(cluster, progress, member, settings);
-    return dfg_reason_is_due(verdict) && member->seen.health != DEFRAG_HEALTHY ? DFG_UNHEALTHY
-                                                                               : verdict;
+    enum dfg_reason verdict = judge_sizes(cluster, member, settings);
+    if (!dfg_reason_is_due(verdict))
+        return verdict;
+    if (member->seen.health != DEFRAG_HEALTHY)
+        return DFG_UNHEALTHY;
+
+    enum dfg_reason spared = reason_to_spare(cluster, progress, member, settings);
+    return spared ? spared : verdict;
 }
 
 /* --min-available lets us pass an unhealthy member by, but not the one that we were sent for. */
@@ -170,15 +258,29 @@ void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,
         if (progress->handovers == 0)
             record->was_leader = member->id == cluster->leader;
         note_sizes(member, progress);
+        member->killed |= member->killed_revision || dfg_died_in_pause(cluster, member);
         if (record->reason != DFG_ALREADY_DONE)
             record->reason = judge(cluster, progress, member, settings);
         record->outcome = stays_pending(member, settings) ? DEFRAG_PENDING : DEFRAG_SKIPPED;
-        record->forecast = dfg_member_is_due(member) ? dfg_forecast_for(cluster, member)
-                                                     : (struct dfg_forecast){ 0 };
+        record->forecast =
+            dfg_member_is_due(member)
+                ? dfg_forecast_for(cluster, member, dfg_size_after(cluster, member, settings))
+                : (struct dfg_forecast){ 0 };
     }
 }
 
-static bool is_in_doubt(const struct dfg_member *member, const struct dfg_sweep_settings *settings)
+int64_t dfg_pause_limit(const struct dfg_cluster *cluster,
+                        const struct dfg_sweep_settings *settings)
+{
+    if (settings->max_pause != DFG_UNKNOWN)
+        return settings->max_pause;
+    /* No pause is worse than staying read-only. */
+    return cluster->usual_max_pause && !dfg_cluster_full(cluster) ? cluster->usual_max_pause
+                                                                  : INT64_MAX;
+}
+
+static bool is_in_doubt(const struct dfg_cluster *cluster, const struct dfg_member *member,
+                        const struct dfg_sweep_settings *settings)
 {
     const struct dfg_record *record = &member->record;
 
@@ -186,19 +288,15 @@ static bool is_in_doubt(const struct dfg_member *member, const struct dfg_sweep_
         return false;
     if (record->reason == DFG_BELOW_THRESHOLD || record->reason == DFG_QUOTA_UNKNOWN)
         return dfg_rule_could_turn(&settings->rule, member->seen.db_size, member->quota);
-    if (record->reason == DFG_DUE_NOSPACE &&
-        dfg_member_in_use(member) > dfg_room_limit(member, settings))
-        return true;
-    return settings->max_pause != DFG_UNKNOWN &&
-           record->forecast.basis == DEFRAG_BASIS_DEFAULT_RATE &&
-           record->forecast.pause_ms > settings->max_pause;
+    return record->forecast.basis != DEFRAG_BASIS_PEER_MEASURED &&
+           record->forecast.pause_ms > dfg_pause_limit(cluster, settings);
 }
 
 bool dfg_sizes_in_doubt(const struct dfg_cluster *cluster,
                         const struct dfg_sweep_settings *settings)
 {
     DFG_EACH_MEMBER (member, cluster)
-        if (is_in_doubt(member, settings))
+        if (is_in_doubt(cluster, member, settings))
             return true;
     return dfg_short_of_disk(cluster) != NULL;
 }

@@ -20,6 +20,28 @@ int64_t dfg_room_limit(const struct dfg_member *member, const struct dfg_sweep_s
 const struct dfg_member *dfg_first_without_room(const struct dfg_cluster *cluster,
                                                 const struct dfg_sweep_settings *settings);
 
+/* Whether the rule picks it, but a routine run must leave it alone. */
+bool dfg_member_is_spared(const struct dfg_member *member);
+
+/* What a defragmentation would leave of the member's file: by the pass over the pages if there was
+ * one, and else by its size in use. */
+int64_t dfg_size_after(const struct dfg_cluster *cluster, const struct dfg_member *member,
+                       const struct dfg_sweep_settings *settings);
+/* Whether the cluster is full, and only a pass over the pages can tell what would make room. */
+bool dfg_wants_contents(const struct dfg_cluster *cluster,
+                        const struct dfg_sweep_settings *settings);
+/* Whether that pass has shown that the cluster would stay read-only even after the deletions and
+ * the compaction that the settings ask for. */
+bool dfg_compaction_is_futile(const struct dfg_cluster *cluster,
+                              const struct dfg_sweep_settings *settings);
+
+/* The longest pause that this run accepts now, or INT64_MAX. */
+int64_t dfg_pause_limit(const struct dfg_cluster *cluster,
+                        const struct dfg_sweep_settings *settings);
+
+/* Whether the inflight key shows that its member died in the pause, now that it is back. */
+bool dfg_died_in_pause(const struct dfg_cluster *cluster, const struct dfg_member *member);
+
 /* Whether a stale in-use size could be what keeps some member from being due. */
 bool dfg_sizes_in_doubt(const struct dfg_cluster *cluster,
                         const struct dfg_sweep_settings *settings);

@@ -3,6 +3,7 @@
 
 #include "core/disk.h"
 #include "core/etcd_version.h"
+#include "core/findings.h"
 #include "core/health.h"
 
 const struct dfg_member *dfg_first_with(const struct dfg_cluster *cluster, enum dfg_reason reason)
@@ -79,7 +80,10 @@ struct dfg_step dfg_check_spare_member(const struct dfg_situation *now)
 {
     if (!now->next && !now->to_compact)
         return DFG_UNDECIDED;
-    return dfg_check_numbers(now->cluster, now->settings->min_available);
+    /* It stays urgent for the second of two members, once the first has been relieved. */
+    bool urgent = dfg_cluster_full(now->cluster) || dfg_find_quota_pressure(now->cluster).member ||
+                  now->progress->touched > 0;
+    return dfg_check_numbers(now->cluster, now->settings->min_available, urgent);
 }
 
 bool dfg_is_locked_out(const struct dfg_situation *now)
@@ -142,9 +146,7 @@ struct dfg_step dfg_check_deadline(const struct dfg_situation *now)
 
 struct dfg_step dfg_check_max_pause(const struct dfg_situation *now)
 {
-    int64_t limit = now->settings->max_pause;
-
-    if (limit != DFG_UNKNOWN && now->next->record.forecast.pause_ms > limit)
+    if (now->next->record.forecast.pause_ms > dfg_pause_limit(now->cluster, now->settings))
         return dfg_blocked_by(DFG_OVER_MAX_PAUSE, now->next);
     return DFG_UNDECIDED;
 }

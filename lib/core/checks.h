@@ -12,7 +12,7 @@ struct dfg_situation {
     const struct dfg_progress *progress;
     const struct dfg_sweep_settings *settings;
     const struct dfg_member *next; /* The first that is due, or NULL. */
-    bool to_compact, to_refresh;
+    bool to_survey, to_compact, to_refresh;
 };
 
 /* Returns a step, or DFG_UNDECIDED to leave the decision to the next stage. */

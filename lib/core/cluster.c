@@ -44,6 +44,14 @@ struct dfg_member *dfg_cluster_find(const struct dfg_cluster *cluster, uint64_t 
     return NULL;
 }
 
+const struct dfg_past_defrag *dfg_last_sweep_find(const struct dfg_last_sweep *sweep, uint64_t id)
+{
+    for (size_t i = 0; i < sweep->count; i++)
+        if (sweep->members[i].id == id)
+            return &sweep->members[i];
+    return NULL;
+}
+
 size_t dfg_cluster_voters(const struct dfg_cluster *cluster)
 {
     size_t voters = 0;

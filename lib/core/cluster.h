@@ -12,7 +12,9 @@
 
 #define DFG_LOCK_KEY "/etcd-defrag/lock"
 #define DFG_INFLIGHT_KEY "/etcd-defrag/inflight"
-/* It sorts between the other two, so that the read of those brings it along. */
+/* These sort between the other two, so that the read of those brings them along. */
+#define DFG_KILLED_KEYS "/etcd-defrag/killed/" /* Followed by a member's ID. */
+#define DFG_HANDOVER_KEY "/etcd-defrag/last-handover"
 #define DFG_DRAINED_KEY "/etcd-defrag/left-drained"
 
 /* How many Defragment calls a member has received since it started. From its metrics. */
@@ -61,11 +63,13 @@ struct dfg_member {
     char name[DFG_NAME_SIZE]; /* Unique: the hex ID where etcd's is empty or repeated. */
     char url[DFG_URL_SIZE];   /* Where we reach it, or empty. */
     bool learner, started;
-    bool gone;             /* Removed since the sweep began. */
-    bool remote;           /* Under --local, not the member behind the endpoint. */
-    int64_t quota;         /* May be DFG_UNKNOWN or DFG_NO_QUOTA. */
-    int64_t past_pause_ms; /* The mean of its defragmentations since it started, if any. */
-    int late_metrics;      /* Looks in a row for which its metrics did not come in time. */
+    bool gone;               /* Removed since the sweep began. */
+    bool remote;             /* Under --local, not the member behind the endpoint. */
+    int64_t quota;           /* May be DFG_UNKNOWN or DFG_NO_QUOTA. */
+    int64_t past_pause_ms;   /* The mean of its defragmentations since it started, if any. */
+    int late_metrics;        /* Looks in a row for which its metrics did not come in time. */
+    bool killed;             /* It died in its last pause. */
+    int64_t killed_revision; /* Of the key that says so, or 0. */
     struct dfg_member_status seen;
     struct dfg_record record;
 };
@@ -76,16 +80,17 @@ struct dfg_alarm {
     char name[DFG_NAME_SIZE];
 };
 
-/* The lock key or the inflight key. */
+/* One of our keys, as last read. */
 struct dfg_marker {
     bool present;
     int64_t lease, mod_revision;
     uint64_t member; /* Whom the inflight key names, or 0 if that cannot be read. */
     bool counted;    /* The inflight key has the count of calls that its member had before. */
     struct dfg_call_count defrags;
-    int64_t hold_until; /* For a lock key that is a hold: its end, in Unix seconds. Else 0. */
-    int64_t
-        hold_revision; /* Its revision. This stays set once it has ended and counts as absent. */
+    int64_t size; /* The member's file had this size before the call, or 0 if that is unknown. */
+    bool broke;   /* The connection broke during the call. */
+    int64_t hold_until; /* For a lock key that is a hold: its end by our own clock. Else 0. */
+    bool hold_measured; /* That end comes from its lease, not from the holder's clock. */
     char holder[256];
 };
 
@@ -103,6 +108,7 @@ struct dfg_past_defrag {
     int64_t finished_at; /* Unix seconds. */
     int64_t pause_ms;
     int64_t in_use_before, in_use_after;
+    int64_t earlier_pause_ms; /* The pause before that one, scaled to the same size. Or 0. */
 };
 
 /* The last such run, from the sweep key. */
@@ -119,11 +125,14 @@ struct dfg_cluster {
     char id_text[17];
     uint64_t leader; /* 0 when there is none. */
     int64_t revision;
+    int64_t date;            /* Of the last probe, in Unix seconds. */
+    int64_t usual_max_pause; /* What stands in for --max-pause on this platform, or 0. */
+    int64_t fatal_pause;     /* A pause in which its liveness probe kills a member, or 0. */
     int64_t keys_by_metrics; /* As some member last told it there, or 0. */
     size_t count, alarm_count;
     struct dfg_member members[DFG_MAX_MEMBERS];
     struct dfg_alarm alarms[DFG_MAX_ALARMS];
-    struct dfg_marker lock, inflight, drained;
+    struct dfg_marker lock, inflight, drained, handover;
     struct dfg_disk disk;
     struct dfg_foretold foretold;
     struct dfg_last_sweep last_sweep;
@@ -143,6 +152,8 @@ void dfg_member_status_clear(struct dfg_member_status *seen);
 
 /* Returns NULL if there is no such member. */
 struct dfg_member *dfg_cluster_find(const struct dfg_cluster *cluster, uint64_t id);
+/* Returns NULL if the member was never measured. */
+const struct dfg_past_defrag *dfg_last_sweep_find(const struct dfg_last_sweep *sweep, uint64_t id);
 size_t dfg_cluster_voters(const struct dfg_cluster *cluster);
 /* Ignores an alarm that is already listed. */
 void dfg_cluster_add_alarm(struct dfg_cluster *cluster, uint64_t member, bool corrupt);

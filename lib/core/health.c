@@ -125,7 +125,8 @@ struct dfg_step dfg_check_health(const struct dfg_cluster *cluster, int64_t min_
     return dfg_blocked_by(DFG_NO_OBSTACLE, NULL);
 }
 
-struct dfg_step dfg_check_numbers(const struct dfg_cluster *cluster, int64_t min_available)
+struct dfg_step dfg_check_numbers(const struct dfg_cluster *cluster, int64_t min_available,
+                                  bool urgent)
 {
     size_t voters = dfg_cluster_voters(cluster);
     size_t others = voters > 0 ? voters - 1 : 0;
@@ -133,7 +134,7 @@ struct dfg_step dfg_check_numbers(const struct dfg_cluster *cluster, int64_t min
     if (min_available != DFG_UNKNOWN)
         return dfg_blocked_by(
             min_available > (int64_t)others ? DFG_MIN_AVAILABLE_TOO_HIGH : DFG_NO_OBSTACLE, NULL);
-    if (others <= voters / 2)
+    if (others <= voters / 2 && !urgent)
         return dfg_blocked_by(DFG_NO_SPARE_MEMBER, NULL);
     return dfg_blocked_by(cluster->peers_unknown ? DFG_PEERS_UNKNOWN : DFG_NO_OBSTACLE, NULL);
 }

@@ -18,7 +18,7 @@ enum dfg_hold_step dfg_next_step_to_hold(const struct dfg_cluster *cluster, int6
 {
     const struct dfg_marker *lock = &cluster->lock;
 
-    if (!cluster->markers_known)
+    if (!cluster->markers_known || (lock->hold_until && !lock->hold_measured))
         return DFG_HOLD_KEYS_UNREAD;
     if (lock->hold_until >= until)
         return DFG_HOLD_OUTLASTED;

@@ -1,6 +1,8 @@
 /* Builds, prints and parses the record of a cluster's last sweep. */
 #include "core/last_sweep.h"
 
+#include "core/forecast.h"
+
 #include "util/json_path.h"
 #include "util/text.h"
 
@@ -14,26 +16,22 @@
 #define MAX_SIZE (1024 * DFG_GIB)
 #define MAX_PAUSE (86400 * DFG_SECOND)
 
-const struct dfg_past_defrag *dfg_last_sweep_find(const struct dfg_last_sweep *sweep, uint64_t id)
-{
-    for (size_t i = 0; i < sweep->count; i++)
-        if (sweep->members[i].id == id)
-            return &sweep->members[i];
-    return NULL;
-}
-
-static struct dfg_past_defrag measured(const struct dfg_member *member)
+static struct dfg_past_defrag measured(const struct dfg_cluster *cluster,
+                                       const struct dfg_member *member)
 {
     const struct dfg_record *record = &member->record;
     int64_t before =
         record->in_use_before != DFG_UNKNOWN ? record->in_use_before : record->size_before;
+
+    int64_t after = member->seen.answered ? dfg_member_in_use(member) : before;
 
     return (struct dfg_past_defrag){
         .id = member->id,
         .finished_at = record->finished_at,
         .pause_ms = record->pause_ms,
         .in_use_before = before,
-        .in_use_after = member->seen.answered ? dfg_member_in_use(member) : before,
+        .in_use_after = after,
+        .earlier_pause_ms = dfg_recent_pause(cluster, member->id, after),
     };
 }
 
@@ -46,7 +44,7 @@ bool dfg_last_sweep_of_run(struct dfg_last_sweep *out, const struct dfg_cluster 
             dfg_last_sweep_find(&cluster->last_sweep, member->id);
 
         if (member->record.outcome == DEFRAG_DEFRAGMENTED) {
-            out->members[out->count++] = measured(member);
+            out->members[out->count++] = measured(cluster, member);
             out->present = true;
             if (member->record.finished_at > out->finished_at)
                 out->finished_at = member->record.finished_at;
@@ -67,6 +65,8 @@ static cJSON *member_json(const struct dfg_past_defrag *member)
     dfg_put_string(json, "id", id);
     dfg_put_time(json, "finishedAt", member->finished_at);
     dfg_put_integer(json, "pauseMilliseconds", member->pause_ms);
+    if (member->earlier_pause_ms)
+        dfg_put_integer(json, "earlierPauseMilliseconds", member->earlier_pause_ms);
     dfg_put_integer(json, "inUseBefore", member->in_use_before);
     dfg_put_integer(json, "inUseAfter", member->in_use_after);
     return json;
@@ -100,6 +100,8 @@ static bool read_member(struct dfg_past_defrag *out, const cJSON *json)
     const char *id = dfg_get_string(json, "id");
     size_t digits = strspn(id, "0123456789abcdef");
 
+    if (!read_number(&out->earlier_pause_ms, json, "earlierPauseMilliseconds", MAX_PAUSE))
+        out->earlier_pause_ms = 0;
     out->id = strtoull(id, NULL, 16);
     out->finished_at = dfg_get_time(json, "finishedAt");
     return digits > 0 && digits <= 16 && !id[digits] && out->finished_at != DFG_UNKNOWN &&

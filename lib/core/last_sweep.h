@@ -7,9 +7,6 @@
 /* No value that we write is longer, and a longer one is not read. */
 #define DFG_LAST_SWEEP_MAX_BYTES 8192
 
-/* Returns NULL if the member was never measured. */
-const struct dfg_past_defrag *dfg_last_sweep_find(const struct dfg_last_sweep *sweep, uint64_t id);
-
 /* Describes this run as the last sweep. A member that it left alone keeps its earlier entry.
  * Returns false if it defragmented no member. */
 bool dfg_last_sweep_of_run(struct dfg_last_sweep *out, const struct dfg_cluster *cluster,

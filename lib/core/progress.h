@@ -10,6 +10,9 @@ struct dfg_progress {
     int handovers; /* Tried, whatever came of them. */
 
     bool authorised;
+    bool began_read_only;
+    bool surveyed; /* The pass over the pages has been tried. */
+    bool events_deleted;
     bool snapshot_saved;
     int64_t snapshot_revision; /* The snapshot holds at least this revision. */
     bool compacted;

@@ -12,12 +12,14 @@ static const struct {
     [DFG_DUE_NOSPACE] = { "NoSpace", "full" },
     [DFG_BELOW_THRESHOLD] = { "BelowThreshold", "below the threshold" },
     [DFG_LEARNER] = { "Learner", "a learner" },
-    [DFG_NOT_SELECTED] = { "NotSelected", "not in --member" },
+    [DFG_NOT_SELECTED] = { "NotSelected", "not selected" },
     [DFG_NOT_LOCAL] = { "NotLocal", "on another node" },
     [DFG_UNHEALTHY] = { "Unhealthy", "not healthy" },
     [DFG_WOULD_STAY_FULL] = { "WouldStayFull", "would stay full" },
     [DFG_NEEDS_LOCK] = { "NeedsLock", "not full; no lock" },
     [DFG_ALREADY_DONE] = { "AlreadyDone", "done earlier" },
+    [DFG_KILLED_IN_PAUSE] = { "KilledInPause", "died in its last pause" },
+    [DFG_RECENT_HANDOVER] = { "RecentHandover", "leases must expire first" },
     [DFG_RPC_ERROR] = { "RPCError", "the call failed" },
     [DFG_TIMED_OUT] = { "TimedOut", "timed out" },
     [DFG_HANDOVER_FAILED] = { "HandoverFailed", "no handover" },
@@ -52,6 +54,7 @@ static const struct {
     [DFG_CLUSTER_NOT_FOUND] = { "ClusterNotFound", "" },
     [DFG_INVALID_INPUT] = { "InvalidInput", "" },
     [DFG_OUT_OF_MEMORY] = { "OutOfMemory", "" },
+    [DFG_OUT_OF_FILES] = { "OutOfFiles", "" },
     [DFG_CANCELLED] = { "Cancelled", "" },
 };
 

@@ -23,6 +23,8 @@ enum dfg_reason {
     DFG_WOULD_STAY_FULL,
     DFG_NEEDS_LOCK,
     DFG_ALREADY_DONE,
+    DFG_KILLED_IN_PAUSE,
+    DFG_RECENT_HANDOVER,
 
     /* A member went wrong. */
     DFG_RPC_ERROR,
@@ -61,6 +63,7 @@ enum dfg_reason {
     DFG_CLUSTER_NOT_FOUND,
     DFG_INVALID_INPUT,
     DFG_OUT_OF_MEMORY,
+    DFG_OUT_OF_FILES,
     DFG_CANCELLED,
 
     DFG_REASON_COUNT

@@ -4,9 +4,28 @@
 #include "util/error.h"
 #include "util/text.h"
 
+#define USUAL_QUOTA (2 * DFG_GIB)
+
 bool dfg_above_share(int64_t size, int64_t quota, int64_t percent)
 {
     return size > quota / 100 * percent + quota % 100 * percent / 100;
+}
+
+static int64_t in_proportion(int64_t floor, int64_t db_size)
+{
+    return db_size > USUAL_QUOTA ? (int64_t)((double)floor * (double)db_size / USUAL_QUOTA) : floor;
+}
+
+/* A floor that was not given grows with a file of over 2 GiB, as the pause does. */
+static struct dfg_rule rule_for_size(const struct dfg_rule *rule, int64_t db_size)
+{
+    struct dfg_rule sized = *rule;
+
+    if (!sized.free_space_above)
+        sized.free_space_above = in_proportion(DFG_DEFAULT_FREE_SPACE, db_size);
+    if (!sized.min_reclaim)
+        sized.min_reclaim = in_proportion(DFG_DEFAULT_MIN_RECLAIM, db_size);
+    return sized;
 }
 
 static enum dfg_reason judge_expression(const char *text, struct dfg_expression_input input)
@@ -27,6 +46,7 @@ static enum dfg_reason judge_expression(const char *text, struct dfg_expression_
 enum dfg_reason dfg_rule_judge(const struct dfg_rule *rule, int64_t db_size, int64_t in_use,
                                int64_t quota)
 {
+    struct dfg_rule sized = rule_for_size(rule, db_size);
     int64_t reclaimable = db_size - in_use;
 
     if (rule->expression)
@@ -34,9 +54,9 @@ enum dfg_reason dfg_rule_judge(const struct dfg_rule *rule, int64_t db_size, int
                                 (struct dfg_expression_input){ db_size, in_use, quota });
     if (rule->all)
         return DFG_DUE_ALL;
-    if (reclaimable > dfg_rule_free_space(rule))
+    if (reclaimable > sized.free_space_above)
         return DFG_DUE_FREE_SPACE;
-    if (!rule->quota_usage_above || reclaimable < dfg_rule_min_reclaim(rule))
+    if (!rule->quota_usage_above || reclaimable < sized.min_reclaim)
         return DFG_BELOW_THRESHOLD;
     if (quota == DFG_UNKNOWN)
         return DFG_QUOTA_UNKNOWN;
@@ -56,14 +76,16 @@ bool dfg_rule_could_turn(const struct dfg_rule *rule, int64_t db_size, int64_t q
     return dfg_reason_is_due(dfg_rule_judge(rule, db_size, 0, quota));
 }
 
-void dfg_rule_describe(char *out, size_t size, const struct dfg_rule *rule)
+void dfg_rule_describe(char *out, size_t size, const struct dfg_rule *given, int64_t db_size)
 {
+    const struct dfg_rule sized = rule_for_size(given, db_size), *rule = &sized;
+
     if (rule->expression || rule->all) {
         dfg_format(out, size, "%s", rule->all ? "every member" : rule->expression);
         return;
     }
-    dfg_format(out, size, "over %s reclaimable", DFG_SIZE(dfg_rule_free_space(rule)));
+    dfg_format(out, size, "over %s reclaimable", DFG_SIZE(rule->free_space_above));
     if (rule->quota_usage_above)
         dfg_append(out, size, ", or over %d%% of the quota with %s reclaimable",
-                   (int)rule->quota_usage_above, DFG_SIZE(dfg_rule_min_reclaim(rule)));
+                   (int)rule->quota_usage_above, DFG_SIZE(rule->min_reclaim));
 }

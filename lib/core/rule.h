@@ -18,7 +18,7 @@ bool dfg_above_share(int64_t size, int64_t quota, int64_t percent);
 bool dfg_rule_could_turn(const struct dfg_rule *rule, int64_t db_size, int64_t quota);
 
 /* Such as "over 200.0 MiB reclaimable". */
-void dfg_rule_describe(char *out, size_t size, const struct dfg_rule *rule);
+void dfg_rule_describe(char *out, size_t size, const struct dfg_rule *given, int64_t db_size);
 
 #define DFG_NO_QUOTA DEFRAG_NO_QUOTA
 

@@ -28,6 +28,20 @@ int64_t dfg_compaction_target(const struct dfg_cluster *cluster,
                : target;
 }
 
+bool dfg_deletes_events(const struct dfg_cluster *cluster, const struct dfg_progress *progress,
+                        const struct dfg_sweep_settings *settings)
+{
+    return settings->delete_events && !progress->events_deleted && progress->began_read_only &&
+           dfg_cluster_nospace(cluster);
+}
+
+void dfg_note_compaction(struct dfg_cluster *cluster, struct dfg_progress *progress)
+{
+    cluster->foretold.as_is = cluster->foretold.as_asked;
+    progress->compacted = true;
+    progress->refreshed = progress->sizes_fresh = progress->caller_agreed = false;
+}
+
 bool dfg_may_disarm(const struct dfg_cluster *cluster, const struct dfg_alarm *alarm)
 {
     const struct dfg_member *member = dfg_cluster_find(cluster, alarm->member);
@@ -45,15 +59,21 @@ int64_t dfg_rest_after(int64_t pause_ms, const struct dfg_cluster *cluster,
     return pause_ms < LONGEST_REST ? pause_ms : LONGEST_REST;
 }
 
-static const struct dfg_member *first_due(const struct dfg_cluster *cluster)
+/* One whose pause would be too long goes last, so that it keeps no other waiting. */
+static const struct dfg_member *first_due(const struct dfg_cluster *cluster, int64_t pause_limit)
 {
     const struct dfg_member *order[DFG_MAX_MEMBERS];
+    const struct dfg_member *too_slow = NULL;
 
     dfg_cluster_order(order, cluster);
-    for (size_t i = 0; i < cluster->count; i++)
-        if (dfg_member_is_due(order[i]))
+    for (size_t i = 0; i < cluster->count; i++) {
+        if (!dfg_member_is_due(order[i]))
+            continue;
+        if (order[i]->record.forecast.pause_ms <= pause_limit)
             return order[i];
-    return NULL;
+        too_slow = too_slow ? too_slow : order[i];
+    }
+    return too_slow;
 }
 
 /* The member that an earlier run may have left drained, if this run has a hook to put it back. */
@@ -108,6 +128,11 @@ static struct dfg_step clear_inflight(const struct dfg_situation *now)
     return take(now->progress->authorised ? DFG_STEP_CLEAR_INFLIGHT : DFG_STEP_AUTHORISE);
 }
 
+static struct dfg_step ask_caller(const struct dfg_situation *now)
+{
+    return now->progress->caller_agreed ? DFG_UNDECIDED : take(DFG_STEP_ASK_CALLER);
+}
+
 static struct dfg_step exclude_others(const struct dfg_situation *now)
 {
     const struct dfg_progress *progress = now->progress;
@@ -116,7 +141,7 @@ static struct dfg_step exclude_others(const struct dfg_situation *now)
         return take(DFG_STEP_LOCK);
     if (now->settings->lock && !progress->lease && !progress->probed_twice)
         return take(DFG_STEP_PROBE_TWICE);
-    return progress->caller_agreed ? DFG_UNDECIDED : take(DFG_STEP_ASK_CALLER);
+    return ask_caller(now);
 }
 
 /* No member is drained while another may still be. */
@@ -166,26 +191,61 @@ static struct dfg_step after_member(const struct dfg_situation *now, struct dfg_
     return dfg_blocked_by(DFG_UNHEALTHY_AFTER_PAUSE, member);
 }
 
-static struct dfg_step save_snapshot(const struct dfg_situation *now)
-{
-    return now->settings->snapshot && !now->progress->snapshot_saved ? take(DFG_STEP_SNAPSHOT)
-                                                                     : DFG_UNDECIDED;
-}
-
-/* --max-pause is checked before compacting only if the forecast is a measured one. A forecast
- * from the size in use will fall with the compaction. */
-static struct dfg_step compact(const struct dfg_situation *now)
+static struct dfg_step first_decision(dfg_stage *const *stages, const struct dfg_situation *now)
 {
     struct dfg_step step = DFG_UNDECIDED;
 
+    while (*stages && step.kind == DFG_STEP_DONE)
+        step = (*stages++)(now);
+    return step;
+}
+
+static struct dfg_step survey(const struct dfg_situation *now)
+{
+    return now->to_survey ? take(DFG_STEP_SURVEY) : DFG_UNDECIDED;
+}
+
+/* It comes before the lock, which a cluster restored from the file would otherwise show. */
+static struct dfg_step save_snapshot(const struct dfg_situation *now)
+{
+    if (!now->settings->snapshot || now->progress->snapshot_saved)
+        return DFG_UNDECIDED;
+    return now->progress->caller_agreed ? take(DFG_STEP_SNAPSHOT) : ask_caller(now);
+}
+
+/* Only the pass over the pages tells Kubernetes' Events from other keys. */
+static struct dfg_step check_events_known(const struct dfg_situation *now)
+{
+    return dfg_deletes_events(now->cluster, now->progress, now->settings) &&
+                   !now->cluster->foretold.known
+               ? dfg_blocked_by(DFG_EVENTS_UNKNOWN, NULL)
+               : DFG_UNDECIDED;
+}
+
+static struct dfg_step delete_events(const struct dfg_situation *now)
+{
+    return dfg_deletes_events(now->cluster, now->progress, now->settings)
+               ? take(DFG_STEP_DELETE_EVENTS)
+               : DFG_UNDECIDED;
+}
+
+/* No history is lost for a rescue that cannot follow. Other forecasts fall with the compaction. */
+static struct dfg_step check_foretold_member(const struct dfg_situation *now)
+{
+    static dfg_stage *const checks[] = { dfg_check_disk, dfg_check_max_pause, NULL };
+
+    return now->next && now->cluster->foretold.known ? first_decision(checks, now) : DFG_UNDECIDED;
+}
+
+static struct dfg_step compact(const struct dfg_situation *now)
+{
+    static dfg_stage *const before[] = { check_events_known, check_foretold_member, save_snapshot,
+                                         exclude_others,     delete_events,         NULL };
+
     if (!now->to_compact)
-        return step;
-    if (now->next && now->next->record.forecast.basis != DEFRAG_BASIS_DEFAULT_RATE)
-        step = dfg_check_max_pause(now);
-    if (step.kind == DFG_STEP_DONE)
-        step = exclude_others(now);
-    if (step.kind == DFG_STEP_DONE)
-        step = save_snapshot(now);
+        return DFG_UNDECIDED;
+
+    struct dfg_step step = first_decision(before, now);
     return step.kind != DFG_STEP_DONE ? step : take(DFG_STEP_COMPACT);
 }
 
@@ -242,15 +302,6 @@ static struct dfg_step hand_over(const struct dfg_situation *now)
     return dfg_blocked_by(DFG_NO_SUCCESSOR, best);
 }
 
-static struct dfg_step first_decision(dfg_stage *const *stages, const struct dfg_situation *now)
-{
-    struct dfg_step step = DFG_UNDECIDED;
-
-    while (*stages && step.kind == DFG_STEP_DONE)
-        step = (*stages++)(now);
-    return step;
-}
-
 static struct dfg_situation situation_of(const struct dfg_cluster *cluster,
                                          const struct dfg_progress *progress,
                                          const struct dfg_sweep_settings *settings)
@@ -259,11 +310,13 @@ static struct dfg_situation situation_of(const struct dfg_cluster *cluster,
         .cluster = cluster,
         .progress = progress,
         .settings = settings,
-        .next = first_due(cluster),
+        .next = first_due(cluster, dfg_pause_limit(cluster, settings)),
+        .to_survey = !progress->surveyed && dfg_wants_contents(cluster, settings),
         .to_compact = settings->compaction && !progress->compacted &&
+                      !dfg_compaction_is_futile(cluster, settings) &&
                       (cluster->revision == 0 || dfg_compaction_target(cluster, settings) > 1),
-        .to_refresh =
-            !progress->refreshed && (progress->compacted || dfg_sizes_in_doubt(cluster, settings)),
+        .to_refresh = !progress->refreshed && !cluster->foretold.known &&
+                      (progress->compacted || dfg_sizes_in_doubt(cluster, settings)),
     };
 }
 
@@ -297,6 +350,7 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         dfg_check_backups,
         authorise,
         restore_member,
+        survey,
         compact,
         refresh,
         disarm,
@@ -305,8 +359,8 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         NULL, /* Done, unless a member is due. */
     };
     static dfg_stage *const for_the_member[] = {
-        dfg_check_disk, dfg_check_max_pause, rest,          exclude_others,
-        save_snapshot,  hand_over,           before_member, NULL,
+        dfg_check_disk, dfg_check_max_pause, rest,          save_snapshot,
+        exclude_others, hand_over,           before_member, NULL,
     };
     const struct dfg_situation now = situation_of(cluster, progress, settings);
 

@@ -8,6 +8,8 @@
 
 /* A million writes a second for 35 years. Sums and small multiples of it cannot overflow. */
 #define MAX_COUNT (INT64_C(1) << 50)
+/* etcd grants none for longer. */
+#define MAX_LEASE_SECONDS INT64_C(9000000000)
 
 const Dfg__Header *dfg_reply_header(const struct dfg_call *call)
 {
@@ -95,6 +97,13 @@ static const char *range_flaw(const Dfg__Range *range, const Dfg__RangeRequest *
     return header_flaw(range->header);
 }
 
+static const char *lease_flaw(const Dfg__Lease *lease)
+{
+    return lease->ttl <= MAX_LEASE_SECONDS && lease->grantedttl <= MAX_LEASE_SECONDS
+               ? NULL
+               : "it reports a lease that cannot be";
+}
+
 static const char *flaw_of(const struct dfg_call *call)
 {
     if (!call->reply)
@@ -104,6 +113,8 @@ static const char *flaw_of(const struct dfg_call *call)
         return member_list_flaw(call->reply);
     case DFG_RPC_RANGE:
         return range_flaw(call->reply, call->request);
+    case DFG_RPC_LEASE_TIME:
+        return lease_flaw(call->reply);
     case DFG_RPC_STATUS:
     case DFG_RPC_TXN:
         return header_flaw(dfg_reply_header(call));

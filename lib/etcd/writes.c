@@ -99,7 +99,9 @@ int64_t dfg_commit_change(struct dfg_session *session, struct dfg_change *change
         const Dfg__Txn *reply = call.reply;
 
         revision = reply->succeeded && reply->header ? reply->header->revision : 0;
-        dfg_fail(why, DEFRAG_EDEFERRED, "cannot %s: another runner came first", change->purpose);
+        if (!revision)
+            dfg_fail(why, DEFRAG_EDEFERRED, "cannot %s: another runner came first",
+                     change->purpose);
     }
     dfg_call_drop(session, &call);
     return revision;

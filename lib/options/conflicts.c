@@ -47,6 +47,13 @@ static enum defrag_code check_conflicts(const struct defrag_options *options,
     if (dfg_option_is_flag(options, "keep-revisions") && !options->sweep.compaction &&
         !options->command.filename && command != DEFRAG_RECONCILE)
         return dfg_fail(err, DEFRAG_EINVAL, "--keep-revisions needs --compaction");
+    if (options->sweep.delete_events && !options->sweep.compaction && !options->command.filename)
+        return dfg_fail(err, DEFRAG_EINVAL,
+                        "--delete-events needs --compaction, without which it frees nothing");
+    if (options->sweep.delete_events && options->sweep.keep_revisions > 0)
+        return dfg_fail(err, DEFRAG_EINVAL,
+                        "--delete-events cannot be combined with --keep-revisions, which would "
+                        "keep the Events as history");
     if ((hooks->before || hooks->after) && (hooks->before_command || hooks->after_command))
         return dfg_fail(err, DEFRAG_EINVAL,
                         "--before-member and --after-member cannot be combined with the "

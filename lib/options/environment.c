@@ -43,6 +43,9 @@ static enum defrag_code read_variable(struct defrag_options *options,
     const char *value = getenv(name);
     if (!value || !*value || options->source[dfg_option_index(option)] >= source)
         return DEFRAG_OK;
+    if (option->traits & DFG_TRAIT_FLAG_ONLY)
+        return dfg_fail(err, DEFRAG_EINVAL, "%s is set, but only the flag --%s may ask for that",
+                        name, option->info.name);
     return dfg_option_store(options, option, value, source, name, err);
 }
 

@@ -3,14 +3,9 @@
 
 #include "util/error.h"
 
-int64_t dfg_rule_free_space(const struct dfg_rule *rule)
+static int64_t free_space_floor(const struct dfg_rule *rule)
 {
     return rule->free_space_above ? rule->free_space_above : DFG_DEFAULT_FREE_SPACE;
-}
-
-int64_t dfg_rule_min_reclaim(const struct dfg_rule *rule)
-{
-    return rule->min_reclaim ? rule->min_reclaim : DFG_DEFAULT_MIN_RECLAIM;
 }
 
 enum defrag_code dfg_rule_check(const struct dfg_rule *rule, enum dfg_spelling spelling,
@@ -41,10 +36,9 @@ enum defrag_code dfg_rule_check(const struct dfg_rule *rule, enum dfg_spelling s
                         rule->min_reclaim < 0 ? reclaim : free_space);
     if (rule->min_reclaim && !rule->quota_usage_above)
         return dfg_fail(err, DEFRAG_EINVAL, "%s needs %s", reclaim, usage);
-    if (rule->min_reclaim > dfg_rule_free_space(rule))
+    if (rule->min_reclaim > free_space_floor(rule))
         return dfg_fail(err, DEFRAG_EINVAL, "%s (%s) may not exceed %s (%s%s)", reclaim,
-                        DFG_SIZE(rule->min_reclaim), free_space,
-                        DFG_SIZE(dfg_rule_free_space(rule)),
+                        DFG_SIZE(rule->min_reclaim), free_space, DFG_SIZE(free_space_floor(rule)),
                         rule->free_space_above ? "" : " by default");
     return DEFRAG_OK;
 }

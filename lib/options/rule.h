@@ -1,4 +1,4 @@
-/* A rule's defaults, and the check that its fields agree. core/rule.h applies the rule. */
+/* The check that a rule's fields agree. core/rule.h applies the rule. */
 #ifndef DFG_OPTIONS_RULE_H
 #define DFG_OPTIONS_RULE_H
 
@@ -11,8 +11,5 @@ enum dfg_spelling { DFG_AS_FLAGS, DFG_AS_FIELDS };
 /* Refuses fields that contradict each other. */
 enum defrag_code dfg_rule_check(const struct dfg_rule *rule, enum dfg_spelling spelling,
                                 struct defrag_error *err);
-/* The thresholds in force: the given value, or else the default. */
-int64_t dfg_rule_free_space(const struct dfg_rule *rule);
-int64_t dfg_rule_min_reclaim(const struct dfg_rule *rule);
 
 #endif

@@ -42,6 +42,13 @@ struct dfg_hook_settings {
     int64_t timeout;
 };
 
+/* What a saved plan showed. It has no flags, and is zeroed for any other run. */
+struct dfg_reviewed {
+    uint64_t cluster_id;
+    const char *members; /* No other is defragmented. NULL is no limit. */
+    bool rescue;
+};
+
 /* What a sweep may do, and at what pace. */
 struct dfg_sweep_settings {
     struct dfg_rule rule;
@@ -58,6 +65,7 @@ struct dfg_sweep_settings {
     double disalarm_threshold;
     const char *delete_events;   /* A namespace, or "*". Only a flag sets it. */
     bool metrics_only_for_quota; /* For the status of a fleet. It has no flag. */
+    struct dfg_reviewed reviewed;
 
     /* These three belong to the runner's own machine, so no manifest or Secret may set them. */
     const char *snapshot, *data_dir;

@@ -122,7 +122,7 @@ const struct dfg_option dfg_option_table[] = {
         "Revisions that a compaction keeps; 0 under NOSPACE", ANY },
       FIELD(COUNT, sweep.keep_revisions), LATE | REPEAT },
     { { "delete-events", 0, "NAMESPACE", NULL, "Safety", "Under NOSPACE, delete its Kubernetes Events; * is all", DEFRAG_PLAN | DEFRAG_RUN },
-      FIELD(TEXT, sweep.delete_events), REPEAT | SINGLE },
+      FIELD(NAMESPACE, sweep.delete_events), REPEAT | SINGLE | DFG_TRAIT_FLAG_ONLY },
     { { "snapshot", 0, "PATH", NULL, "Safety",
         "Save a snapshot here before touching anything", ANY },
       FIELD(TEXT, sweep.snapshot), REPEAT | SINGLE },

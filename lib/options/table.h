@@ -12,6 +12,7 @@ enum dfg_option_type {
     DFG_OPTION_NAMES,
     DFG_OPTION_ENDPOINTS,
     DFG_OPTION_HOST,
+    DFG_OPTION_NAMESPACE, /* Or "*". */
     DFG_OPTION_EXPRESSION,
     DFG_OPTION_SHARE,
     DFG_OPTION_SIZE,
@@ -30,6 +31,7 @@ enum dfg_option_trait {
     DFG_TRAIT_RULE = 8,          /* It is part of the rule. */
     DFG_TRAIT_LATE_DEFAULT = 16, /* Its default is applied where the field is used. */
     DFG_TRAIT_MAY_BE_EMPTY = 32, /* An empty value unsets it. */
+    DFG_TRAIT_FLAG_ONLY = 128,   /* A variable that is left in a shell must not set it. */
     DFG_TRAIT_SINGLE = 64, /* Like those that pick the cluster, it has no meaning for a fleet. */
 };
 

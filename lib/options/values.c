@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #define MAX_JOBS 256
+#define MAX_NAMESPACE 63
 
 static bool is_one_of(const char *text, const char *choices,
                       int (*compare)(const char *, const char *, size_t))
@@ -93,6 +94,10 @@ static const char *check_text(const struct dfg_option *option, const char *text)
         return option->info.argument;
     if (option->type == DFG_OPTION_HOST && !is_host(text))
         return "a host name without a scheme or port";
+    if (option->type == DFG_OPTION_NAMESPACE && strcmp(text, "*") != 0 &&
+        (strlen(text) > MAX_NAMESPACE ||
+         text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-")]))
+        return "one namespace, or * for all";
     if (option->type == DFG_OPTION_NAMES && !text[strspn(text, ", ")])
         return "a member's name or ID";
     return *text ? NULL : "a value";

@@ -1,6 +1,7 @@
 /* Words the advice on a cluster that is near its quota or has nothing due, and suggests runs. */
 #include "report/advice.h"
 
+#include "core/assess.h"
 #include "core/etcd_version.h"
 #include "core/health.h"
 #include "report/obstacles.h"
@@ -186,7 +187,17 @@ void dfg_say_nothing_is_due(struct dfg_advice *advice, const char *lead_in)
     const struct dfg_member *passed_over = dfg_find_passed_over(advice->cluster);
     char rule[256];
 
-    dfg_rule_describe(rule, sizeof(rule), &advice->options->sweep.rule);
+    int64_t largest = 0;
+
+    DFG_EACH_MEMBER (member, advice->cluster) {
+        if (dfg_member_is_spared(member)) {
+            dfg_say(advice, "%snothing to do for now: %s is due, but is left out (%s)", lead_in,
+                    member->name, dfg_reason_phrase(member->record.reason));
+            return;
+        }
+        largest = member->seen.db_size > largest ? member->seen.db_size : largest;
+    }
+    dfg_rule_describe(rule, sizeof(rule), &advice->options->sweep.rule, largest);
     dfg_say(advice, "%snothing to do: no %smember is due (the rule: %s)", lead_in,
             advice->options->sweep.members ? "selected voting "
             : advice->options->sweep.local ? "local "

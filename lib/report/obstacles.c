@@ -106,6 +106,7 @@ static void no_spare_member(const struct scene *scene)
     else
         DEFER(scene, "this cluster has two voting members, so one alone is no quorum while the "
                      "other is frozen");
+    dfg_hint(scene->why, "A run goes on by itself once a file is above 80%% of its quota.");
     suggest_min_available(scene);
 }
 
@@ -196,6 +197,9 @@ static void short_of_disk(const struct scene *scene)
 static void on_hold(const struct scene *scene)
 {
     DEFER(scene, "the cluster is on %s", scene->cluster->lock.holder);
+    if (scene->cluster->lock.lease && scene->cluster->lock.hold_measured)
+        dfg_append(scene->why->message, sizeof(scene->why->message), "; its lease has %s left",
+                   DFG_TIME((scene->cluster->lock.hold_until - scene->cluster->date) * DFG_SECOND));
     suggest(scene, "No runner touches it until then. To end the hold now:", "hold --release");
 }
 
@@ -203,10 +207,15 @@ static void over_max_pause(const struct scene *scene)
 {
     const struct dfg_forecast *forecast = &scene->member->record.forecast;
 
-    DEFER(scene, "%s would be frozen for about %s, going by %s, and --max-pause is %s",
+    DEFER(scene, "%s would be frozen for about %s, going by %s, and --max-pause is %s%s",
           scene->member->name, DFG_TIME(forecast->pause_ms), dfg_basis_words(forecast->basis),
-          DFG_TIME(scene->options->sweep.max_pause));
-    dfg_hint(scene->why, "Raise --max-pause at a quiet time, or shrink the live data first.");
+          DFG_TIME(dfg_pause_limit(scene->cluster, &scene->options->sweep)),
+          scene->options->sweep.max_pause != DFG_UNKNOWN ? ""
+          : scene->cluster->fatal_pause ? " by default, to stay within its liveness probe"
+                                        : " by default, since its node would soon turn Unknown");
+    dfg_hint(scene->why, "Shrink the live data first, or accept that pause at a quiet time:");
+    dfg_suggest(scene->why, scene->options, "run --max-pause=%llds",
+                (long long)(forecast->high_ms / DFG_SECOND + 1));
 }
 
 static void leader_returns(const struct scene *scene)
@@ -229,6 +238,14 @@ static void drains_fail(const struct scene *scene)
           DFG_MAX_DRAINS);
     dfg_hint(scene->why, "Make sure that the hook does not cut this runner off from %s.",
              scene->member->name);
+}
+
+static void events_unknown(const struct scene *scene)
+{
+    dfg_fail(scene->why, DEFRAG_ENOSPACE,
+             "the cluster is read-only (NOSPACE), and without a pass over its pages we cannot tell "
+             "which keys are Events, so nothing was deleted or compacted");
+    suggest(scene, "The warning above says why the pass failed. Mend that, then:", "run");
 }
 
 static void locked_out(const struct scene *scene)
@@ -319,6 +336,7 @@ void dfg_explain_obstacle(struct defrag_error *why, struct dfg_step step,
         [DFG_LEADER_RETURNS] = leader_returns,
         [DFG_DRAINED_OUT_OF_SCOPE] = drained_out_of_scope,
         [DFG_DRAINS_FAIL] = drains_fail,
+        [DFG_EVENTS_UNKNOWN] = events_unknown,
         [DFG_LOCKED_OUT] = locked_out,
         [DFG_CALL_IN_FLIGHT] = call_in_flight,
         [DFG_VOTER_UNHEALTHY] = voter_unhealthy,

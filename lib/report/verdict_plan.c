@@ -25,7 +25,13 @@ static void describe_plan(struct dfg_advice *advice, const struct dfg_dry_run *d
         dfg_say_more(advice, " save a snapshot to %s", advice->options->sweep.snapshot);
         comma = ",";
     }
-    if (dry_run->compact_to) {
+    if (dry_run->progress.events_deleted) {
+        const char *where = advice->options->sweep.delete_events;
+
+        dfg_say_more(advice, "%s delete the Events of %s, compact", comma,
+                     *where == '*' ? "every namespace" : where);
+        comma = ",";
+    } else if (dry_run->compact_to) {
         dfg_say_more(advice, "%s compact to revision %lld", comma, (long long)dry_run->compact_to);
         comma = ",";
     }
@@ -37,13 +43,7 @@ static void describe_plan(struct dfg_advice *advice, const struct dfg_dry_run *d
     }
     if (dry_run->progress.disarmed)
         dfg_say_more(advice, "%s disarm NOSPACE", comma);
-    if (dfg_room_is_uncertain(dry_run, &advice->options->sweep))
-        dfg_hint(advice->why,
-                 "That assumes that there is room afterwards, which we could not tell.");
-    else if (dry_run->assumed_sizes && !dry_run->compact_to)
-        dfg_hint(advice->why,
-                 "More is reclaimable than etcd reports, as its sizes in use are stale.");
-    else if (dry_run->compact_to)
+    if (dry_run->compact_to && !dry_run->cluster.foretold.known)
         dfg_hint(advice->why, "More may be due once the compaction has freed its pages.");
     if (dry_run->progress.touched > 0)
         name_hooks(advice->why, &advice->options->sweep.hooks);
@@ -63,6 +63,8 @@ void dfg_conclude_plan(struct dfg_advice *advice, const struct dfg_dry_run *dry_
         if (dry_run->compact_to)
             dfg_say_more(advice, "; run would still compact to revision %lld",
                          (long long)dry_run->compact_to);
+        else if (dfg_compaction_is_futile(advice->cluster, &advice->options->sweep))
+            dfg_say_more(advice, "; run would keep the history, as a compaction cannot make room");
     } else if (dfg_dry_run_has_work(dry_run)) {
         describe_plan(advice, dry_run);
     } else {

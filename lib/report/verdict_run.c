@@ -1,6 +1,7 @@
 /* The verdict of run. */
 #include "report/verdict.h"
 
+#include "core/assess.h"
 #include "report/nospace.h"
 #include "report/suggest.h"
 
@@ -43,6 +44,9 @@ void dfg_conclude_run(struct dfg_advice *advice, enum dfg_filling filling)
     describe_work(work, sizeof(work), report);
     if (report->reason == DFG_COMPLETE && nospace) {
         dfg_explain_nospace(advice, advice->cluster, filling);
+        if (report->compacted_to == DFG_UNKNOWN &&
+            dfg_compaction_is_futile(advice->cluster, &advice->options->sweep))
+            dfg_say_more(advice, "; the history was kept, as a compaction cannot make room");
     } else if (report->reason == DFG_COMPLETE) {
         warn_of_leftovers(advice);
         if (*work) {

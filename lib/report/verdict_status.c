@@ -73,10 +73,8 @@ static void advise_on_work(struct dfg_advice *advice, const struct dfg_dry_run *
     int64_t reclaimable = 0;
 
     dfg_cluster_reclaimed(&reclaimable, &dry_run->cluster);
-    dfg_say_more(advice, ", with %s%s to reclaim on %s", dry_run->assumed_sizes ? "up to " : "",
-                 DFG_SIZE(reclaimable), dfg_members_words((size_t)dry_run->progress.touched).text);
-    if (dry_run->assumed_sizes)
-        dfg_say_more(advice, " once etcd has counted what the last compaction freed");
+    dfg_say_more(advice, ", with %s to reclaim on %s", DFG_SIZE(reclaimable),
+                 dfg_members_words((size_t)dry_run->progress.touched).text);
     if (pressure.kind != DFG_QUOTA_FINE)
         dfg_say_more(advice, "; %s is at %d%% of its quota", pressure.member->name,
                      pressure.percent);

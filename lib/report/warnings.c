@@ -15,6 +15,9 @@
 /* Three failures, ten seconds apart: Kubernetes' default. */
 #define USUAL_LIVENESS_PROBE (30 * DFG_SECOND)
 
+/* The kubelet cannot report through an API server whose member is frozen. */
+#define NODE_TURNS_UNKNOWN (55 * DFG_SECOND)
+
 #define WARN(advice, ...) dfg_report_warn((advice)->report, (advice)->caller, __VA_ARGS__)
 
 static void warn_of_version(struct dfg_advice *advice, const char *version)
@@ -110,8 +113,26 @@ static void warn_of_disk(struct dfg_advice *advice)
     }
 }
 
+static void warn_of_spared(struct dfg_advice *advice, const struct dfg_member *member)
+{
+    if (member->record.reason == DFG_KILLED_IN_PAUSE)
+        WARN(advice,
+             "%s is left out, as it died in its last pause, most likely killed by a liveness probe "
+             "or for lack of memory; once that is mended, and any member/snap/db.tmp.* removed, "
+             "name it with --member=%s",
+             member->name, member->id_text);
+    if (member->record.reason == DFG_RECENT_HANDOVER)
+        WARN(advice,
+             "the leader, %s, is left for a later run: a handover restarts every lease, and those "
+             "from the last one, such as Kubernetes' Events, must expire first; --member=%s takes "
+             "it now",
+             member->name, member->id_text);
+}
+
 void dfg_warn_of_members(struct dfg_advice *advice, const struct dfg_cluster *cluster)
 {
+    DFG_EACH_MEMBER (member, cluster)
+        warn_of_spared(advice, member);
     warn_of_disk(advice);
     DFG_EACH_MEMBER (member, cluster)
         if (dfg_is_failing_learner(member))
@@ -193,12 +214,25 @@ static void warn_of_pauses(struct dfg_advice *advice)
              DFG_TIME(advice->options->sweep.defrag_timeout));
     if (pause > LEASE_RENEW_DEADLINE)
         WARN(advice, "%s the 10s that Kubernetes controllers have to renew their leases", start);
-    if (pause > USUAL_LIVENESS_PROBE)
-        WARN(advice, "%s a usual liveness probe allows (30s), so it could be restarted", start);
+    if (advice->cluster->fatal_pause) {
+        if (pause > advice->cluster->fatal_pause)
+            WARN(advice, "%s its liveness probe allows (%s), so it could be killed", start,
+                 DFG_TIME(advice->cluster->fatal_pause));
+    } else if (advice->cluster->usual_max_pause) {
+        if (pause > NODE_TURNS_UNKNOWN)
+            WARN(advice,
+                 "%s the 55s after which a kubeadm node turns Unknown; at 130s its liveness "
+                 "probe has etcd killed",
+                 start);
+    } else if (pause > USUAL_LIVENESS_PROBE) {
+        WARN(advice, "%s a usual liveness probe allows (30s), so it could be killed", start);
+    }
 }
 
 void dfg_warn_of_sweep(struct dfg_advice *advice)
 {
+    if (advice->options->sweep.delete_events && !dfg_cluster_nospace(advice->cluster))
+        WARN(advice, "--delete-events deletes nothing, since the cluster is not read-only");
     warn_of_idle_compaction(advice);
     warn_of_pauses(advice);
 }

@@ -13,6 +13,21 @@ static int64_t time_to_compact(const struct dfg_state *state)
                                                          : options->connection.command_timeout;
 }
 
+static int64_t revision_to_compact(const struct dfg_state *state)
+{
+    const struct dfg_progress *progress = &state->progress;
+    int64_t target = dfg_compaction_target(state->cluster, state->settings);
+
+    /* The cluster has been read-only, so nothing but deletions has happened since any snapshot. */
+    if (progress->events_deleted)
+        return state->cluster->revision;
+    /* Writes since the snapshot keep their history, so that each revision is in one or the other.
+     */
+    return progress->snapshot_saved && target > progress->snapshot_revision
+               ? progress->snapshot_revision
+               : target;
+}
+
 enum dfg_verdict dfg_compact(struct dfg_state *state)
 {
     struct dfg_session *session = &state->session;
@@ -22,11 +37,7 @@ enum dfg_verdict dfg_compact(struct dfg_state *state)
 
     /* A second attempt must not discard more than the first was asked to. */
     if (!state->compacting_to)
-        state->compacting_to = dfg_compaction_target(state->cluster, state->settings);
-    /* Writes since the snapshot keep their history, so that every revision is in one or the other.
-     */
-    if (state->progress.snapshot_saved && state->compacting_to > state->progress.snapshot_revision)
-        state->compacting_to = state->progress.snapshot_revision;
+        state->compacting_to = revision_to_compact(state);
     request.revision = state->compacting_to;
     dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "compacting to revision %lld",
              (long long)request.revision);
@@ -45,8 +56,7 @@ enum dfg_verdict dfg_compact(struct dfg_state *state)
         state->report->reason = DFG_COMPACTION_RUNNING;
         return DFG_RETRY;
     }
-    state->progress.compacted = true;
-    state->progress.refreshed = state->progress.sizes_fresh = state->progress.caller_agreed = false;
+    dfg_note_compaction(state->cluster, &state->progress);
     return DFG_NEXT;
 }
 

@@ -29,10 +29,13 @@ static void advise(struct dfg_state *state, const struct dfg_member *member, enu
 
     if (fault == DFG_FAULT_TIMEOUT)
         dfg_hint(why, "A backup that is reading from it keeps it frozen until the backup ends.");
-    if (fault == DFG_FAULT_UNCERTAIN)
+    if (fault == DFG_FAULT_UNCERTAIN) {
         dfg_hint(why,
-                 "If it has crashed, look into its log, and for a full disk: it needed %s free.",
+                 "If it has died, the usual causes are a liveness probe, a memory limit, and a "
+                 "full disk: it needed %s free.",
                  DFG_SIZE(needed));
+        dfg_hint(why, "Later runs then sweep the others, and leave it until --member names it.");
+    }
     if (fault == DFG_FAULT_DISK_FULL) {
         dfg_hint(why,
                  "Its disk is full, and it needs %s free. Remove any db.tmp.* left in member/snap:",
@@ -117,6 +120,7 @@ static void succeed(struct dfg_state *state, struct dfg_member *member, const st
 
     record->outcome = DEFRAG_DEFRAGMENTED;
     record->order = ++state->progress.touched;
+    member->killed = false;
     record->pause_ms = call->ended_at - call->started_at;
     record->finished_at = state->session.world->date(state->session.world);
     state->progress.rest_ms = dfg_rest_after(record->pause_ms, state->cluster, state->settings);
@@ -189,6 +193,11 @@ enum dfg_verdict dfg_defragment(struct dfg_state *state, struct dfg_member *memb
     enum dfg_verdict verdict = safe ? judge(state, member, &call) : DFG_RETRY;
     if (verdict == DFG_NEXT)
         dfg_pages_ask_ahead(session);
+    if (claim && call.fault == DFG_FAULT_UNCERTAIN && !member->seen.defrags.started_at &&
+        dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE)
+        dfg_inflight_note_break(session, member, claim);
+    if (verdict == DFG_NEXT)
+        dfg_killed_clear(session, member);
     if (dfg_may_have_started(call.fault))
         member->seen.health = DEFRAG_FROZEN;
     else if (claim)

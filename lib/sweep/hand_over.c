@@ -3,6 +3,8 @@
 #include "report/suggest.h"
 #include "sweep/steps.h"
 
+#include "etcd/lock.h"
+
 #define CONFIRM_EVERY 2
 #define ASIDE_TIMEOUT DFG_SECOND
 
@@ -71,6 +73,33 @@ static void await_agreement(struct dfg_session *session, const struct dfg_member
     }
 }
 
+static bool can_mark(const struct dfg_state *state)
+{
+    return state->progress.lease && !dfg_cluster_full(state->cluster);
+}
+
+/* Returns false if that took so long that the members must be probed again. */
+static bool survey_leases(struct dfg_state *state, const struct dfg_member *leader)
+{
+    if (can_mark(state) && !state->leases_surveyed) {
+        state->longest_term = dfg_longest_term(&state->session, leader);
+        state->leases_surveyed = true;
+    }
+    return dfg_check_probe_age(state);
+}
+
+/* A new leader gives every lease its full term again. Were the next handover to come sooner than
+ * that each time, Kubernetes' Events would never expire. */
+static void mark_handover(struct dfg_state *state)
+{
+    struct defrag_error why;
+
+    if (can_mark(state) && state->longest_term > 0 &&
+        !dfg_handover_mark(&state->session, state->longest_term, &why))
+        dfg_report_warn(state->report, &state->caller,
+                        "the next run will not know of this handover: %s", why.message);
+}
+
 enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leader,
                                const struct dfg_member *successor)
 {
@@ -78,6 +107,8 @@ enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leade
     Dfg__MoveLeaderRequest request;
     struct dfg_call call;
 
+    if (!survey_leases(state, leader) || dfg_session_cancel_level(session) != DFG_NOT_CANCELLED)
+        return DFG_RETRY;
     state->progress.handovers++;
     leader->record.was_leader = true;
     dfg_emit(&state->caller, DEFRAG_EVENT_STEP, leader->name, "handing the leadership over to %s",
@@ -88,8 +119,10 @@ enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leade
     uint64_t elected = await_new_leader(session, &call, leader);
     bool answered = call.done && call.fault;
     dfg_call_drop(session, &call);
-    if (elected)
+    if (elected) {
         await_agreement(session, leader, elected, dfg_uptime(session) + ASIDE_TIMEOUT);
+        mark_handover(state);
+    }
     if (elected || call.fault == DFG_FAULT_NOT_LEADER ||
         dfg_session_cancel_level(session) == DFG_CANCEL_IMMEDIATE)
         return DFG_NEXT;

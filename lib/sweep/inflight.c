@@ -47,6 +47,18 @@ static enum dfg_verdict meet_key(struct dfg_state *state)
     return DFG_NEXT;
 }
 
+/* The inflight key is the only evidence, so that is kept before the key goes. */
+static bool remember_death(struct dfg_state *state)
+{
+    const struct dfg_cluster *cluster = state->cluster;
+    const struct dfg_member *member = dfg_cluster_find(cluster, cluster->inflight.member);
+
+    if (!member || !dfg_died_in_pause(cluster, member) || !state->settings->lock ||
+        dfg_cluster_full(cluster))
+        return true;
+    return dfg_killed_mark(&state->session, member, state->why);
+}
+
 enum dfg_verdict dfg_clear_inflight(struct dfg_state *state)
 {
     const struct dfg_marker *key = &state->cluster->inflight;
@@ -63,7 +75,8 @@ enum dfg_verdict dfg_clear_inflight(struct dfg_state *state)
         dfg_sleep(&state->session, left < PROBE_EVERY ? left : PROBE_EVERY);
         return DFG_NEXT;
     }
-    if (!dfg_inflight_clear(&state->session, key->mod_revision, state->why))
+    if (!remember_death(state) ||
+        !dfg_inflight_clear(&state->session, key->mod_revision, state->why))
         return DFG_RETRY;
     dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL,
              "the defragmentation left in flight by %s is over", key->holder);

@@ -32,6 +32,8 @@ static const struct {
     [DFG_STEP_LOCK] = { DEFRAG_STEP_LOCK, COMMITS | KEEPS_PAGES },
     [DFG_STEP_PROBE_TWICE] = { DEFRAG_STEP_LOCK, COMMITS },
     [DFG_STEP_ASK_CALLER] = { DEFRAG_STEP_OTHER, COMMITS },
+    [DFG_STEP_SURVEY] = { DEFRAG_STEP_PROBE, PROGRESS },
+    [DFG_STEP_DELETE_EVENTS] = { DEFRAG_STEP_COMPACT, COMMITS | GATED | PROGRESS },
     [DFG_STEP_SNAPSHOT] = { DEFRAG_STEP_SNAPSHOT, COMMITS | GATED | PROGRESS },
     [DFG_STEP_COMPACT] = { DEFRAG_STEP_COMPACT, COMMITS | GATED | PROGRESS },
     [DFG_STEP_REFRESH] = { DEFRAG_STEP_REFRESH, 0 },
@@ -104,6 +106,11 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
         return dfg_probe_twice(state);
     case DFG_STEP_ASK_CALLER:
         return ask_caller(state);
+    case DFG_STEP_SURVEY:
+        state->progress.surveyed = true;
+        return DFG_NEXT;
+    case DFG_STEP_DELETE_EVENTS:
+        return DFG_END;
     case DFG_STEP_SNAPSHOT:
         return dfg_save_snapshot(state);
     case DFG_STEP_COMPACT:
@@ -210,6 +217,11 @@ static bool observe_after(struct dfg_state *state, enum dfg_step_kind kind)
     return steps[kind].traits & KEEPS_PAGES ? dfg_observe_keeping_pages(state) : dfg_observe(state);
 }
 
+static bool is_cancelled(const struct dfg_state *state)
+{
+    return dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED;
+}
+
 static void loop(struct dfg_state *state)
 {
     struct waiting waiting = { .since = DFG_UNKNOWN };
@@ -217,8 +229,7 @@ static void loop(struct dfg_state *state)
     for (;;) {
         struct dfg_step step = dfg_next_step(state->cluster, &state->progress, state->settings);
 
-        if (dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED &&
-            step.kind != DFG_STEP_DONE) {
+        if (is_cancelled(state) && step.kind != DFG_STEP_DONE) {
             state->report->reason = DFG_CANCELLED;
             return;
         }
@@ -226,10 +237,10 @@ static void loop(struct dfg_state *state)
         enum dfg_verdict verdict = take_step(state, step);
         if (verdict == DFG_END)
             return;
-        if (verdict == DFG_RETRY && !wait_a_little(state, &waiting, step.kind != DFG_STEP_WAIT))
+        if (verdict == DFG_RETRY && !is_cancelled(state) &&
+            !wait_a_little(state, &waiting, step.kind != DFG_STEP_WAIT))
             return;
-        if (verdict == DFG_RETRY &&
-            dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED) {
+        if (verdict == DFG_RETRY && is_cancelled(state)) {
             state->report->reason = DFG_CANCELLED;
             return;
         }
@@ -281,6 +292,7 @@ void dfg_run(struct dfg_state *state)
     if (settings->compaction && dfg_cluster_nospace(state->cluster) &&
         dfg_compaction_target(state->cluster, settings) > 1)
         dfg_survey_history(state);
+    state->progress.began_read_only = dfg_cluster_nospace(state->cluster);
     state->progress.calls_hooks =
         dfg_has_before_hook(&settings->hooks) || dfg_has_after_hook(&settings->hooks);
     loop(state);

@@ -20,8 +20,16 @@ static void name_file(char *out, size_t size, const struct dfg_state *state, int
                stamp);
 }
 
-/* A snapshot may take any time, but is given up once nothing has come for --command-timeout. */
-static void await_download(struct dfg_state *state, struct dfg_call *call)
+/* What the stream holds is settled once its first bytes come, so the lock is not in the file. */
+static bool keep_others_out(struct dfg_state *state)
+{
+    return !state->settings->lock || state->progress.lease || dfg_cluster_full(state->cluster) ||
+           dfg_take_lock(state) == DFG_NEXT;
+}
+
+/* A snapshot may take any time, but is given up once nothing has come for --command-timeout.
+ * Returns false if another runner came first, whose pause our stream would prolong. */
+static bool await_download(struct dfg_state *state, struct dfg_call *call)
 {
     struct dfg_session *session = &state->session;
     const struct dfg_download *download = call->download;
@@ -30,9 +38,13 @@ static void await_download(struct dfg_state *state, struct dfg_call *call)
     for (int64_t received = 0;
          !dfg_await_until(session, call, 1, dfg_uptime(session) + DFG_TICK_MS);
          received = download->received) {
-        int64_t now = dfg_uptime(session);
+        int64_t arrived = download->received;
 
-        if (download->received > received) {
+        if (arrived > 0 && !keep_others_out(state))
+            return false;
+
+        int64_t now = dfg_uptime(session);
+        if (arrived > received) {
             moved_at = now;
             session->activity.expected_ms =
                 (int64_t)((double)(now - call->started_at) * (double)download->size /
@@ -43,8 +55,9 @@ static void await_download(struct dfg_state *state, struct dfg_call *call)
         }
         if (dfg_session_cancel_level(session) != DFG_NOT_CANCELLED ||
             now - moved_at > session->command_timeout)
-            return;
+            break;
     }
+    return true;
 }
 
 static enum dfg_verdict fail(struct dfg_state *state, const struct dfg_member *source,
@@ -73,6 +86,11 @@ enum dfg_verdict dfg_save_snapshot(struct dfg_state *state)
     struct dfg_download download = { .target = state->settings->snapshot, .name = name };
     struct dfg_call call = dfg_call_to(session, source->url, DFG_RPC_SNAPSHOT, NULL);
 
+    if (state->progress.lease) {
+        dfg_free_lock(state);
+        state->progress.lease = 0;
+        return DFG_NEXT;
+    }
     name_file(name, sizeof(name), state, source->seen.revision);
     call.download = &download;
     call.max_reply = MAX_BUFFERED;
@@ -82,14 +100,19 @@ enum dfg_verdict dfg_save_snapshot(struct dfg_state *state)
              DFG_SIZE(source->seen.db_size));
     dfg_begin(session, source, 0, "saving a snapshot");
     dfg_call_start(session, &call);
-    await_download(state, &call);
 
+    bool alone = await_download(state, &call);
     bool stalled = !call.done;
     dfg_call_drop(session, &call);
+    if (!alone && stalled) {
+        state->report->reason = DFG_QUEUED;
+        return DFG_RETRY;
+    }
     if (call.fault)
         return fail(state, source, &call, stalled);
     state->progress.snapshot_revision = source->seen.revision;
     state->progress.snapshot_saved = true;
+    state->progress.caller_agreed = false;
     dfg_format(state->report->snapshot, sizeof(state->report->snapshot), "%s", download.path);
     dfg_emit(&state->caller, DEFRAG_EVENT_STEP, source->name, "saved %s in %s", download.path,
              DFG_TIME(call.ended_at - call.started_at));

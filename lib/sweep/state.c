@@ -2,10 +2,14 @@
 #include "sweep/state.h"
 
 #include "etcd/local_disk.h"
+#include "etcd/lock.h"
 #include "etcd/probe.h"
 #include "etcd/probe_metrics.h"
 #include "etcd/sweep_key.h"
 #include "report/warnings.h"
+
+/* Under kubeadm, the node of a frozen member turns Unknown after 55 seconds. */
+#define PRESET_MAX_PAUSE (45 * DFG_SECOND)
 
 enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason)
 {
@@ -65,6 +69,38 @@ static void skip_those_done(struct dfg_state *state)
             member->record.reason = DFG_ALREADY_DONE;
 }
 
+/* An alarm that comes up while we watch, perhaps from our own lock, shows a quota that nothing else
+ * tells. The write that follows a disarm puts that to the test. */
+static void learn_quota_from_alarm(struct dfg_state *state)
+{
+    struct dfg_cluster *cluster = state->cluster;
+    const struct dfg_member *alarmed =
+        dfg_cluster_nospace(cluster) ? dfg_cluster_find(cluster, cluster->alarms[0].member) : NULL;
+
+    state->saw_writable |= dfg_cluster_answered(cluster) && !dfg_cluster_nospace(cluster);
+    if (!state->saw_writable || !alarmed || !alarmed->seen.answered)
+        return;
+
+    int64_t size = alarmed->record.order ? alarmed->record.size_before : alarmed->seen.db_size;
+    DFG_EACH_MEMBER (member, cluster) {
+        if (!member->seen.answered || member->quota != DFG_UNKNOWN)
+            continue;
+        member->quota = size;
+        dfg_report_warn(state->report, &state->caller,
+                        "NOSPACE was raised just now for %s, so its size (%s) stands in for the "
+                        "quota that no member tells",
+                        alarmed->name, DFG_SIZE(size));
+    }
+}
+
+/* Under a preset the node's kubelet and API server depend on the member, whatever probes it. */
+static void note_platform(struct dfg_cluster *cluster, const struct dfg_connection *connection)
+{
+    cluster->fatal_pause = connection->fatal_pause_ms;
+    cluster->usual_max_pause =
+        connection->distribution ? PRESET_MAX_PAUSE : connection->fatal_pause_ms / 5 * 4;
+}
+
 static bool probe_and_assess(struct dfg_state *state)
 {
     state->caller.step = DEFRAG_STEP_PROBE;
@@ -81,7 +117,10 @@ static bool probe_and_assess(struct dfg_state *state)
     }
     if (!state->asked_for_last_sweep)
         state->asked_for_last_sweep = dfg_sweep_key_read(&state->session);
+    dfg_hold_measure(&state->session);
     check_lock_is_ours(state);
+    learn_quota_from_alarm(state);
+    note_platform(state->cluster, state->session.connection);
     skip_those_done(state);
     dfg_local_disk_read(&state->session, state->options->connection.host_root);
     dfg_assess(state->cluster, &state->progress, state->settings);

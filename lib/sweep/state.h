@@ -39,6 +39,9 @@ struct dfg_state {
     int64_t inflight_met_at;
     struct dfg_history history; /* Its floor is 0 until dfg_find_history() has found it. */
     bool asked_for_last_sweep;
+    bool saw_writable;    /* Some probe has shown no NOSPACE alarm. */
+    bool leases_surveyed; /* And longest_term is that of other clients' leases, in seconds. */
+    int64_t longest_term;
     struct dfg_drain drain;
     unsigned witness; /* Picks the member that we ask for the leader during a pause. */
 };

@@ -89,7 +89,8 @@ static void advise(struct dfg_state *state, const struct dfg_scan *all_keys,
 
     struct dfg_sweep_settings suggested = as_suggested(*state->settings, unreached);
     enum dfg_filling filling = find_filling(state, all_keys);
-    dfg_dry_run(&dry_run, cluster, &suggested, filling, state->report->live_bytes);
+    dfg_dry_run(&dry_run, cluster, &suggested);
+    dry_run.filling = filling;
     dfg_warn_of_members(&state->advice, dfg_cluster_to_warn_of(cluster, &dry_run));
     dfg_conclude_status(&state->advice, &dry_run);
 }

@@ -1,9 +1,11 @@
 """Words and checks that the tests share."""
 
 import contextlib
+import json
 import re
 import shlex
 import threading
+import time
 
 from harness import MIB, compact, fill_until_nospace, refresh_sizes, wait_for
 
@@ -91,3 +93,22 @@ def frozen_by_somebody_else(member):
 
 def wait_until_finished(member):
     wait_for(lambda: member.defragmentations()[-1].succeeded, f"{member} to finish")
+
+
+def stamp(seconds):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def in_use(member):
+    return int(member.client.status()["dbSizeInUse"])
+
+
+def record(cluster, age=0, share=1.0, pause=400, **changes):
+    """The value of a sweep `age` seconds ago, when each member had this share of today's data."""
+    then = stamp(time.time() - age)
+    members = [{"id": member.hex_id, "finishedAt": then, "pauseMilliseconds": pause,
+                **dict.fromkeys(("inUseBefore", "inUseAfter"), int(in_use(member) * share))}
+               for member in cluster]
+    cluster_id = int(cluster.client.status()["header"]["cluster_id"])
+    return json.dumps({"version": 1, "clusterID": f"{cluster_id:x}", "finishedAt": then,
+                       "runner": {"host": "node-7"}, "members": members, **changes})

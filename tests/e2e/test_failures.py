@@ -52,7 +52,8 @@ def test_a_lost_reply_does_not_bring_a_second_call(relayed, defrag):
     assert relayed.defragmented() == ["m2"]
 
 
-def test_a_member_that_dies_in_its_pause_fails_the_run(cluster, defrag, pause_on):
+@pytest.mark.smoke
+def test_a_member_that_dies_in_its_pause_is_left_alone_until_it_is_named(cluster, defrag, pause_on):
     run, _ = pause_on(cluster[1], "--min-available=1", *cluster.flags)
     cluster[1].kill()
     run.wait(expect=1)
@@ -61,9 +62,13 @@ def test_a_member_that_dies_in_its_pause_fails_the_run(cluster, defrag, pause_on
     assert "dbSizeAfter" not in run.members["m2"]
 
     cluster[1].start()
-    defrag("run", "--free-space-above=2Mi", *cluster.flags)
-    assert all(member.db_size() < 3 * MIB for member in cluster)
-    assert leftovers(cluster) == []
+    for _ in range(2):  # The second run has only our key to go by.
+        later = defrag("run", "--free-space-above=2Mi", "-ojson", *cluster.flags)
+        assert later.members["m2"]["reason"] == "KilledInPause" and later.says("liveness probe")
+    assert [member.db_size() < 3 * MIB for member in cluster] == [True, False, True]
+
+    defrag("run", "--free-space-above=2Mi", f"--member={cluster[1].hex_id}", *cluster.flags)
+    assert cluster[1].db_size() < 3 * MIB and leftovers(cluster) == []
 
 
 def give_a_small_disk(member):

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from e2e.common import (IN_ORDER, LOCK, PATIENTLY, STRANGER, SWEEP, assert_writable, commands,
-                        fill_with_free_pages, leftovers, take_lock, untouched)
+                        fill_with_free_pages, leftovers, stamp, take_lock, untouched)
 from harness import wait_for
 
 HOLD = ("hold", "--for=1h", "--reason=upgrade to 3.8")
@@ -57,20 +57,27 @@ def test_a_hold_outlives_elections_and_a_member_that_is_down(cluster, defrag):
     assert defrag(*SWEEP, *cluster.flags, expect=3).reason == "Held"
 
 
-def test_a_hold_ends_on_time_although_elections_renew_its_lease(cluster, defrag):
-    held = defrag("hold", "--for=4s", "-ojson", *cluster.flags)
-    lease = cluster.client.entry(LOCK)["lease"]
-
-    def past_its_end():
-        cluster.client.call("lease/keepalive", ID=lease)
-        return time.time() > end_of(held)
-
-    cluster.move_leader(cluster[1])
-    wait_for(past_its_end, "the hold's end")
-    cluster.client.put(LOCK, cluster.client.get(LOCK), lease=cluster.client.grant(600))
+def test_a_hold_ends_with_its_lease(cluster, defrag):
+    defrag("hold", "--for=2s", *cluster.flags)
+    wait_for(lambda: cluster.client.entry(LOCK) is None, "the hold's end")
     assert "holdUntil" not in defrag("status", "-ojson", *cluster.flags).json
     defrag(*SWEEP, "--wait=0", *cluster.flags)
-    assert len(cluster.defragmented()) == 3 and cluster.client.entry(LOCK) is None
+    assert cluster.defragmented() == IN_ORDER
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("hours_off", [-3, 3])
+def test_no_clock_ends_a_hold_early(cluster, defrag, hours_off):
+    """The holder's clock is that far from the runner's."""
+    text = f"hold until {stamp(time.time() + (2 + hours_off) * 3600)} by {STRANGER}"
+    cluster.client.put(LOCK, text, lease=cluster.client.grant(7200))
+    with untouched(cluster):
+        assert defrag(*SWEEP, *cluster.flags, expect=3).reason == "Held"
+        status = defrag("status", "-ojson", *cluster.flags, expect=None)
+    assert end_of(status) == pytest.approx(time.time() + 7200, abs=120)
+    defrag("hold", "--for=3h", *cluster.flags)
+    lease = cluster.client.entry(LOCK)["lease"]
+    assert int(cluster.client.call("lease/timetolive", ID=lease)["TTL"]) > 10000
 
 
 def test_a_hold_waits_for_a_sweep_in_progress(cluster, defrag, pause_on):

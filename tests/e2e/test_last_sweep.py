@@ -8,15 +8,11 @@ from datetime import datetime
 import pytest
 
 from e2e.common import (LAST_SWEEP, PATIENTLY, QUOTA, SWEEP, expire_lock, fill_with_free_pages,
-                        leftovers, take_lock, untouched)
+                        leftovers, record, take_lock, untouched)
 from harness import MIB, fill
 from harness.client import encode
 
 DAY = 86400
-
-
-def stamp(seconds):
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def seconds_of(text):
@@ -30,21 +26,6 @@ def stored(cluster):
 def entries(cluster):
     names = {member.hex_id: member.name for member in cluster}
     return {names[entry["id"]]: entry for entry in stored(cluster)["members"]}
-
-
-def in_use(member):
-    return int(member.client.status()["dbSizeInUse"])
-
-
-def record(cluster, age=0, share=1.0, pause=400, **changes):
-    """The value of a sweep `age` seconds ago, when each member had this share of today's data."""
-    then = stamp(time.time() - age)
-    members = [{"id": member.hex_id, "finishedAt": then, "pauseMilliseconds": pause,
-                **dict.fromkeys(("inUseBefore", "inUseAfter"), int(in_use(member) * share))}
-               for member in cluster]
-    cluster_id = int(cluster.client.status()["header"]["cluster_id"])
-    return json.dumps({"version": 1, "clusterID": f"{cluster_id:x}", "finishedAt": then,
-                       "runner": {"host": "node-7"}, "members": members, **changes})
 
 
 def forecasts(cluster, defrag):
@@ -109,6 +90,14 @@ def test_max_pause_goes_by_it_before_the_first_member(small, defrag):
     small.client.put(LAST_SWEEP, record(small, pause=3000))
     with untouched(small):
         assert defrag(*SWEEP, "--max-pause=2s", *small.flags, expect=3).reason == "PauseTooLong"
+
+
+def test_one_stall_or_an_old_sweep_defers_nobody(small, defrag):
+    stalled = json.loads(record(small, pause=7000))
+    del stalled["members"][1:]
+    for value in (json.dumps(stalled), record(small, pause=7000, age=400 * DAY)):
+        small.client.put(LAST_SWEEP, value)
+        assert defrag(*SWEEP, "--max-pause=5s", *small.flags).json["status"]["defragmented"] == 3
 
 
 def test_status_says_when_the_quota_would_be_reached(small, defrag):

@@ -31,6 +31,32 @@ def test_a_short_lease_survives_the_old_leaders_pause(cluster, pause_on):
     assert cluster.defragmented() == IN_ORDER and frozen_leaders(cluster) == []
 
 
+@pytest.mark.smoke
+def test_leases_expire_however_often_runs_come(cluster, defrag):
+    """Each handover gives every lease its full term again."""
+    cluster.client.put("/event", "", lease=cluster.client.grant(8))
+    defrag(*SWEEP, *cluster.flags)
+    reasons = set()
+
+    def expired_during_sweeps():
+        reasons.update(each["reason"] for each in defrag(*SWEEP, *cluster.flags).members.values())
+        return cluster.client.get("/event") is None
+
+    wait_for(expired_during_sweeps, "the lease to expire")
+    assert "RecentHandover" in reasons and frozen_leaders(cluster) == []
+    wait_for(lambda: not cluster.client.leases(), "our own lease to expire")
+    assert set(outcomes(defrag(*SWEEP, *cluster.flags)).values()) == {"Defragmented"}
+
+
+def test_a_leader_that_is_named_does_not_wait_for_leases(cluster, defrag):
+    cluster.client.grant(3600)
+    defrag(*SWEEP, *cluster.flags)
+    leader = cluster.leader()
+    assert defrag("plan", "--all", *cluster.flags).says(f"--member={leader.hex_id}")
+    named = defrag(*SWEEP, f"--member={leader.hex_id}", *cluster.flags)
+    assert outcomes(named)[leader.name] == "Defragmented"
+
+
 @pytest.mark.parametrize("done", ["m2", "m3"])
 def test_hands_over_to_a_member_that_is_done(cluster, defrag, done):
     defrag(*SWEEP, "--member=m1", f"--member={done}", *cluster.flags)

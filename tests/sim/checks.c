@@ -35,8 +35,8 @@ static void check_gate(const struct runner *runner, const struct node *target)
     if (model->changed_at != NEVER && !is_old_news(model->changed_at))
         return;
     if (needed == DFG_UNKNOWN)
-        expect(others == count_voters() - 1 && others > count_voters() / 2,
-               "all the others are healthy, and a quorum");
+        expect(others == count_voters() - 1 && (others > count_voters() / 2 || sim.began_urgent),
+               "all the others are healthy, and a quorum unless the quota is near");
     else
         expect(others >= needed, "--min-available others are healthy");
 }
@@ -72,6 +72,23 @@ static void check_order(const struct runner *runner, const struct node *target)
            "a membership change ends the sweep");
 }
 
+static bool is_routine(const struct runner *runner)
+{
+    return !runner->options.sweep.members && !sim.began_urgent;
+}
+
+/* Only the metrics show for certain that it has restarted. */
+void check_inflight_cleared(const struct runner *runner)
+{
+    EACH_NODE (node)
+        if (node->died_in_pause && strtoull(model->inflight.value, NULL, 16) == node->id &&
+            model->inflight.writer != runner && model->metrics == PROMPT_METRICS &&
+            runner == LAST_RUNNER && !strstr(model->inflight.value, "@0;"))
+            expect(model->killed[node - model->nodes].revision || !is_routine(runner) ||
+                       node->size <= model->live + model->history,
+                   "a death in a pause is remembered");
+}
+
 static void check_defragment(struct request *request)
 {
     struct runner *runner = request->runner;
@@ -82,6 +99,8 @@ static void check_defragment(struct request *request)
     check_work_of_others(runner, target);
     check_order(runner, target);
     check_disk(runner, target);
+    expect(!is_routine(runner) || !model->killed[target - model->nodes].revision,
+           "a member that died in its pause is left alone");
     expect(!runner->must_stop, "a failed or uncertain defragmentation ends the sweep");
     expect(dfg_cancel_level_of(&runner->cancel) == DFG_NOT_CANCELLED,
            "no member starts after a signal");
@@ -103,10 +122,15 @@ static void check_defragment(struct request *request)
 
 static void check_handover(const struct request *request)
 {
-    const struct runner *runner = request->runner;
+    struct runner *runner = request->runner;
 
+    expect(!is_routine(runner) || !model->handover.revision || runner->handed_over ||
+               is_frozen(request->node) || runner->sent[request->node - model->nodes],
+           "leases expire between two routine handovers");
+    runner->handed_over = true;
     EACH_NODE (node)
         expect(!sim.calm || is_full() || node->learner || node == request->node ||
+                   model->killed[node - model->nodes].revision ||
                    runner->sent[node - model->nodes] ||
                    node->size - node->in_use <= DFG_DEFAULT_FREE_SPACE,
                "followers go first");
@@ -116,7 +140,7 @@ void check_sending(struct request *request)
 {
     enum dfg_rpc rpc = request->rpc;
     bool reads = rpc == DFG_RPC_STATUS || rpc == DFG_RPC_MEMBER_LIST || rpc == DFG_RPC_RANGE ||
-                 rpc == DFG_RPC_METRICS;
+                 rpc == DFG_RPC_METRICS || rpc == DFG_RPC_LEASE_TIME;
     bool on_keys = rpc == DFG_RPC_TXN || rpc == DFG_RPC_LEASE_GRANT || rpc == DFG_RPC_LEASE_REVOKE;
     enum defrag_command command = request->runner->report->command;
 
@@ -157,6 +181,7 @@ void check_reply(const struct request *request)
     note_hold_in_reply(request);
     if (request->rpc == DFG_RPC_SNAPSHOT && !call->fault)
         request->runner->snapshot_revision = request->revision;
+    request->runner->snapshot_failed |= request->rpc == DFG_RPC_SNAPSHOT && call->fault;
     if (request->rpc != DFG_RPC_DEFRAGMENT)
         return;
     request->runner->answered_at = sim.now;

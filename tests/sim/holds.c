@@ -3,53 +3,47 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 static struct model *const model = &sim.model;
 
-/* When the hold in a lock key's value ends. 0 if the value is no hold. */
-static int64_t end_of(const char *value)
+static bool is_hold(const void *value, size_t size)
 {
-    struct tm parts = { 0 };
-
-    return strptime(value, "hold until %Y-%m-%dT%H:%M:%SZ", &parts) ? timegm(&parts) * DFG_SECOND
-                                                                    : 0;
+    return size > 4 && memcmp(value, "hold", 4) == 0;
 }
 
-/* The cluster may have filled up since, and elections may have made the lease outlast the hold. */
+/* The cluster may have filled up since, and its holder's clock may have been hours off. */
 void plant_hold(void)
 {
     int64_t seconds = between(1, 30);
 
-    model->leases[0].id = 1;
-    model->leases[0].ttl = (seconds + (one_in(2) ? 1 : 3600)) * DFG_SECOND;
-    model->leases[0].expires = sim.now + model->leases[0].ttl;
-    model->lock = (struct key){ .revision = ++model->revision, .lease = model->leases[0].id };
+    model->leases[HOLD_LEASE].id = 1;
+    model->leases[HOLD_LEASE].ttl = (seconds + 1) * DFG_SECOND;
+    model->leases[HOLD_LEASE].expires = sim.now + model->leases[HOLD_LEASE].ttl;
+    model->lock = (struct key){ .revision = ++model->revision, .lease = 1 };
     snprintf(model->lock.value, sizeof(model->lock.value), "hold until %s by somebody",
-             dfg_date_words(seconds).text);
+             dfg_date_words(EPOCH + seconds + between(-1, 1) * 3 * 3600).text);
     note_hold_written();
+}
+
+static void note_lease_of_hold(int64_t *until, int64_t lease)
+{
+    int slot = find_lease(lease);
+
+    if (slot >= 0 && model->leases[slot].expires > *until)
+        *until = model->leases[slot].expires;
 }
 
 void note_hold_written(void)
 {
-    int64_t end = end_of(model->lock.value);
-
-    if (end > model->held_until)
-        model->held_until = end;
+    if (is_hold(model->lock.value, strlen(model->lock.value)))
+        note_lease_of_hold(&model->held_until, model->lock.lease);
 }
 
 static void note_hold_read(struct runner *runner, const Dfg__Range *range)
 {
-    char value[sizeof(model->lock.value)];
-
-    for (size_t i = 0; i < range->n_kvs; i++) {
-        const ProtobufCBinaryData *text = &range->kvs[i]->value;
-
-        snprintf(value, sizeof(value), "%.*s", (int)text->len,
-                 text->len ? (const char *)text->data : "");
-        if (end_of(value) > runner->read_hold_until)
-            runner->read_hold_until = end_of(value);
-    }
+    for (size_t i = 0; i < range->n_kvs; i++)
+        if (is_hold(range->kvs[i]->value.data, range->kvs[i]->value.len))
+            note_lease_of_hold(&runner->read_hold_until, range->kvs[i]->lease);
 }
 
 void note_hold_in_reply(const struct request *request)
@@ -69,6 +63,7 @@ void check_hold_on_sending(const struct request *request)
 
 void check_hold_in_result(const struct runner *runner)
 {
+    note_hold_written(); /* An election may have prolonged it. */
     if (runner->report->command == DEFRAG_HOLD && runner->report->result.code == DEFRAG_OK)
         expect(model->held_until + DFG_SECOND >= runner->started_at + runner->options.hold.length,
                "a hold that succeeds lasts as long as was asked");

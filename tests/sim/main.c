@@ -70,7 +70,8 @@ int main(int argc, char **argv)
         }
         defragmentations += sim.defragmentations;
     }
-    printf("simulation: %" PRIu64 " seeds and %ld defragmentations kept every rule\n", seeds,
-           defragmentations);
+    printf("simulation: %" PRIu64 " seeds from %" PRIu64
+           " and %ld defragmentations kept every rule\n",
+           seeds, first, defragmentations);
     return 0;
 }

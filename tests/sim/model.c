@@ -87,18 +87,32 @@ void commit(void)
             node->in_use = model->live + model->history;
 }
 
+int find_lease(int64_t id)
+{
+    for (int i = 0; i < MAX_LEASES; i++)
+        if (model->leases[i].id == id)
+            return i;
+    return -1;
+}
+
 void end_lease(int slot)
 {
-    if (model->lock.revision && model->lock.lease == model->leases[slot].id) {
-        trace("the lock goes with its lease");
-        model->lock = (struct key){ 0 };
-        model->revision++;
+    struct key *leased[] = { &model->lock, &model->handover };
+
+    for (int i = 0; i < 2; i++) {
+        if (leased[i]->revision && leased[i]->lease == model->leases[slot].id) {
+            trace("the %s key goes with its lease", i ? "handover" : "lock");
+            *leased[i] = (struct key){ 0 };
+            model->revision++;
+        }
     }
     model->leases[slot].id = 0;
 }
 
 static void thaw(struct node *node)
 {
+    if (node->freezer)
+        node->died_in_pause = is_down(node);
     if (!is_down(node) && !node->disk_full)
         node->size = node->in_use = model->live + model->history;
     node->frozen_since = NEVER;

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 STEP = "lib/core/step.c"
+ASSESS = "lib/core/assess.c"
 CHECKS = "lib/core/checks.c"
 HEALTH = "lib/core/health.c"
 DEFRAGMENT = "lib/sweep/defragment.c"
@@ -60,20 +61,28 @@ MUTATIONS = [
     ("hooks, the report", DRAIN, "drain->failed_for = member;", ""),
     ("hooks, the key", DRAIN, "if (!has_both_hooks", "if (1 || !has_both_hooks"),
     ("hooks, the next run", STEP, "authorise, restore_member,", "authorise,"),
-    ("snapshot, before a compaction", STEP, "step = save_snapshot(now);", ";"),
-    ("snapshot, before a member", STEP, "save_snapshot, hand_over,", "hand_over,"),
-    ("snapshot, before the handover", STEP, "save_snapshot, hand_over,",
-     "hand_over, save_snapshot,"),
+    ("snapshot, before a compaction", STEP, "check_foretold_member, save_snapshot,",
+     "check_foretold_member,"),
+    ("snapshot, before a member", STEP, "rest, save_snapshot,", "rest,"),
+    ("snapshot, before the handover", STEP, "save_snapshot, exclude_others, hand_over,",
+     "exclude_others, hand_over, save_snapshot,"),
+    ("snapshot, without our lock", SNAPSHOT, "if (state->progress.lease) {", "if (0) {"),
     ("snapshot, a failure", SNAPSHOT, "if (call.fault)", "if (0)"),
-    ("snapshot, nothing to do", STEP, "restore_member, compact,",
-     "restore_member, save_snapshot, compact,"),
-    ("snapshot, later history", "lib/sweep/compact.c", "if (state->progress.snapshot_saved &&",
-     "if (0 &&"),
-    ("disk, too full", STEP, "dfg_check_disk,", ""),
+    ("snapshot, nothing to do", STEP, "survey, compact,", "survey, save_snapshot, compact,"),
+    ("snapshot, later history", "lib/sweep/compact.c", "return progress->snapshot_saved &&",
+     "return 0 &&"),
+    ("disk, too full", STEP, "dfg_check_disk, dfg_check_max_pause, rest,", "rest,"),
     ("disk, unknown", STEP, "dfg_check_data_dir,", ""),
     ("disk, another cluster's", "lib/core/disk.c", "cluster->disk.cluster == cluster->id", "1"),
-    ("hold, in force", LOCK, "if (lock->hold_until <= now)", "if (1)"),
-    ("hold, over", LOCK, "if (lock->hold_until <= now)", "if (0)"),
+    ("hold, whatever the clock says", LOCK, "lock->hold_measured = !lock->lease;",
+     "if (timegm(&parts) <= now) lock->present = lock->hold_until = 0;"),
+    ("hold, as long as was asked", LOCK, "hold->hold_until = end;", ";"),
+    ("a death, remembered", INFLIGHT, "!remember_death(state) ||", ""),
+    ("a death, heeded", ASSESS, "if (member->killed)", "if (0)"),
+    ("leases, between handovers", ASSESS, "cluster->handover.present &&", "0 &&"),
+    ("a handover, waiting after a signal", "lib/sweep/hand_over.c",
+     "dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE) dfg_wait_once(session, next);",
+     "!dfg_await_until(session, transfer, 1, next)); dfg_sleep(session, 1);"),
     ("events, their step", "lib/sweep/loop.c", "{ DEFRAG_STEP_HAND_OVER,",
      "{ DEFRAG_STEP_COMPACT,"),
     ("stale sizes", STEP, "dfg_sizes_in_doubt(cluster, settings)", "0"),

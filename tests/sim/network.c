@@ -80,6 +80,7 @@ static void start(struct dfg_world *world, struct dfg_call *call)
     if (sim.delays_defragment && call->rpc == DFG_RPC_DEFRAGMENT && runner == sim.runners)
         request->due += call->timeout_ms + between(0, 25 * DFG_SECOND);
     check_sending(request);
+    spoil_handover(request);
 }
 
 static void abandon(struct dfg_world *world, struct dfg_call *call)
@@ -107,7 +108,7 @@ static int64_t now(struct dfg_world *world)
 
 static int64_t date(struct dfg_world *world)
 {
-    return now(world) / 1000;
+    return EPOCH + now(world) / 1000 + ((struct runner *)world)->clock_error;
 }
 
 static uint64_t draw(struct dfg_world *world)
@@ -139,6 +140,7 @@ void runner_start(struct runner *runner, enum defrag_command command, int64_t at
 
     runner->world = (struct dfg_world){ start, abandon, yield, now, date, draw, read_disk, NULL };
     runner->name = (char)('A' + (runner - sim.runners));
+    runner->clock_error = one_in(4) ? between(-3 * 3600, 3 * 3600) : 0;
     runner->options.caller.cancel = &runner->cancel;
     if (sim.hooks)
         add_hooks(runner);

@@ -44,6 +44,11 @@ static void build_cluster(enum ailment ailment)
             model->nodes[i].size = model->nodes[i].in_use = model->live / 2;
         }
     }
+    if (one_in(3)) {
+        model->leases[EVENTS_LEASE].id = 2;
+        model->leases[EVENTS_LEASE].ttl = 600 * DFG_SECOND;
+    }
+    sim.began_urgent = ailment >= AT_QUOTA;
     elect(&model->nodes[between(0, voters - 1)]);
     trace("%d voters and %d learners of %s, ailment %d", voters, model->count - voters,
           model->version, ailment);
@@ -243,6 +248,24 @@ static void plan_unseen_return(void)
     sim.faults[2] = (struct fault){ FOREIGN_DEFRAG, at + 1100, 90000, victim };
 }
 
+/* The leader crashes as it is asked to hand over, and a signal comes while the runner waits. */
+void spoil_handover(const struct request *sent)
+{
+    if (!sim.spoils_handover || sent->rpc != DFG_RPC_MOVE_LEADER)
+        return;
+    sim.spoils_handover = false;
+    sim.faults[0] = (struct fault){ CRASH, sim.now + 1, 90000, (int)(sent->node - model->nodes) };
+    sim.faults[1] = (struct fault){ INTERRUPT, sim.now + between(1, 3), 0, 1 };
+}
+
+/* The first runner hands over, and the second finds the new leader due. */
+static void plan_second_handover(void)
+{
+    sim.runners[1].options = sim.runners[0].options;
+    sim.runners[1].options.sweep.rule.all = true;
+    runner_start(&sim.runners[1], DEFRAG_RUN, sim.now + 300 * DFG_SECOND);
+}
+
 static void plan_bad_luck(void)
 {
     if (one_in(20))
@@ -255,6 +278,10 @@ static void plan_bad_luck(void)
         plan_hidden_pause();
     else if (one_in(100))
         plan_unseen_return();
+    else if (one_in(50))
+        sim.spoils_handover = true;
+    else if (one_in(50))
+        plan_second_handover();
     else
         plan_faults();
 }
@@ -265,6 +292,7 @@ static void heal(void)
     memset(sim.faults, 0, sizeof(sim.faults));
     sim.lose_one_in = 0;
     sim.delays_defragment = sim.rewrites_inflight = sim.hides_a_pause = false;
+    sim.spoils_handover = false;
     model->corrupt_since = model->changed_at = NEVER;
     EACH_NODE (node) {
         node->down_until = node->lagging_until = node->frozen_until = 0;
@@ -272,11 +300,16 @@ static void heal(void)
         node->snapshot = node->compaction = node->copying = (struct spell){ 0 };
         node->slowness = 0;
     }
-    if (sim.now < model->held_until)
-        sim.now = model->held_until;
     model_advance();
     if (!model->leader)
         elect(model->nodes);
+    for (int i = 0; i < MAX_LEASES; i++)
+        if (model->leases[i].id && model->leases[i].id != model->lock.lease)
+            end_lease(i);
+    if (model->lock.revision && strncmp(model->lock.value, "hold", 4) == 0) {
+        sim.now = model->leases[find_lease(model->lock.lease)].expires;
+        model_advance();
+    }
     trace("all is well again");
 }
 
@@ -304,7 +337,8 @@ static void finish_the_job(enum ailment ailment)
     expect(!model->lock.revision || model->lock.writer != last, "the lock is freed");
     expect(!model->inflight.revision || model->lock.revision, "no inflight key is left");
     EACH_NODE (node)
-        expect(node->learner || node->size - model->live <= DFG_DEFAULT_FREE_SPACE,
+        expect(node->learner || node->size - model->live <= DFG_DEFAULT_FREE_SPACE ||
+                   node->died_in_pause || model->killed[node - model->nodes].revision,
                "a healthy cluster is finished");
 }
 

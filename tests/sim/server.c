@@ -125,13 +125,31 @@ static bool is_sweep_key(ProtobufCBinaryData name)
     return name.len == strlen(DFG_SWEEP_KEY) && memcmp(name.data, DFG_SWEEP_KEY, name.len) == 0;
 }
 
+enum { FIXED_KEYS = 4, RUNNER_KEYS = FIXED_KEYS + MAX_NODES, KEY_NAME_SIZE = 64 };
+
+static struct key *runner_key(char name[KEY_NAME_SIZE], int index)
+{
+    static const char *const names[] = { DFG_INFLIGHT_KEY, DFG_HANDOVER_KEY, DFG_DRAINED_KEY,
+                                         DFG_LOCK_KEY };
+    struct key *const keys[] = { &model->inflight, &model->handover, &model->drained,
+                                 &model->lock };
+
+    if (index < FIXED_KEYS) {
+        strcpy(name, names[index]);
+        return keys[index];
+    }
+    if (index - FIXED_KEYS < model->count)
+        snprintf(name, KEY_NAME_SIZE, DFG_KILLED_KEYS "%" PRIx64,
+                 model->nodes[index - FIXED_KEYS].id);
+    return &model->killed[index - FIXED_KEYS];
+}
+
 /* The model has no keys but ours, and cannot say what else fills it. */
 static void read_keys(struct request *request)
 {
-    const struct key *keys[] = { &model->inflight, &model->drained, &model->lock };
-    const char *names[] = { DFG_INFLIGHT_KEY, DFG_DRAINED_KEY, DFG_LOCK_KEY };
-    Dfg__KeyValue pairs[3];
-    Dfg__KeyValue *listed[3];
+    char names[RUNNER_KEYS][KEY_NAME_SIZE];
+    Dfg__KeyValue pairs[RUNNER_KEYS];
+    Dfg__KeyValue *listed[RUNNER_KEYS];
     Dfg__Range range = DFG__RANGE__INIT;
 
     if (((const Dfg__RangeRequest *)request->message)->serializable) {
@@ -140,25 +158,45 @@ static void read_keys(struct request *request)
     }
     if (sim.rewrites_inflight)
         model->inflight = (struct key){ .revision = ++model->revision };
-    for (int i = 0; i < 3; i++) {
-        if (!keys[i]->revision)
+    for (int i = 0; i < FIXED_KEYS + model->count; i++) {
+        const struct key *key = runner_key(names[i], i);
+
+        if (!key->revision)
             continue;
         dfg__key_value__init(listed[range.n_kvs++] = &pairs[i]);
         pairs[i].key = (ProtobufCBinaryData){ strlen(names[i]), (uint8_t *)names[i] };
-        pairs[i].value = (ProtobufCBinaryData){ strlen(keys[i]->value), (uint8_t *)keys[i]->value };
-        pairs[i].lease = keys[i]->lease;
-        pairs[i].mod_revision = keys[i]->revision;
+        pairs[i].value = (ProtobufCBinaryData){ strlen(key->value), (uint8_t *)key->value };
+        pairs[i].lease = key->lease;
+        pairs[i].mod_revision = key->revision;
     }
     range.kvs = listed;
     REPLY(request, range);
 }
 
-static int find_lease(int64_t id)
+static void list_leases(struct request *request)
 {
-    for (int i = 0; i < MAX_LEASES; i++)
-        if (model->leases[i].id == id)
-            return i;
-    return -1;
+    Dfg__LeaseRequest leases[MAX_LEASES];
+    Dfg__LeaseRequest *listed[MAX_LEASES];
+    Dfg__LeaseList list = DFG__LEASE_LIST__INIT;
+
+    for (int i = 0; i < MAX_LEASES; i++) {
+        if (model->leases[i].id) {
+            dfg__lease_request__init(listed[list.n_leases++] = &leases[i]);
+            leases[i].id = model->leases[i].id;
+        }
+    }
+    list.leases = listed;
+    REPLY(request, list);
+}
+
+static void tell_lease_time(struct request *request)
+{
+    int slot = find_lease(((const Dfg__LeaseRequest *)request->message)->id);
+    Dfg__Lease lease = DFG__LEASE__INIT;
+
+    lease.ttl = slot < 0 ? -1 : (model->leases[slot].expires - sim.now) / 1000;
+    lease.grantedttl = slot < 0 ? 0 : model->leases[slot].ttl / 1000;
+    REPLY(request, lease);
 }
 
 static bool refuses_writes(struct request *request)
@@ -177,9 +215,14 @@ static struct key *key_named(ProtobufCBinaryData name)
 {
     if (is_sweep_key(name))
         return &model->sweep;
-    if (name.len == strlen(DFG_DRAINED_KEY))
-        return &model->drained;
-    return name.len == strlen(DFG_LOCK_KEY) ? &model->lock : &model->inflight;
+    for (int i = 0; i < FIXED_KEYS + model->count; i++) {
+        char text[KEY_NAME_SIZE];
+        struct key *key = runner_key(text, i);
+
+        if (name.len == strlen(text) && memcmp(name.data, text, name.len) == 0)
+            return key;
+    }
+    abort();
 }
 
 static bool holds(const Dfg__Compare *condition)
@@ -207,22 +250,23 @@ static void transact(struct request *request)
     for (size_t i = 0; i < txn->n_compare; i++)
         reply.succeeded &= holds(txn->compare[i]);
     if (reply.succeeded) {
-        struct key *key = key_named(put ? put->key : txn->success[0]->request_delete_range->key);
+        ProtobufCBinaryData name = put ? put->key : txn->success[0]->request_delete_range->key;
+        struct key *key = key_named(name);
 
         expect(key != &model->sweep || model->lock.writer == request->runner,
                "only the lock's holder records a sweep");
+        if (!put && key == &model->inflight)
+            check_inflight_cleared(request->runner);
         model->revision++;
         *key = (struct key){ 0 };
         if (put) {
             *key = (struct key){ model->revision, put->lease, "", request->runner };
             snprintf(key->value, sizeof(key->value), "%.*s", (int)put->value.len, put->value.data);
-            note_hold_written();
         }
-        trace("%c %s the %s key", request->runner->name, put ? "writes" : "deletes",
-              key == &model->lock      ? "lock"
-              : key == &model->sweep   ? "sweep"
-              : key == &model->drained ? "drained"
-                                       : "inflight");
+        if (key == &model->lock)
+            note_hold_written();
+        trace("%c %s %.*s", request->runner->name, put ? "writes" : "deletes", (int)name.len,
+              name.data);
         commit();
     }
     REPLY(request, reply);
@@ -362,6 +406,10 @@ bool serve(struct request *request)
         return answer_if(is_current(node), read_keys, request);
     case DFG_RPC_LEASE_RENEW:
         return answer_if(is_current(node) && !is_frozen(model->leader), handle_lease, request);
+    case DFG_RPC_LEASE_LIST:
+        return answer_if(true, list_leases, request);
+    case DFG_RPC_LEASE_TIME:
+        return answer_if(is_current(node), tell_lease_time, request);
     case DFG_RPC_DEFRAGMENT:
         return defragment(request);
     case DFG_RPC_SNAPSHOT:

@@ -18,6 +18,10 @@
 #define LAST_RUNNER (&sim.runners[RUNNERS - 1])
 #define CLUSTER_ID 7
 #define NEVER INT64_MAX
+#define EPOCH INT64_C(1800000000)
+/* The slots of the leases that a scenario may begin with. */
+#define HOLD_LEASE 0
+#define EVENTS_LEASE 1
 #define QUOTA (2 * DFG_GIB)
 #define BALANCER "http://balancer:2379"
 
@@ -39,6 +43,7 @@ struct node {
     int64_t frozen_since;   /* NEVER while it is not. */
     struct runner *freezer; /* NULL for somebody else's defragmentation. */
     bool froze_unlocked, disk_full;
+    bool died_in_pause; /* In the last one that a runner began. */
     int64_t disk_full_since;
     struct spell snapshot, compaction;
     struct spell copying; /* Somebody's defragmentation that only the metrics show. */
@@ -63,8 +68,8 @@ struct model {
     bool balanced; /* The members advertise the balancer too. */
     enum { PROMPT_METRICS, NO_METRICS, HANGING_METRICS } metrics;
     unsigned balancer_turn;
-    struct key lock, inflight, drained, sweep;
-    int64_t held_until; /* The end of the longest hold that was written. */
+    struct key lock, inflight, drained, sweep, handover, killed[MAX_NODES];
+    int64_t held_until; /* The end of the longest hold that was written, by the true time. */
     struct {
         int64_t id, ttl, expires;
     } leases[MAX_LEASES];
@@ -96,18 +101,19 @@ struct runner {
     struct defrag_report *report;
     ucontext_t context;
     int64_t wakes_at, suspended_until;
+    int64_t clock_error; /* In seconds. */
     bool killed;
     int calls_without_wait;
 
     /* What the checks remember. */
     int sent[MAX_NODES];
     int64_t started_at, first_sent_at, rest_until;
-    bool must_stop;
+    bool must_stop, handed_over;
     struct node *draining; /* From the hook before it until the hook after it has succeeded. */
     int64_t drained_at;    /* When the hook before it ended. NEVER once the other has begun. */
     int64_t answered_at;   /* When its last Defragment ended. */
     bool hook_failed, put_back_ill;
-    bool asked_for_snapshot, touched;
+    bool asked_for_snapshot, snapshot_failed, touched;
     int64_t snapshot_revision; /* 0 until one is saved. */
     int64_t read_hold_until;
     unsigned steps_seen; /* A bit for each enum defrag_step. */
@@ -134,10 +140,11 @@ enum fault_kind {
 struct sim {
     uint64_t seed, random;
     bool tracing, failed, calm, hooks;
+    bool began_urgent; /* The files were at their quota. */
     int64_t now, latency, pause;
     int lose_one_in;
     /* Kinds of bad luck that come alone. */
-    bool delays_defragment, rewrites_inflight, hides_a_pause;
+    bool delays_defragment, rewrites_inflight, hides_a_pause, spoils_handover;
     struct model model;
     struct request requests[MAX_REQUESTS];
     int request_slots;
@@ -180,6 +187,7 @@ int count_voters(void);
 void elect(struct node *node);
 void freeze(struct node *node, struct runner *freezer, int64_t ms);
 void commit(void);
+int find_lease(int64_t id); /* Returns its slot, or -1. */
 void end_lease(int slot);
 void model_advance(void);
 int64_t model_next_change(void);
@@ -196,6 +204,7 @@ void run_until_quiet(void);
 void dry_run(void);
 void strike(const struct fault *fault);
 void spring_ambush(const struct request *answered);
+void spoil_handover(const struct request *sent);
 
 /* hooks.c */
 void add_hooks(struct runner *runner);
@@ -230,6 +239,7 @@ bool is_old_news(int64_t since);
 int64_t compacts_to(const struct request *request); /* 0 unless it discards history. */
 void check_sending(struct request *request);
 void check_arrival(const struct request *request);
+void check_inflight_cleared(const struct runner *runner);
 void check_reply(const struct request *request);
 void check_result(const struct runner *runner);
 

@@ -12,6 +12,7 @@ static void begin_stream(struct request *request)
     request->applied = true;
     request->stream = (struct spell){ sim.now, sim.now + ms };
     request->revision = model->revision;
+    expect(!sim.calm || model->lock.writer != request->runner, "a snapshot does not hold our lock");
     request->stalls = !lucky && one_in(15);
     request->breaks = !lucky && one_in(8);
     prolong(&request->node->snapshot, ms);
@@ -58,7 +59,8 @@ void check_snapshot_saved(const struct runner *runner)
 static void check_source(struct runner *runner, const struct node *source)
 {
     expect(runner->options.sweep.snapshot, "a snapshot is saved only on request");
-    expect(!runner->asked_for_snapshot, "a run asks for one snapshot, and ends if that fails");
+    expect(!runner->snapshot_revision && !runner->snapshot_failed,
+           "a run saves one snapshot, and ends if that fails");
     expect(!sim.calm || source != model->leader || count_voters() == 1,
            "a follower sends the snapshot");
     runner->asked_for_snapshot = true;
@@ -86,6 +88,6 @@ void check_snapshot_in_result(const struct runner *runner)
            "the report names a snapshot if one was saved");
     if (report->result.code != DEFRAG_OK || !runner->asked_for_snapshot)
         return;
-    expect(runner->snapshot_revision, "a failed snapshot fails the run");
+    expect(!runner->snapshot_failed, "a failed snapshot fails the run");
     expect(!sim.calm || runner->touched, "a run with nothing to do saves no snapshot");
 }

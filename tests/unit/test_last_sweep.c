@@ -20,7 +20,7 @@ static struct dfg_cluster cluster;
 /* Members 1 and 2 hold this much under a quota of 1000 MiB. */
 static void build(int64_t live_mib)
 {
-    cluster = (struct dfg_cluster){ .count = 2 };
+    cluster = (struct dfg_cluster){ .count = 2, .date = NOW };
     for (size_t i = 0; i < cluster.count; i++) {
         struct dfg_member *member = &cluster.members[i];
 
@@ -34,8 +34,9 @@ static void build(int64_t live_mib)
 static void remember(uint64_t id, int64_t age, int64_t pause, int64_t before_mib, int64_t after_mib)
 {
     cluster.last_sweep.present = true;
-    cluster.last_sweep.members[cluster.last_sweep.count++] =
-        (struct dfg_past_defrag){ id, NOW - age, pause, before_mib * DFG_MIB, after_mib * DFG_MIB };
+    cluster.last_sweep.members[cluster.last_sweep.count++] = (struct dfg_past_defrag){
+        id, NOW - age, pause, before_mib * DFG_MIB, after_mib * DFG_MIB, 0
+    };
 }
 
 static void defragment(struct dfg_member *member, int64_t pause)
@@ -44,6 +45,11 @@ static void defragment(struct dfg_member *member, int64_t pause)
     member->record.finished_at = NOW;
     member->record.pause_ms = pause;
     member->record.in_use_before = member->seen.in_use + 1;
+}
+
+static struct dfg_forecast forecast(void)
+{
+    return dfg_forecast_for(&cluster, &cluster.members[0], cluster.members[0].seen.in_use);
 }
 
 TEST(a_pause_is_scaled_to_todays_size)
@@ -68,7 +74,7 @@ TEST(a_pause_is_scaled_to_todays_size)
         build(row->live);
         remember(1, DAY, row->pause, row->before, row->after);
 
-        struct dfg_forecast got = dfg_forecast_for(&cluster, &cluster.members[0]);
+        struct dfg_forecast got = forecast();
         int64_t pause = got.basis == DEFRAG_BASIS_LAST_SWEEP ? got.pause_ms : 0;
         if (llabs(pause - row->expected) > row->expected / 50)
             fail_msg("%s: got %" PRId64 "ms", row->name, pause);
@@ -77,44 +83,44 @@ TEST(a_pause_is_scaled_to_todays_size)
     }
 }
 
-TEST(the_first_batch_of_keys_weighs_more)
+/* For 200 MiB the default rate gives 2020 ms. */
+TEST(one_stall_does_not_set_the_forecast)
 {
     static const struct {
         const char *name;
-        int64_t then, live, keys, expected;
+        int64_t age, own, own_earlier, peer, expected; /* 0 for no such pause. */
     } rows[] = {
-        { "small values", 30, 60, 60000, 1577 },
-        { "small values in a large store", 300, 600, 600000, 1932 },
-        { "large values, all in one batch", 30, 60, 600, 1978 },
-        { "at most a quarter less", 20, 400, 200000, 13705 },
-        { "shrunk", 60, 30, 30000, 634 },
-        { "no growth", 60, 60, 60000, 1000 },
+        { "its peer was quick", DAY, 7000, 0, 900, 900 },
+        { "so was it, the time before", DAY, 7000, 800, 0, 800 },
+        { "there is no other pause", DAY, 7000, 0, 0, 2020 },
+        { "a peer stalled", DAY, 900, 0, 7000, 900 },
+        { "its disk is slow every time", DAY, 7000, 6900, 900, 6900 },
+        { "all disks are", DAY, 7000, 0, 7100, 7000 },
+        { "but that was long ago", 400 * DAY, 7000, 0, 7100, 2020 },
     };
 
     EACH_CASE (row, rows) {
-        build(row->live);
-        cluster.keys_by_metrics = row->keys;
-        remember(1, DAY, 1000, row->then, row->then);
-
-        int64_t pause = dfg_forecast_for(&cluster, &cluster.members[0]).pause_ms;
-        if (llabs(pause - row->expected) > 2)
-            fail_msg("%s: got %" PRId64 "ms", row->name, pause);
+        build(200);
+        remember(1, row->age, row->own, 200, 200);
+        cluster.last_sweep.members[0].earlier_pause_ms = row->own_earlier;
+        if (row->peer)
+            remember(2, row->age, row->peer, 200, 200);
+        if (llabs(forecast().pause_ms - row->expected) > 2)
+            fail_msg("%s: got %" PRId64 "ms", row->name, forecast().pause_ms);
     }
 }
 
 TEST(this_run_comes_first_then_the_members_own_entry_then_its_peers)
 {
-    struct dfg_member *member = &cluster.members[0];
-
     build(200);
-    member->past_pause_ms = 9000;
     remember(2, DAY, 1000, 200, 200);
-    remember(3, DAY, 2000, 200, 200);
-    assert_in_range(dfg_forecast_for(&cluster, member).pause_ms, 1500, 1501);
-    remember(1, DAY, 4000, 200, 200);
-    assert_in_range(dfg_forecast_for(&cluster, member).pause_ms, 4000, 4001);
+    remember(3, DAY, 4000, 200, 200);
+    remember(4, DAY, 4000, 200, 200);
+    assert_in_range(forecast().pause_ms, 3000, 3001);
+    remember(1, DAY, 2000, 200, 200);
+    assert_in_range(forecast().pause_ms, 2000, 2001);
     defragment(&cluster.members[1], 700);
-    assert_int_equal(dfg_forecast_for(&cluster, member).pause_ms, 700);
+    assert_int_equal(forecast().pause_ms, 700);
 }
 
 TEST(the_quota_is_forecast_only_from_a_day_of_growth)
@@ -223,7 +229,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pause_is_scaled_to_todays_size),
-        cmocka_unit_test(the_first_batch_of_keys_weighs_more),
+        cmocka_unit_test(one_stall_does_not_set_the_forecast),
         cmocka_unit_test(this_run_comes_first_then_the_members_own_entry_then_its_peers),
         cmocka_unit_test(the_quota_is_forecast_only_from_a_day_of_growth),
         cmocka_unit_test(the_first_member_to_fill_sets_the_date),

@@ -225,15 +225,47 @@ static const struct story {
       false,
       DFG_STEP_STOP,
       DFG_NEEDS_LOCK },
-    { "perhaps stale: try one",
+    { "only a pass can tell", "HlH", NULL, NULL, { READY }, true, DFG_STEP_SURVEY, 0 },
+    { "without one, try a follower",
       "HlH",
+      NULL,
+      NULL,
+      { READY, .surveyed = true, .probed_twice = true },
+      true,
+      DFG_STEP_DEFRAGMENT,
+      1 },
+    { "or compact first",
+      "HlH",
+      "compaction",
+      "true",
+      { READY, .surveyed = true, .probed_twice = true },
+      true,
+      DFG_STEP_COMPACT,
+      0 },
+    { "a snapshot comes before the lock",
+      "FLF",
+      "snapshot",
+      "/",
+      { READY },
+      false,
+      DFG_STEP_SNAPSHOT,
+      0 },
+    { "a lone member waits",
+      "L",
+      NULL,
+      NULL,
+      { READY },
+      false,
+      DFG_STEP_STOP,
+      DFG_TOO_FEW_MEMBERS },
+    { "but not one of two that is full",
+      "Ql",
       NULL,
       NULL,
       { READY, .probed_twice = true },
       true,
       DFG_STEP_DEFRAGMENT,
       1 },
-    { "surely in use", "HlH", NULL, NULL, { READY, .sizes_fresh = true }, true, DFG_STEP_DONE, 0 },
 };
 
 static struct dfg_step decide(const struct story *story)
@@ -295,29 +327,98 @@ TEST(the_rest_is_as_long_as_a_long_pause)
     defrag_options_free(options);
 }
 
-TEST(the_forecast_takes_the_best_basis_there_is)
+static struct dfg_step next_step(struct dfg_progress progress,
+                                 const struct dfg_sweep_settings *settings)
+{
+    dfg_assess(&cluster, &progress, settings);
+    return dfg_next_step(&cluster, &progress, settings);
+}
+
+TEST(a_rescue_goes_by_the_foretold_sizes)
 {
     static const struct {
-        int64_t own_past, peer_past, peer_now;
+        const char *name;
+        int64_t as_is, as_asked; /* MiB */
+        bool compaction;
+        enum dfg_step_kind kind;
+    } rows[] = {
+        { "repacking is enough", 1000, 1000, false, DFG_STEP_DEFRAGMENT },
+        { "it would stay full", 2000, 2000, false, DFG_STEP_DONE },
+        { "too close to call", 1850, 1850, false, DFG_STEP_DEFRAGMENT },
+        { "history", 2000, 100, true, DFG_STEP_COMPACT },
+        { "no history is lost in vain", 2000, 1990, true, DFG_STEP_DONE },
+    };
+    struct defrag_options *options = defrag_options_new();
+
+    EACH_CASE (row, rows) {
+        build("HlH");
+        dfg_cluster_add_alarm(&cluster, 1, false);
+        cluster.foretold = (struct dfg_foretold){ .known = true,
+                                                  .as_is = row->as_is * DFG_MIB,
+                                                  .as_asked = row->as_asked * DFG_MIB };
+        options->sweep.compaction = row->compaction;
+        /* It fits the size after the compaction, not the one before. */
+        options->sweep.max_pause = row->compaction ? 5 * DFG_SECOND : DFG_UNKNOWN;
+
+        struct dfg_progress progress = { READY, .surveyed = true, .probed_twice = true };
+        if (next_step(progress, &options->sweep).kind != row->kind)
+            fail_msg("%s", row->name);
+    }
+    defrag_options_free(options);
+}
+
+TEST(a_platforms_pause_limit_never_stops_a_rescue)
+{
+    struct defrag_options *options = defrag_options_new();
+
+    build("FlF");
+    cluster.usual_max_pause = 500;
+    assert_int_equal(next_step((struct dfg_progress){ READY, .lease = 1 }, &options->sweep).reason,
+                     DFG_PAUSE_TOO_LONG);
+    build("QlQ");
+    cluster.usual_max_pause = 500;
+    assert_int_equal(
+        next_step((struct dfg_progress){ READY, .probed_twice = true }, &options->sweep).kind,
+        DFG_STEP_DEFRAGMENT);
+    defrag_options_free(options);
+}
+
+TEST(a_member_that_died_is_spared_until_it_is_named_or_full)
+{
+    static const struct {
+        const char *members, *named;
+        uint64_t next;
+    } rows[] = { { "FlF", NULL, 3 }, { "FlF", "1", 1 }, { "QlQ", NULL, 1 } };
+    struct defrag_options *options = defrag_options_new();
+
+    EACH_CASE (row, rows) {
+        struct dfg_sweep_settings settings = options->sweep;
+
+        build(row->members);
+        cluster.members[0].killed_revision = 7;
+        settings.members = row->named;
+        assert_int_equal(
+            next_step((struct dfg_progress){ READY, .lease = 1 }, &settings).member->id, row->next);
+    }
+    defrag_options_free(options);
+}
+
+TEST(the_forecast_takes_a_peers_pause_or_else_a_default_rate)
+{
+    static const struct {
+        int64_t peer_now;
         enum defrag_basis basis;
         int64_t pause;
-    } rows[] = {
-        { -1, -1, -1, DEFRAG_BASIS_DEFAULT_RATE, 1020 },
-        { -1, 700, -1, DEFRAG_BASIS_PEER_HISTORY, 700 },
-        { 500, 700, -1, DEFRAG_BASIS_OWN_HISTORY, 500 },
-        { 500, 700, 900, DEFRAG_BASIS_PEER_MEASURED, 900 },
-        { 3, 4, -1, DEFRAG_BASIS_DEFAULT_RATE, 1020 },      /* Those were measured on less data. */
-        { 31000, 700, -1, DEFRAG_BASIS_PEER_HISTORY, 700 }, /* A backup held that one open. */
-    };
+    } rows[] = { { -1, DEFRAG_BASIS_DEFAULT_RATE, 1020 },
+                 { 900, DEFRAG_BASIS_PEER_MEASURED, 900 } };
 
     EACH_CASE (row, rows) {
         build("FLF");
-        cluster.members[0].past_pause_ms = row->own_past;
-        cluster.members[1].past_pause_ms = row->peer_past;
         cluster.members[2].record.outcome = DEFRAG_DEFRAGMENTED;
         cluster.members[2].record.pause_ms = row->peer_now;
 
-        struct dfg_forecast forecast = dfg_forecast_for(&cluster, &cluster.members[0]);
+        struct dfg_forecast forecast =
+            dfg_forecast_for(&cluster, &cluster.members[0], 100 * DFG_MIB);
         assert_int_equal(forecast.basis, row->basis);
         assert_int_equal(forecast.pause_ms, row->pause);
         assert_in_range(forecast.pause_ms, forecast.low_ms, forecast.high_ms);
@@ -332,7 +433,10 @@ int main(void)
         cmocka_unit_test(each_story_has_its_next_step),
         cmocka_unit_test(the_successor_is_one_already_defragmented),
         cmocka_unit_test(the_rest_is_as_long_as_a_long_pause),
-        cmocka_unit_test(the_forecast_takes_the_best_basis_there_is),
+        cmocka_unit_test(a_rescue_goes_by_the_foretold_sizes),
+        cmocka_unit_test(a_platforms_pause_limit_never_stops_a_rescue),
+        cmocka_unit_test(a_member_that_died_is_spared_until_it_is_named_or_full),
+        cmocka_unit_test(the_forecast_takes_a_peers_pause_or_else_a_default_rate),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
