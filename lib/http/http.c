@@ -5,6 +5,7 @@
 #include "http/request.h"
 #include "http/resolver.h"
 #include "util/clock.h"
+#include "util/pool.h"
 #include "util/text.h"
 
 #include <stdlib.h>
@@ -40,6 +41,23 @@ void dfg_http_free(struct dfg_http *http)
     dfg_resolver_release(&http->resolver);
     curl_multi_cleanup(http->multi);
     free(http);
+}
+
+void dfg_http_count_for(struct dfg_http *http, struct dfg_task *task)
+{
+    http->resolver.task = task;
+}
+
+static curl_socket_t open_socket(void *task, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)purpose;
+    return dfg_task_socket(task, address->family, address->socktype, address->protocol);
+}
+
+static bool count_sockets(struct dfg_job *job, struct dfg_task *task)
+{
+    return !task || (DFG_SET(job, CURLOPT_OPENSOCKETFUNCTION, open_socket) &&
+                     DFG_SET(job, CURLOPT_OPENSOCKETDATA, task));
 }
 
 static size_t on_body(char *data, size_t unit, size_t count, void *context)
@@ -102,7 +120,8 @@ static bool attach_callbacks(struct dfg_job *job)
            DFG_SET(job, CURLOPT_HEADERFUNCTION, on_header) &&
            DFG_SET(job, CURLOPT_HEADERDATA, job) &&
            DFG_SET(job, CURLOPT_PREREQFUNCTION, on_connected) &&
-           DFG_SET(job, CURLOPT_PREREQDATA, job) && dfg_resolver_intercept(job);
+           DFG_SET(job, CURLOPT_PREREQDATA, job) && dfg_resolver_intercept(job) &&
+           count_sockets(job, job->resolver->task);
 }
 
 static bool start_libcurl(struct dfg_job *job)

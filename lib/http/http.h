@@ -56,10 +56,13 @@ struct dfg_transfer {
 };
 
 struct dfg_http;
+struct dfg_task;
 
 /* Returns NULL when out of memory. Free every transfer before the handle. */
 struct dfg_http *dfg_http_new(void);
 void dfg_http_free(struct dfg_http *http);
+/* Counts the handle's sockets and name lookups as the task's. task may be NULL. */
+void dfg_http_count_for(struct dfg_http *http, struct dfg_task *task);
 
 /* Returns NULL only when out of memory. */
 struct dfg_transfer *dfg_http_start(struct dfg_http *http, const struct dfg_http_request *request);

@@ -1,6 +1,7 @@
 /* Runs getaddrinfo() on a detached thread. */
 #include "http/lookup.h"
 
+#include "util/pool.h"
 #include "util/text.h"
 #include "util/thread.h"
 
@@ -9,8 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The C library keeps one open for each name server that it has tried. */
+#define SOCKETS_PER_LOOKUP 3
+
 struct dfg_lookup {
     char host[256];
+    struct dfg_task *task;
     struct dfg_addresses result; /* The thread's until done. */
     pthread_mutex_t mutex;       /* Guards the rest. */
     CURLM *wake;                 /* NULL once the owner has left. */
@@ -57,6 +62,7 @@ static void *run_lookup(void *context)
     struct dfg_lookup *lookup = context;
 
     resolve(&lookup->result, lookup->host);
+    dfg_task_give_back(lookup->task, SOCKETS_PER_LOOKUP);
     pthread_mutex_lock(&lookup->mutex);
     lookup->done = true;
 
@@ -69,17 +75,21 @@ static void *run_lookup(void *context)
     return NULL;
 }
 
-struct dfg_lookup *dfg_lookup_start(const char *host, CURLM *wake)
+struct dfg_lookup *dfg_lookup_start(const char *host, CURLM *wake, struct dfg_task *task)
 {
     struct dfg_lookup *lookup = calloc(1, sizeof(*lookup));
 
-    if (!lookup)
+    if (!lookup || !dfg_task_take(task, SOCKETS_PER_LOOKUP)) {
+        free(lookup);
         return NULL;
+    }
+    lookup->task = task;
     dfg_format(lookup->host, sizeof(lookup->host), "%s", host);
     lookup->wake = wake;
     pthread_mutex_init(&lookup->mutex, NULL);
     if (dfg_start_detached(run_lookup, lookup))
         return lookup;
+    dfg_task_give_back(task, SOCKETS_PER_LOOKUP);
     destroy(lookup);
     return NULL;
 }

@@ -7,14 +7,16 @@
 #include <stdbool.h>
 
 struct dfg_lookup;
+struct dfg_task;
 
 struct dfg_addresses {
     int error;       /* From getaddrinfo(), or 0. */
     char list[1024]; /* Separated by commas, as CURLOPT_RESOLVE takes them. */
 };
 
-/* Wakes the multi handle when it ends. Returns NULL when out of memory or threads. */
-struct dfg_lookup *dfg_lookup_start(const char *host, CURLM *wake);
+/* Wakes the multi handle when it ends. Returns NULL when out of memory, threads or the task's
+ * sockets. task may be NULL. */
+struct dfg_lookup *dfg_lookup_start(const char *host, CURLM *wake, struct dfg_task *task);
 const char *dfg_lookup_host(const struct dfg_lookup *lookup);
 /* Returns NULL while the lookup runs. */
 const struct dfg_addresses *dfg_lookup_result(struct dfg_lookup *lookup);

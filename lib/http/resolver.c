@@ -53,7 +53,8 @@ static struct dfg_lookup *find_or_start_lookup(struct dfg_resolver *resolver,
         if (strcmp(dfg_lookup_host(name->lookup), job->dialled.host) == 0)
             return name->lookup;
     name = calloc(1, sizeof(*name));
-    if (!name || !(name->lookup = dfg_lookup_start(job->dialled.host, job->multi))) {
+    if (!name ||
+        !(name->lookup = dfg_lookup_start(job->dialled.host, job->multi, resolver->task))) {
         free(name);
         return NULL;
     }

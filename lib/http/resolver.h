@@ -9,6 +9,7 @@
 struct dfg_resolver {
     struct dfg_pending_name *names;
     struct dfg_job *waiting;
+    struct dfg_task *task; /* Counts the handle's sockets. May be NULL. */
 };
 
 /* Makes libcurl end the transfer with job->needs_lookup where it would have asked DNS. */
