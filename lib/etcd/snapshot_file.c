@@ -1,7 +1,9 @@
-/* Streams a snapshot into a temporary file, and gives it its name once it is whole. */
+/* Checks the place for a snapshot, streams it into a draft, and names that once it is whole. */
 #include "etcd/snapshot_file.h"
 
+#include "util/draft.h"
 #include "util/error.h"
+#include "util/mounts.h"
 #include "util/units.h"
 
 #include <errno.h>
@@ -22,8 +24,8 @@
 #define WRITE_BACK_EVERY (8 * DFG_MIB)
 
 struct dfg_snapshot_file {
-    char folder[PATH_MAX], path[PATH_MAX], temporary[PATH_MAX];
-    FILE *stream;
+    char folder[PATH_MAX], path[PATH_MAX];
+    struct dfg_draft draft;
     EVP_MD_CTX *hash;
     int64_t written, written_back;
 };
@@ -44,6 +46,24 @@ static void find_folder(char out[PATH_MAX], const char *target)
     snprintf(out, PATH_MAX, "%s", meant_as_folder ? target : dirname(copy));
 }
 
+static enum defrag_code fail_place(const char *place, struct defrag_error *err)
+{
+    return dfg_fail(err, DEFRAG_EINVAL, "--snapshot: cannot write to %s: %s", place,
+                    strerror(errno));
+}
+
+static enum defrag_code check_lasting(const char *folder, struct defrag_error *err)
+{
+    const char *why = dfg_why_transient(folder);
+
+    if (!why)
+        return DEFRAG_OK;
+    dfg_fail(err, DEFRAG_EINVAL, "--snapshot: a file in %s would not last: it is %s", folder, why);
+    dfg_hint(err,
+             "Give a folder on a disk, such as /var/backups on the host. In a container, mount");
+    return dfg_hint(err, "a host folder or a persistent volume, and give its mount point.");
+}
+
 enum defrag_code dfg_snapshot_check_target(const char *target, struct defrag_error *err)
 {
     char folder[PATH_MAX];
@@ -53,11 +73,12 @@ enum defrag_code dfg_snapshot_check_target(const char *target, struct defrag_err
         dfg_fail(err, DEFRAG_EINVAL, "--snapshot: %s exists, and is never replaced", target);
         return dfg_hint(err, "Give a new name, or a folder to have each snapshot named for you.");
     }
+    if (!is_folder(target) && errno != ENOENT)
+        return fail_place(target, err);
     find_folder(folder, target);
-    if (access(folder, W_OK | X_OK) != 0)
-        return dfg_fail(err, DEFRAG_EINVAL, "--snapshot: cannot write to %s: %s", folder,
-                        strerror(errno));
-    return DEFRAG_OK;
+    if (check_lasting(folder, err) != DEFRAG_OK)
+        return err->code;
+    return access(folder, W_OK | X_OK) == 0 ? DEFRAG_OK : fail_place(folder, err);
 }
 
 enum defrag_code dfg_snapshot_check_folder(const char *target, struct defrag_error *err)
@@ -89,26 +110,6 @@ static enum defrag_code check_room(const struct dfg_snapshot_file *file, int64_t
                     file->folder, DFG_SIZE(free_bytes), DFG_SIZE(size), DFG_SIZE(LEAVE_FREE));
 }
 
-static enum defrag_code create(struct dfg_snapshot_file *file, struct defrag_error *err)
-{
-    char template[PATH_MAX];
-
-    errno = ENAMETOOLONG;
-    if (snprintf(template, PATH_MAX, "%s.part-XXXXXX", file->path) >= PATH_MAX)
-        return fail_to_write(file, err);
-
-    int fd = mkostemp(template, O_CLOEXEC);
-    if (fd < 0)
-        return fail_to_write(file, err);
-    memcpy(file->temporary, template, sizeof(template));
-    if (!(file->stream = fdopen(fd, "w"))) {
-        close(fd);
-        return dfg_fail_memory(err);
-    }
-    setvbuf(file->stream, NULL, _IONBF, 0);
-    return DEFRAG_OK;
-}
-
 enum defrag_code dfg_snapshot_file_open(struct dfg_snapshot_file **out, const char *target,
                                         const char *name, int64_t size, struct defrag_error *err)
 {
@@ -122,31 +123,37 @@ enum defrag_code dfg_snapshot_file_open(struct dfg_snapshot_file **out, const ch
                  target[strlen(target) - 1] == '/' ? "" : "/", name);
     else
         snprintf(file->path, PATH_MAX, "%s", target);
-    return check_room(file, size, err) != DEFRAG_OK ? err->code : create(file, err);
+    /* In this order, since the drafts of killed runs may be what fills the disk. */
+    if (!dfg_draft_open(&file->draft, file->folder))
+        return fail_to_write(file, err);
+    return check_room(file, size, err);
+}
+
+static bool write_all(int fd, const char *data, size_t size)
+{
+    while (size > 0) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(fd, data, size));
+
+        if (count <= 0)
+            return false;
+        data += count;
+        size -= (size_t)count;
+    }
+    return true;
 }
 
 enum defrag_code dfg_snapshot_file_write(struct dfg_snapshot_file *file, const void *data,
                                          size_t size, struct defrag_error *err)
 {
-    if (fwrite(data, 1, size, file->stream) != size)
+    if (!write_all(file->draft.fd, data, size))
         return fail_to_write(file, err);
     EVP_DigestUpdate(file->hash, data, size);
     file->written += (int64_t)size;
     if (file->written - file->written_back >= WRITE_BACK_EVERY) {
-        sync_file_range(fileno(file->stream), file->written_back, 0, SYNC_FILE_RANGE_WRITE);
+        sync_file_range(file->draft.fd, file->written_back, 0, SYNC_FILE_RANGE_WRITE);
         file->written_back = file->written;
     }
     return DEFRAG_OK;
-}
-
-static bool sync_folder(const char *folder)
-{
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = fd >= 0 && fsync(fd) == 0;
-
-    if (fd >= 0)
-        close(fd);
-    return synced;
 }
 
 enum defrag_code dfg_snapshot_file_finish(struct dfg_snapshot_file *file, const void *digest,
@@ -158,17 +165,9 @@ enum defrag_code dfg_snapshot_file_finish(struct dfg_snapshot_file *file, const 
     if (!EVP_DigestFinal(file->hash, ours, &length) || size != length ||
         memcmp(ours, digest, size) != 0)
         return dfg_fail(err, DEFRAG_EFAILED, "what arrived does not match etcd's SHA-256");
-    /* Unlike rename(), link() never replaces a file. */
-    if (fwrite(digest, 1, size, file->stream) != size || fsync(fileno(file->stream)) != 0 ||
-        link(file->temporary, file->path) != 0)
+    if (!write_all(file->draft.fd, digest, size) || !dfg_draft_publish(&file->draft, file->path))
         return fail_to_write(file, err);
-    unlink(file->temporary);
-    file->temporary[0] = '\0';
-    if (sync_folder(file->folder))
-        return DEFRAG_OK;
-    fail_to_write(file, err);
-    unlink(file->path);
-    return err->code;
+    return DEFRAG_OK;
 }
 
 const char *dfg_snapshot_file_path(const struct dfg_snapshot_file *file)
@@ -180,10 +179,7 @@ void dfg_snapshot_file_free(struct dfg_snapshot_file *file)
 {
     if (!file)
         return;
-    if (file->stream)
-        fclose(file->stream);
-    if (file->temporary[0])
-        unlink(file->temporary);
+    dfg_draft_close(&file->draft);
     EVP_MD_CTX_free(file->hash);
     free(file);
 }

@@ -6,7 +6,8 @@
 
 struct dfg_snapshot_file;
 
-/* Fails with DEFRAG_EINVAL unless target is a folder that we can write to, or a new name in one. */
+/* Fails with DEFRAG_EINVAL unless target is a folder that we can write to, or a new name in one,
+ * and that outlasts a container and a boot. Writes nothing. */
 enum defrag_code dfg_snapshot_check_target(const char *target, struct defrag_error *err);
 /* The same for a caller that saves many snapshots, so that target must be a folder. */
 enum defrag_code dfg_snapshot_check_folder(const char *target, struct defrag_error *err);

@@ -3,20 +3,40 @@
 import base64
 import hashlib
 import json
+import os
 import re
 import resource
+import shutil
 import signal
 import stat
 import subprocess
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
-from e2e.common import IN_ORDER, SWEEP, assert_writable, commands, leftovers
-from harness import ETCD, MIB, ROOT, etcd_version, fill, fill_until_nospace
+from e2e.common import IN_ORDER, SWEEP, assert_writable, commands, leftovers, untouched
+from harness import ETCD, MIB, ROOT, etcd_version, fill, fill_until_nospace, scratch_dir, wait_for
 from harness.client import EtcdError, encode
 
 COMPACT = ("--compaction", "--keep-revisions=0")
+
+
+@pytest.fixture
+def tmp_path():
+    """On a disk, which /tmp need not be."""
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder:
+        yield Path(folder)
+
+
+def mounting(script, *arguments):
+    """A command that runs the script in a mount namespace of its own, and then the tool."""
+    under = ["unshare", "--mount", "sh", "-ec", f'{script}; shift {len(arguments)}; exec "$@"',
+             "sh", *arguments]
+    if subprocess.run([*under, "true"], stderr=subprocess.DEVNULL).returncode:
+        pytest.skip("needs root, to mount file systems")
+    return under
 
 
 def restore(snapshot, member):
@@ -103,13 +123,96 @@ def test_a_write_that_fails_leaves_no_file(cluster, defrag, tmp_path):
 
 
 def test_a_small_disk_is_not_filled(cluster, defrag, tmp_path):
-    under = ["unshare", "--map-root-user", "--mount", "sh", "-c",
-             'mount -t tmpfs -o size=2m none "$0" && exec "$@"', tmp_path]
-    if subprocess.run([*under, "true"], stderr=subprocess.DEVNULL).returncode:
-        pytest.skip("needs user namespaces, to mount a small disk")
+    under = mounting('mkfs.ext4 -qF -O ^has_journal "$1" 2M >&2; mount -o loop "$1" "$2"',
+                     scratch_dir() / "disk", tmp_path)
     run = defrag(*SWEEP, *COMPACT, f"--snapshot={tmp_path}", *cluster.flags, under=under, expect=1)
-    assert run.reason == "SnapshotFailed" and run.concludes("has 2.0 MiB free")
+    assert run.reason == "SnapshotFailed" and run.concludes("MiB free")
     assert_nothing_happened(cluster, run, tmp_path)
+
+
+OVERLAY = 'mkdir -p a b c; mount -t overlay -o lowerdir=a,upperdir=b,workdir=c none "$2"'
+VOLUMES = "kubelet/pods/1234/volumes"
+
+
+def bound(source):
+    return f'mkdir -p {source}; mount --bind {source} "$2"'
+
+
+@pytest.mark.parametrize("script, words", [
+    ('mount -t tmpfs none "$2"', "in memory"),
+    (OVERLAY, "a container's own files"),
+    (bound("io.containerd.snapshotter.v1.native/snapshots/7"), "a container's own files"),
+    (bound(f"{VOLUMES}/kubernetes.io~empty-dir/backups"), "emptyDir"),
+    (bound(f"{VOLUMES}/kubernetes.io~empty-dir/backups/sub-path"), "emptyDir"),
+    (bound("systemd-private-1234-etcd-defrag.service-abc/tmp"), "PrivateTmp"),
+], ids=["tmpfs", "overlay", "native layer", "emptyDir", "subPath", "PrivateTmp"])
+def test_a_place_that_does_not_last_is_refused(shared, defrag, tmp_path, script, words):
+    place, link = tmp_path / "a place", tmp_path / "link"
+    place.mkdir()
+    link.symlink_to(place)
+    under = mounting(f'cd "$1"; {script}; cd "$2"', tmp_path, place)
+    with untouched(shared):
+        for command, target in ("run", "."), ("plan", place), ("run", link / "new.db"):
+            run = defrag(command, "--all", *COMPACT, f"--snapshot={target}", *shared.flags,
+                         under=under, expect=2)
+            assert run.says("would not last", words)
+
+
+def test_a_volume_within_a_containers_layer_keeps_the_file(cluster, defrag, tmp_path):
+    layer, volume = tmp_path / "layer", tmp_path / VOLUMES / "kubernetes.io~csi/backups"
+    layer.mkdir()
+    volume.mkdir(parents=True)
+    under = mounting(f'cd "$1"; {OVERLAY}; mkdir -p "$2/backups"; mount --bind "$3" "$2/backups"',
+                     tmp_path, layer, volume)
+    defrag(*SWEEP, f"--snapshot={layer}/backups", *cluster.flags, under=under)
+    assert is_whole(*volume.iterdir())
+
+
+def lacking(*calls):
+    """A command under which these system calls fail, as on a file system without them."""
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
+    # LeakSanitizer cannot work under a tracer.
+    return ["env", "LSAN_OPTIONS=detect_leaks=0", "strace", "-DD", "-o/dev/null",
+            f"--inject={','.join(calls)}:error=EPERM"]
+
+
+NO_LINKS = ("?link", "linkat")
+
+
+@pytest.mark.parametrize("calls", [NO_LINKS, (*NO_LINKS, "renameat2")], ids=["FAT", "FUSE"])
+def test_no_hard_link_is_needed(cluster, defrag, tmp_path, calls):
+    defrag(*SWEEP, f"--snapshot={tmp_path}", *cluster.flags, under=lacking(*calls))
+    path, = tmp_path.iterdir()
+    assert is_whole(path) and stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+class Unfinished(bytes):
+    """A body that claims more than it has, so that its reader goes on waiting."""
+
+    def __len__(self):
+        return super().__len__() + 1
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_a_kill_leaves_no_file_or_one_that_the_next_run_removes(relayed, defrag, tmp_path, links):
+    hooks = relayed[1].relay.hooks
+    hooks["maintenance/snapshot"] = lambda _, forward: (200, Unfinished(forward()[1][:MIB]))
+    sweep = [*SWEEP, "--lock=false", f"--snapshot={tmp_path}", relayed.entrance]
+    run = defrag.start(*sweep, "--command-timeout=10m", under=[] if links else lacking(*NO_LINKS))
+
+    def has_written():
+        assert run.code is None, run
+        return any(os.readlink(each).startswith(str(tmp_path)) and each.stat().st_size > MIB // 4
+                   for each in Path(f"/proc/{run.process.pid}/fd").iterdir())
+
+    wait_for(has_written, "part of the snapshot", ignoring=(OSError,))
+    run.signal(signal.SIGKILL)
+    run.wait(-signal.SIGKILL)
+    assert len(list(tmp_path.iterdir())) == (0 if links else 1)
+    hooks.clear()
+    defrag(*sweep)
+    assert is_whole(*tmp_path.iterdir())
 
 
 def with_blob(line, blob):
