@@ -9,7 +9,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#define SHELL "/bin/sh"
 #define MAX_LINES_SHOWN 200
 #define MAX_LINE 400
 /* The sweep renews the lock and sends ticks between two reads. */
@@ -74,7 +76,7 @@ static void end_failed(struct dfg_process *process, const char *last_line, struc
 {
     bool exited = process->exited;
 
-    if (!dfg_process_end_group(process))
+    if (!dfg_process_end(process))
         dfg_fail(err, DEFRAG_EFAILED, "process %d could not be ended", (int)process->pid);
     else if (!exited)
         dfg_fail(err, DEFRAG_EFAILED, "its processes were ended");
@@ -88,18 +90,19 @@ static void end_failed(struct dfg_process *process, const char *last_line, struc
         dfg_append(err->message, sizeof(err->message), " (it last said: %s)", last_line);
 }
 
-bool dfg_hook_command_run(void *context, const struct defrag_hook_call *call,
-                          struct defrag_error *err)
+static bool run_in_shell(const struct dfg_hook_command *command,
+                         const struct defrag_hook_call *call, struct defrag_error *err)
 {
-    const struct dfg_hook_command *command = context;
     struct output output = { .caller = command->caller, .member = call->member->name };
     struct dfg_process process;
     char **environment = dfg_hook_environment(call, command->password);
-    int cause = environment ? dfg_process_start(&process, command->text, environment) : ENOMEM;
+    char *const arguments[] = { SHELL, "-c", "--", (char *)command->text, NULL };
+    int cause =
+        environment ? dfg_process_start(&process, DFG_DETACHED, arguments, environment) : ENOMEM;
 
     free(environment);
     if (cause) {
-        dfg_fail(err, DEFRAG_EFAILED, "cannot start /bin/sh: %s", strerror(cause));
+        dfg_fail(err, DEFRAG_EFAILED, "cannot start " SHELL ": %s", strerror(cause));
         return false;
     }
     follow(&output, &process, call);
@@ -109,4 +112,31 @@ bool dfg_hook_command_run(void *context, const struct defrag_hook_call *call,
         end_failed(&process, output.last_line, err);
     dfg_process_release(&process);
     return succeeded;
+}
+
+/* --after-member=true says that a member was put back by hand, which must work in our image too. */
+static bool needs_shell(const char *text)
+{
+    return text && strcmp(text, "true") != 0;
+}
+
+bool dfg_hook_command_run(void *context, const struct defrag_hook_call *call,
+                          struct defrag_error *err)
+{
+    const struct dfg_hook_command *command = context;
+
+    return !needs_shell(command->text) || run_in_shell(command, call, err);
+}
+
+enum defrag_code dfg_hook_commands_check(const struct dfg_hook_settings *hooks,
+                                         struct defrag_error *err)
+{
+    bool before = needs_shell(hooks->before_command);
+
+    if ((!before && !needs_shell(hooks->after_command)) || access(SHELL, X_OK) == 0)
+        return DEFRAG_OK;
+    dfg_fail(err, DEFRAG_EINVAL, "%s needs " SHELL ", which cannot be run here: %s",
+             before ? "--before-member" : "--after-member", strerror(errno));
+    return dfg_hint(err,
+                    "Our image has no shell. Copy etcd-defrag into one that has the hooks' tools.");
 }

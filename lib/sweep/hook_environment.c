@@ -5,6 +5,7 @@
 #include "util/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
 #define VARIABLE_SIZE (DFG_URL_SIZE + 32)
 /* A shorter password, such as "etcd", turns up by chance in values like PATH. */
 #define DISTINCTIVE_LENGTH 8
+#define BEFORE_FIELD ":= \t\n\"'"
+#define AFTER_FIELD "@&#;, \t\r\n\"'"
 
 struct added {
     char lines[MAX_ADDED][VARIABLE_SIZE];
@@ -80,16 +83,44 @@ static bool is_proxy_with_login(const char *line, const char *value)
     return suffix && suffix < value && strchr(value, '@');
 }
 
-/* As in ETCD_ROOT_PASSWORD, from which a pod's arguments may take --password. */
+/* The length of the byte at the start of text as a URL may write it, or 0 if another is there. */
+static size_t match_encoded(const char *text, char byte)
+{
+    char escape[4];
+
+    snprintf(escape, sizeof(escape), "%%%02x", (unsigned char)byte);
+    if (strncasecmp(text, escape, strlen(escape)) == 0)
+        return strlen(escape);
+    return *text == byte || (*text == '+' && byte == ' ');
+}
+
+/* Returns what follows the password if text starts with it, plain or percent-encoded. */
+static const char *skip_password(const char *text, const char *password)
+{
+    if (dfg_starts_with(text, password))
+        return text + strlen(password);
+    for (size_t length; *password; password++, text += length)
+        if (!(length = match_encoded(text, *password)))
+            return NULL;
+    return text;
+}
+
+/* As in ETCD_ROOT_PASSWORD, from which a pod's arguments may take --password. A short one counts
+ * only as a whole field, as in "https://root:pw@host", "?password=pw&x=y" or "--password pw". */
 static bool holds_password(const char *value, const char *password)
 {
-    const char *colon = strchr(value, ':');
-
     if (!password || !*password)
         return false;
-    if (strlen(password) >= DISTINCTIVE_LENGTH)
-        return strstr(value, password) != NULL;
-    return strcmp(value, password) == 0 || (colon && strcmp(colon + 1, password) == 0);
+    for (const char *at = value; *at; at++) {
+        const char *after = skip_password(at, password);
+
+        if (after && strlen(password) >= DISTINCTIVE_LENGTH)
+            return true;
+        if (after && (at == value || strchr(BEFORE_FIELD, at[-1])) &&
+            (!*after || strchr(AFTER_FIELD, *after)))
+            return true;
+    }
+    return false;
 }
 
 static bool is_passed_on(const char *line, const char *password)

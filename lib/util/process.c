@@ -1,4 +1,4 @@
-/* Starts, reads and ends a shell command. It is not reaped before it is released, so that its ID
+/* Starts, reads and ends a child process. It is not reaped before it is released, so that its ID
  * cannot pass to another process group while we may still signal it. */
 #include "util/process.h"
 
@@ -15,48 +15,49 @@
 #define GRACE_MS 1000
 #define CHECK_EVERY_MS 2
 
-static int set_descriptors(posix_spawn_file_actions_t *actions, int output)
+static int set_descriptors(posix_spawn_file_actions_t *actions, int output, bool detached)
 {
     int cause = posix_spawn_file_actions_adddup2(actions, output, STDOUT_FILENO);
 
-    if (!cause)
+    if (!cause && detached)
         cause = posix_spawn_file_actions_adddup2(actions, output, STDERR_FILENO);
     if (!cause)
         cause = posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     return cause ? cause : posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
 }
 
-/* In a session of its own, the command does not get the terminal's Ctrl-C. */
-static void set_attributes(posix_spawnattr_t *attributes)
+static void set_attributes(posix_spawnattr_t *attributes, bool detached)
 {
+    short flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
     sigset_t signals;
 
     sigemptyset(&signals);
     posix_spawnattr_setsigmask(attributes, &signals);
     sigfillset(&signals);
     posix_spawnattr_setsigdefault(attributes, &signals);
-    posix_spawnattr_setflags(attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    if (detached)
+        flags |= POSIX_SPAWN_SETSID;
+    posix_spawnattr_setflags(attributes, flags);
 }
 
-int dfg_process_start(struct dfg_process *process, const char *command, char *const *environment)
+int dfg_process_start(struct dfg_process *process, enum dfg_process_kind kind,
+                      char *const *arguments, char *const *environment)
 {
-    char *const arguments[] = { "sh", "-c", "--", (char *)command, NULL };
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC) != 0)
         return errno;
-    *process = (struct dfg_process){ .output = ends[0] };
+    *process = (struct dfg_process){ .kind = kind, .output = ends[0] };
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
-    set_attributes(&attributes);
+    set_attributes(&attributes, kind == DFG_DETACHED);
 
-    int cause = set_descriptors(&actions, ends[1]);
+    int cause = set_descriptors(&actions, ends[1], kind == DFG_DETACHED);
     if (!cause)
         cause =
-            posix_spawn(&process->pid, "/bin/sh", &actions, &attributes, arguments, environment);
+            posix_spawnp(&process->pid, *arguments, &actions, &attributes, arguments, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
@@ -104,7 +105,7 @@ size_t dfg_process_read(struct dfg_process *process, char *buffer, size_t size, 
 }
 
 /* Discards the output until the command has exited and its children have closed the pipe. */
-static void await_group(struct dfg_process *process)
+static void await_end(struct dfg_process *process)
 {
     int64_t deadline = dfg_clock_ms() + GRACE_MS;
     char discarded[4096];
@@ -114,20 +115,20 @@ static void await_group(struct dfg_process *process)
             poll(NULL, 0, CHECK_EVERY_MS);
 }
 
-static void signal_group(const struct dfg_process *process, int number)
+static void send_signal(const struct dfg_process *process, int number)
 {
     if (process->status != DFG_STATUS_LOST)
-        kill(-process->pid, number);
+        kill(process->kind == DFG_DETACHED ? -process->pid : process->pid, number);
 }
 
-bool dfg_process_end_group(struct dfg_process *process)
+bool dfg_process_end(struct dfg_process *process)
 {
     /* SIGTERM comes first because sudo passes it on, which it cannot do with SIGKILL. */
-    signal_group(process, SIGTERM);
-    await_group(process);
-    signal_group(process, SIGKILL);
+    send_signal(process, SIGTERM);
+    await_end(process);
+    send_signal(process, SIGKILL);
     close_output(process);
-    await_group(process);
+    await_end(process);
     return process->exited;
 }
 

@@ -4,13 +4,14 @@ import json
 import os
 import re
 import signal
+from urllib.parse import quote, quote_plus
 
 import pytest
 
 from e2e.common import (BRIEFLY, IN_ORDER, LOCK, SWEEP, assert_writable, commands, expire_lock,
                         fill_with_free_pages, leftovers, outcomes, take_lock, untouched)
 from e2e.hooks import DRAINED, Hooks, around, is_running
-from harness import wait_for
+from harness import free_port, wait_for
 
 ALONE = (*SWEEP, "--min-available=0")
 
@@ -57,15 +58,18 @@ def test_a_hook_is_told_about_the_member_in_variables(single, defrag, hooks):
     assert int(before["DEFRAG_EXPECTED_PAUSE_MS"]) >= 0 < int(before["DEFRAG_DISK_NEEDED_BYTES"])
 
 
-@pytest.mark.parametrize("password", ["pw", "a-long-password"])
+@pytest.mark.parametrize("password", ["pw", "p@ /%", "a long/password"])
 def test_a_hook_gets_no_password(single, defrag, hooks, password):
     single.enable_auth(password)
     secret = {"ETCD_DEFRAG_USER": "root", "ETCD_DEFRAG_PASSWORD": password,
               "ETCDCTL_USER": "other:unused", "ETCDCTL_PASSWORD": "unused",
               "ETCDCTL_USERNAME": "other:unused", "HTTPS_PROXY": "http://me:unused@127.0.0.1:1",
-              "ETCD_ROOT_PASSWORD": password, "LOGIN": f"root:{password}"}
-    if len(password) > 2:
-        secret["OPTIONS"] = f"--password={password} --debug"
+              "ETCD_ROOT_PASSWORD": password, "LOGIN": f"root:{password}",
+              "OPTIONS": f"--password={password} --debug",
+              "URL": f"https://root:{password}@etcd:2379/",
+              "ENCODED": f"etcd://root:{quote(password, safe='')}@etcd",
+              "QUERY": f"https://etcd/?password={quote_plus(password)}&user=root",
+              "JSON": f'{{"password":"{password}"}}'}
     flags = hooks.flags(f"env -0 >{hooks.path('before')}", f"env -0 >{hooks.path('after')}")
     defrag(*ALONE, *single.flags, *flags, env={**secret, "CHANCE": "upward"})
     for name in "before", "after":
@@ -307,3 +311,22 @@ def test_a_manifest_cannot_set_a_hook(shared, defrag, hooks, field):
 def test_a_suggested_command_never_has_a_hook_that_was_altered(shared, defrag):
     plan = defrag("plan", "--all", "--before-member=first\nsecond", *shared.flags)
     assert plan.concludes("etcd-defrag run (and the flags that you gave)")
+
+
+def test_an_exec_plugin_inherits_no_more_than_a_hook_does(defrag, hooks):
+    probe = (f"ls /proc/self/fd >{hooks.path('descriptors')}; "
+             f"grep SigIgn /proc/self/status >{hooks.path('ignored')}; echo 'Log in' >&2; exit 1")
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "sh",
+              "args": ["-c", probe]}
+    config = hooks.folder / "kubeconfig"
+    config.write_text(json.dumps({
+        "current-context": "a",
+        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "clusters": [{"name": "a", "cluster": {"server": f"https://127.0.0.1:{free_port()}"}}],
+        "users": [{"name": "a", "user": {"exec": plugin}}]}))
+    with open(os.devnull) as extra:
+        run = defrag("reconcile", f"--kubeconfig={config}", pass_fds=[extra.fileno()],
+                     under=["env", "--ignore-signal=HUP,TERM,PIPE"], expect=1)
+    assert run.says("Log in", "plugin sh failed")
+    assert hooks.read("descriptors").split() == ["0", "1", "2", "3"]
+    assert int(hooks.read("ignored").split()[1], 16) & 0x7fffffff == 0

@@ -4,22 +4,19 @@
 #include "http/http.h"
 #include "kube/client/kubeconfig.h"
 #include "util/clock.h"
+#include "util/process.h"
 #include "util/text.h"
 #include "util/yaml.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Long enough for a person to log in with a browser. */
 #define TIMEOUT_MS (120 * DFG_SECOND)
+#define POLL_MS 10
 
 /* variables maps each name to "name=value", so a later one replaces an earlier one. */
 static void set_variable(cJSON *lists, const char *name, size_t length, const char *value)
@@ -55,7 +52,7 @@ static cJSON *arguments_and_variables(const cJSON *plugin)
     return lists;
 }
 
-/* Returns a vector for posix_spawn(), which borrows its strings from the list. */
+/* Returns a vector for a new process, which borrows its strings from the list. */
 static char **string_vector(const cJSON *list)
 {
     char **vector = list ? calloc((size_t)cJSON_GetArraySize(list) + 1, sizeof(*vector)) : NULL;
@@ -67,23 +64,15 @@ static char **string_vector(const cJSON *list)
 }
 
 /* Returns 0 or an errno value. */
-static int start(pid_t *pid, const cJSON *plugin, int output)
+static int start(struct dfg_process *process, const cJSON *plugin)
 {
     cJSON *lists = arguments_and_variables(plugin);
     char **arguments = string_vector(dfg_get(lists, "arguments"));
     char **variables = string_vector(dfg_get(lists, "variables"));
-    posix_spawn_file_actions_t actions;
-    int cause = arguments && variables ? posix_spawn_file_actions_init(&actions) : ENOMEM;
+    int cause = arguments && *arguments && variables
+                    ? dfg_process_start(process, DFG_ATTACHED, arguments, variables)
+                    : ENOMEM;
 
-    if (cause == 0) {
-        cause = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-        if (cause == 0)
-            cause = posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0);
-        if (cause == 0)
-            cause = posix_spawnp(pid, dfg_get_string(plugin, "command"), &actions, NULL, arguments,
-                                 variables);
-        posix_spawn_file_actions_destroy(&actions);
-    }
     free(arguments);
     free(variables);
     cJSON_Delete(lists);
@@ -91,35 +80,22 @@ static int start(pid_t *pid, const cJSON *plugin, int output)
 }
 
 /* Reads what the plugin prints until it has ended. Returns what went wrong, or NULL. */
-static const char *collect(char *text, pid_t pid, int input, const struct defrag_cancel *cancel)
+static const char *collect(char *text, struct dfg_process *process,
+                           const struct defrag_cancel *cancel)
 {
     int64_t deadline = dfg_clock_ms() + TIMEOUT_MS;
-    struct pollfd pipe_end = { input, POLLIN, 0 };
-    size_t size = 0;
-    int status = 0;
 
-    for (bool ended = false; size < DFG_MAX_CREDENTIAL;) {
-        if (poll(&pipe_end, 1, ended ? 0 : 10) > 0) {
-            ssize_t count = read(input, text + size, DFG_MAX_CREDENTIAL - size);
+    for (size_t size = 0; size < DFG_MAX_CREDENTIAL;) {
+        size_t count = dfg_process_read(process, text + size, DFG_MAX_CREDENTIAL - size, POLL_MS);
 
-            if (count > 0)
-                size += (size_t)count;
-            else if (count == 0)
-                pipe_end.fd = -1;
-        } else if (ended) {
-            return status == 0 ? NULL : "failed";
-        } else if (dfg_clock_ms() > deadline ||
-                   dfg_cancel_level_of(cancel) == DFG_CANCEL_IMMEDIATE) {
-            break;
-        } else {
-            ended = waitpid(pid, &status, WNOHANG) != 0;
-        }
-        if (ended && size == DFG_MAX_CREDENTIAL)
-            return "printed more than 1 MiB";
+        /* Where the status is lost, what it printed decides. */
+        if (count == 0 && process->exited)
+            return process->status == 0 || process->status == DFG_STATUS_LOST ? NULL : "failed";
+        if (dfg_clock_ms() > deadline || dfg_cancel_level_of(cancel) == DFG_CANCEL_IMMEDIATE)
+            return "did not finish in time";
+        size += count;
     }
-    kill(pid, SIGKILL);
-    waitpid(pid, NULL, 0);
-    return size == DFG_MAX_CREDENTIAL ? "printed more than 1 MiB" : "did not finish in time";
+    return "printed more than 1 MiB";
 }
 
 static const char *parse(cJSON **credential, const char *text, const cJSON *plugin)
@@ -144,18 +120,18 @@ enum defrag_code dfg_plugin_run(cJSON **credential, const cJSON *plugin,
 {
     const char *command = dfg_get_string(plugin, "command");
     const char *advice = dfg_get_string(plugin, "installHint");
-    int ends[2];
-    pid_t pid = 0;
+    const char *problem = NULL;
+    struct dfg_process process;
+    char *text = calloc(1, DFG_MAX_CREDENTIAL + 1);
+    int cause = text ? start(&process, plugin) : ENOMEM;
 
     *credential = NULL;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return dfg_fail(err, DEFRAG_EFAILED, "cannot make a pipe: %s", strerror(errno));
-
-    char *text = calloc(1, DFG_MAX_CREDENTIAL + 1);
-    int cause = text ? start(&pid, plugin, ends[1]) : ENOMEM;
-    close(ends[1]);
-    const char *problem = cause ? NULL : collect(text, pid, ends[0], cancel);
-    close(ends[0]);
+    if (!cause) {
+        problem = collect(text, &process, cancel);
+        if (!process.exited)
+            dfg_process_end(&process);
+        dfg_process_release(&process);
+    }
     if (!cause && !problem)
         problem = parse(credential, text, plugin);
     dfg_free_secret(text);
