@@ -1,11 +1,22 @@
 /* Gets the member list from the user's endpoints, and keeps the cluster's members up to date. */
 #include "etcd/members.h"
 
+#include "report/suggest.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define ENDPOINTS_IN_MESSAGE 3
+
+static enum defrag_code advise_on_role(struct defrag_error *err, const char *user)
+{
+    static const char lead_in[] = "Connect as root, or:";
+
+    if (*user == '-')
+        return dfg_hint_command(err, lead_in, "etcdctl", "user", "grant-role", "--", user, "root");
+    return dfg_hint_command(err, lead_in, "etcdctl", "user", "grant-role", user, "root");
+}
 
 enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_session *session,
                                  const struct dfg_call *call)
@@ -15,8 +26,7 @@ enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_sess
     if (call->fault == DFG_FAULT_FORBIDDEN) {
         dfg_fail(err, DEFRAG_EFAILED, "%s%s lacks the root role, which maintenance needs (%s)",
                  user ? "user " : "the user in our certificate", user ? user : "", call->cause);
-        return dfg_hint(err, "Connect as root, or: etcdctl user grant-role %s root",
-                        user ? user : "NAME");
+        return advise_on_role(err, user ? user : "NAME");
     }
     if (user) {
         dfg_fail(err, DEFRAG_EFAILED, "cannot log in to %s as %s: %s", call->url, user,

@@ -18,6 +18,7 @@
 #define MAX_METRICS (8 * DFG_MIB)
 #define PARSED_PER_BYTE 4
 #define MALLOC_OVERHEAD 16
+#define TELLING_PART 8 /* Bytes of a token. */
 
 /* gRPC's status codes. */
 enum { CANCELLED = 1, DEADLINE = 4, UNIMPLEMENTED = 12, INTERNAL = 13, UNAVAILABLE = 14 };
@@ -130,37 +131,55 @@ struct dfg_transfer *dfg_rpc_send(struct dfg_http *http, struct dfg_http_request
     ((call)->fault = (kind), dfg_format((call)->cause, sizeof((call)->cause), __VA_ARGS__))
 
 /* The codes differ between etcd versions and transports, but the words do not. */
+static const struct {
+    const char *words;
+    enum dfg_fault fault;
+} known_errors[] = {
+    { "database space exceeded", DFG_FAULT_NOSPACE },
+    { "no space left on device", DFG_FAULT_DISK_FULL },
+    { "disk quota exceeded", DFG_FAULT_DISK_FULL },
+    { "file too large", DFG_FAULT_DISK_FULL },
+    { "not supported for learner", DFG_FAULT_LEARNER },
+    { "etcdserver: not leader", DFG_FAULT_NOT_LEADER },
+    { "has been compacted", DFG_FAULT_COMPACTED },
+    { "lease not found", DFG_FAULT_NO_LEASE },
+    { "invalid auth token", DFG_FAULT_STALE_TOKEN },
+    { "revision of auth store is old", DFG_FAULT_STALE_TOKEN },
+    { "revision in header is old", DFG_FAULT_STALE_TOKEN },
+    { "authentication is not enabled", DFG_FAULT_AUTH_OFF },
+    { "authentication failed", DFG_FAULT_BAD_LOGIN },
+    { "user name is empty", DFG_FAULT_BAD_LOGIN },
+    { "etcdserver: permission denied", DFG_FAULT_FORBIDDEN },
+    { "auth: permission denied", DFG_FAULT_FORBIDDEN },
+    { "user name not found", DFG_FAULT_FORBIDDEN },
+    { "auth: user not found", DFG_FAULT_FORBIDDEN },
+};
+
+/* More words of etcd's, and of our own, that are worth showing when a login fails. */
+static const char *const usual_errors[] = {
+    "authentication failed, invalid user ID or password",
+    "request timed out",
+    "deadline exceeded",
+    "no leader",
+    "leader changed",
+    "too many requests",
+    "server stopped",
+    "corrupt cluster",
+    "password was given for no password user",
+    "it is not etcd",
+    "its gateway cannot reach it",
+    "the connection broke",
+    "it does not answer as etcd does",
+};
+
 static void read_error(struct dfg_call *out, int64_t code, const char *message)
 {
-    static const struct {
-        const char *words;
-        enum dfg_fault fault;
-    } known[] = {
-        { "database space exceeded", DFG_FAULT_NOSPACE },
-        { "no space left on device", DFG_FAULT_DISK_FULL },
-        { "disk quota exceeded", DFG_FAULT_DISK_FULL },
-        { "file too large", DFG_FAULT_DISK_FULL },
-        { "not supported for learner", DFG_FAULT_LEARNER },
-        { "etcdserver: not leader", DFG_FAULT_NOT_LEADER },
-        { "has been compacted", DFG_FAULT_COMPACTED },
-        { "lease not found", DFG_FAULT_NO_LEASE },
-        { "invalid auth token", DFG_FAULT_STALE_TOKEN },
-        { "revision of auth store is old", DFG_FAULT_STALE_TOKEN },
-        { "revision in header is old", DFG_FAULT_STALE_TOKEN },
-        { "authentication is not enabled", DFG_FAULT_AUTH_OFF },
-        { "authentication failed", DFG_FAULT_BAD_LOGIN },
-        { "user name is empty", DFG_FAULT_BAD_LOGIN },
-        { "etcdserver: permission denied", DFG_FAULT_FORBIDDEN },
-        { "auth: permission denied", DFG_FAULT_FORBIDDEN },
-        { "user name not found", DFG_FAULT_FORBIDDEN },
-        { "auth: user not found", DFG_FAULT_FORBIDDEN },
-    };
     bool ended = code != CANCELLED && code != DEADLINE && code != INTERNAL && code != UNAVAILABLE;
 
     SET_FAULT(out, ended ? DFG_FAULT_REFUSED : DFG_FAULT_UNCERTAIN, "%.300s", message);
-    for (size_t i = 0; i < DFG_COUNT(known); i++)
-        if (strstr(message, known[i].words))
-            out->fault = known[i].fault;
+    for (size_t i = 0; i < DFG_COUNT(known_errors); i++)
+        if (strstr(message, known_errors[i].words))
+            out->fault = known_errors[i].fault;
     if (code == UNIMPLEMENTED)
         SET_FAULT(out, DFG_FAULT_OTHER_PROTOCOL, "it is not etcd (%.200s)", message);
 }
@@ -305,6 +324,48 @@ static void read_transfer_fault(struct dfg_call *out, const struct dfg_transfer 
     out->remedy = transfer->remedy;
 }
 
+/* Returns our own copy of the words by which we know this error, or NULL. */
+static const char *own_words_for(const char *cause)
+{
+    for (size_t i = 0; i < DFG_COUNT(usual_errors); i++)
+        if (strstr(cause, usual_errors[i]))
+            return usual_errors[i];
+    for (size_t i = 0; i < DFG_COUNT(known_errors); i++)
+        if (strstr(cause, known_errors[i].words))
+            return known_errors[i].words;
+    return NULL;
+}
+
+/* Whether the cause may hold the server's words. libcurl quotes a header that it cannot parse. */
+static bool may_quote_server(const struct dfg_call *call, const struct dfg_transfer *transfer)
+{
+    return call->fault &&
+           (transfer->fault == DFG_HTTP_BROKEN || dfg_transfer_header(transfer, "grpc-message") ||
+            (transfer->fault == DFG_HTTP_OK && memchr(transfer->body, '{', transfer->body_size)));
+}
+
+static void withhold_quote(struct dfg_call *call, const char *otherwise)
+{
+    const char *words = own_words_for(call->cause);
+
+    dfg_format(call->cause, sizeof(call->cause), "%s", words ? words : otherwise);
+}
+
+/* A part counts too, since the server may have cut the token short, or escaped some of it. */
+static bool repeats_part_of(const char *text, const char *token)
+{
+    for (size_t at = 0; at + TELLING_PART <= strlen(token); at++)
+        if (memmem(text, strlen(text), token + at, TELLING_PART))
+            return true;
+    return false;
+}
+
+void dfg_rpc_hide_token(struct dfg_call *call, const char *token)
+{
+    if (call->fault && token && repeats_part_of(call->cause, token))
+        withhold_quote(call, "its error repeats our token, and is not shown");
+}
+
 void dfg_rpc_receive(struct dfg_call *out, const struct dfg_transfer *transfer,
                      enum dfg_transport transport, enum dfg_rpc rpc)
 {
@@ -326,4 +387,7 @@ void dfg_rpc_receive(struct dfg_call *out, const struct dfg_transfer *transfer,
                           transfer->body, transfer->body_size);
     else
         read_non_etcd_reply(out, transfer->status, transfer->body);
+    /* Whatever answers there may quote the request, in any encoding. */
+    if (rpc == DFG_RPC_LOGIN && may_quote_server(out, transfer))
+        withhold_quote(out, "it refused the login, in words that are not etcd's");
 }

@@ -14,9 +14,13 @@ struct dfg_transfer *dfg_rpc_send(struct dfg_http *http, struct dfg_http_request
                                   enum dfg_transport transport, enum dfg_rpc rpc,
                                   const ProtobufCMessage *message, const char *token);
 
-/* Sets the fault, cause, remedy and reply of *out from a transfer that is done. */
+/* Sets the fault, cause, remedy and reply of *out from a transfer that is done. The cause never
+ * quotes the answer to a login. */
 void dfg_rpc_receive(struct dfg_call *out, const struct dfg_transfer *transfer,
                      enum dfg_transport transport, enum dfg_rpc rpc);
+
+/* Rewords a cause that quotes our token, which may be NULL. */
+void dfg_rpc_hide_token(struct dfg_call *call, const char *token);
 
 /* The parts of dfg_rpc_receive() that read a body. status is gRPC's, as text. */
 void dfg_rpc_read_gateway(struct dfg_call *out, enum dfg_rpc rpc, long http_status,

@@ -1,11 +1,16 @@
 """Passwords and tokens."""
 
+import base64
+import json
+import re
+import subprocess
 import time
 
 import pytest
 
 from e2e.common import (BRIEFLY, IN_ORDER, SWEEP, assert_writable, commands, fill_with_free_pages,
                         frozen_by_somebody_else, leftovers, untouched)
+from e2e.relay import Relay
 from e2e.terminal import Terminal
 from harness import Cluster, fragment
 
@@ -145,3 +150,33 @@ def test_a_refused_defragment_is_sent_three_more_times_at_most(relayed, defrag):
     defrag(*SWEEP, "--user=root:secret", relayed.entrance, expect=1)
     assert 1 <= len(attempts) <= 4
     assert relayed.defragmented() == [] and leftovers(relayed) == []
+
+
+def test_a_reply_to_a_login_is_never_quoted(guarded, defrag, cleanup):
+    relay = cleanup.enter_context(Relay(guarded[0].port))
+    secret = "correct-horse"
+    for status, code, words in [(400, 3, "bad request"), (400, 3, "authentication failed"),
+                                (501, 12, "unknown"), (503, 14, "connection error")]:
+        def quote_request(request, _):
+            message = f"{words}: {request.decode()} {base64.b64encode(request).decode()}"
+            return status, json.dumps({"code": code, "message": f"<<{message}>>"}).encode()
+
+        relay.hooks["auth/authenticate"] = quote_request
+        run = defrag(*SWEEP, "-v", "--transport=gateway", f"--endpoints={relay.url}",
+                     f"--user=root:{secret}", expect=1)
+        assert not re.search(f"{secret}|<<|>>", run.output), words
+
+
+def test_the_advice_to_grant_a_role_takes_any_name_as_text(etcd, defrag, tmp_path):
+    cluster = etcd(1)
+    names = ["app; touch x #", "it's $(touch x)", "-x"]
+    for name in names:
+        cluster.client.add_user(name, "secret")
+    cluster.enable_auth(PASSWORD)
+    for name in names:
+        run = defrag(*SWEEP, "--min-available=0", f"--user={name}:secret", *cluster.flags, expect=1)
+        hint = run.json["status"]["conditions"][0]["message"]
+        script = 'etcdctl() { printf "%s\\n" "$@"; }; ' + re.search("etcdctl .*", hint)[0]
+        words = subprocess.check_output(["sh", "-c", script], cwd=tmp_path, text=True).splitlines()
+        assert [word for word in words if word != "--"] == ["user", "grant-role", name, "root"]
+        assert ("--" in words) == name.startswith("-") and not any(tmp_path.iterdir())
