@@ -183,20 +183,42 @@ static enum dfg_discovery choose_discovery(const struct dfg_connection *connecti
     return DFG_DISCOVER_ANY;
 }
 
+static size_t length_without_root(const char *name)
+{
+    size_t length = strlen(name);
+
+    return length - (length > 0 && name[length - 1] == '.');
+}
+
+bool dfg_connection_is_in_domain(const struct dfg_connection *connection,
+                                 const struct dfg_endpoint *endpoint)
+{
+    size_t domain = length_without_root(connection->password_domain);
+    size_t host = length_without_root(endpoint->host);
+
+    /* Cleartext is reached only with the user's consent, and there a name proves nothing. */
+    if (!connection->password_domain[0] || !endpoint->tls)
+        return true;
+    return host >= domain &&
+           strncasecmp(endpoint->host + host - domain, connection->password_domain, domain) == 0 &&
+           (host == domain || endpoint->host[host - domain - 1] == '.');
+}
+
 static enum defrag_code use_discovery(struct dfg_connection *out,
                                       const struct defrag_options *options,
                                       struct defrag_error *err)
 {
     const struct dfg_connection_settings *settings = &options->connection;
     const char *domain = settings->discovery_srv;
+    size_t length = length_without_root(domain);
 
     /* The certificates must then name the domain, which a forged record cannot change. */
-    if (!settings->insecure_discovery && !out->tls.server_name) {
-        size_t length = strlen(domain);
-
-        if (!(out->tls.server_name = strndup(domain, length - (domain[length - 1] == '.'))))
-            return dfg_fail_memory(err);
-    }
+    if (!settings->insecure_discovery && !out->tls.server_name &&
+        !(out->tls.server_name = strndup(domain, length)))
+        return dfg_fail_memory(err);
+    /* Otherwise a forged record could name any host that has a certificate from a public CA. */
+    if (out->user && !out->tls.ca && !out->tls.server_name && !out->tls.insecure)
+        dfg_format(out->password_domain, sizeof(out->password_domain), "%s", domain);
     out->discovery = choose_discovery(out, options);
     return DEFRAG_OK;
 }

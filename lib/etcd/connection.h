@@ -20,6 +20,8 @@ struct dfg_connection {
     bool alternatives;     /* The endpoints are a preset's guesses, so some are bound to fail. */
     /* If not NULL, only the Services of this Kubernetes namespace may be dialled. Borrowed. */
     const char *password_namespace;
+    /* If not empty, only TLS hosts within this domain may be dialled. */
+    char password_domain[256];
     const struct dfg_distribution *distribution; /* The preset's, or NULL. */
     /* The shortest pause in which a liveness probe can get a member killed, or 0 if we know none.
      */
@@ -32,6 +34,14 @@ enum defrag_code dfg_connection_from_options(struct dfg_connection *out,
                                              const struct defrag_options *options,
                                              struct defrag_error *err);
 void dfg_connection_release(struct dfg_connection *connection);
+
+#define DFG_OUTSIDE_DOMAIN                                                                         \
+    "The system's CAs vouch for anybody's host, so the login stays within the domain. Give the "   \
+    "cluster's own CA with --cacert, or list its members in --endpoints."
+
+/* False for a host that password_domain keeps the login from. */
+bool dfg_connection_is_in_domain(const struct dfg_connection *connection,
+                                 const struct dfg_endpoint *endpoint);
 
 /* A preset's advice for when no endpoint answers, or for when another member does not. Each returns
  * NULL if there is none. */

@@ -26,14 +26,25 @@ struct dfg_route {
     const char *remedy;
 };
 
-struct dfg_routes {
-    uint64_t cluster_id;
-    bool given_only;        /* Advertised URLs are not used, as with --local. */
-    bool password_withheld; /* An advertised URL was outside the password's namespace. */
-    size_t count;
-    struct dfg_route list[DFG_MAX_ROUTES];
+/* The URLs that a member advertises, and that we do not follow. */
+struct dfg_refused_urls {
+    uint64_t member;
+    char words[320];
+    const char *remedy; /* NULL if there are none. */
 };
 
+struct dfg_routes {
+    uint64_t cluster_id;
+    bool given_only; /* Advertised URLs are not used, as with --local. */
+    size_t count;
+    struct dfg_route list[DFG_MAX_ROUTES];
+    struct dfg_refused_urls refused[DFG_MAX_MEMBERS];
+    /* By position in the cluster: a preset's metrics port at the member's own address. */
+    char metrics_urls[DFG_MAX_MEMBERS][DFG_URL_SIZE];
+};
+
+/* The one member that has answered at this URL, or 0. */
+uint64_t dfg_routes_answerer(const struct dfg_routes *routes, const char *url);
 /* Returns NULL if the URL is not in the table. */
 struct dfg_route *dfg_routes_find(struct dfg_routes *routes, const char *url);
 /* Returns NULL when there is no room. */

@@ -10,6 +10,7 @@ struct service {
     const char *prefix, *scheme;
     bool allowed;
     char name[640];
+    char outsider[DFG_URL_SIZE]; /* The last record that led out of the domain. */
     struct dfg_srv_lookup *lookup;
 };
 
@@ -42,7 +43,7 @@ static bool await(const struct service *service, int64_t deadline, const struct 
     return true;
 }
 
-static void add_endpoints(struct dfg_connection *connection, const struct service *service,
+static void add_endpoints(struct dfg_connection *connection, struct service *service,
                           const struct dfg_caller *caller)
 {
     const struct dfg_srv_records *records = records_of(service);
@@ -55,7 +56,15 @@ static void add_endpoints(struct dfg_connection *connection, const struct servic
         dfg_format(url, sizeof(url), "%s://%s:%d", service->scheme, records->list[i].host,
                    records->list[i].port);
         dfg_emit(caller, DEFRAG_EVENT_DETAIL, NULL, "%s leads to %s", service->name, url);
-        connection->count += dfg_endpoint_parse(endpoint, url, true, &err) == DEFRAG_OK;
+        if (dfg_endpoint_parse(endpoint, url, true, &err) != DEFRAG_OK)
+            continue;
+        if (dfg_connection_is_in_domain(connection, endpoint)) {
+            connection->count++;
+        } else {
+            dfg_format(service->outsider, sizeof(service->outsider), "%s", url);
+            dfg_emit(caller, DEFRAG_EVENT_STEP, NULL, "not following %s: it is outside %s", url,
+                     connection->password_domain);
+        }
     }
 }
 
@@ -65,6 +74,11 @@ static enum defrag_code fail_without_endpoints(const struct service services[SER
     const struct service *cleartext = &services[CLEARTEXT];
 
     dfg_fail(err, DEFRAG_EFAILED, "--discovery-srv found no endpoint");
+    if (services[WITH_TLS].outsider[0]) {
+        dfg_append(err->message, sizeof(err->message), " within the domain: %s leads to %s",
+                   services[WITH_TLS].name, services[WITH_TLS].outsider);
+        return dfg_hint(err, DFG_OUTSIDE_DOMAIN);
+    }
     for (const struct service *each = services; each < services + SERVICES; each++) {
         const char *problem = records_of(each)->problem;
 
@@ -92,7 +106,7 @@ static enum defrag_code discover(struct dfg_connection *connection,
 
     if (!start(&services[WITH_TLS], settings) || !start(&services[CLEARTEXT], settings))
         return dfg_fail_memory(err);
-    for (const struct service *each = services; each < services + SERVICES; each++) {
+    for (struct service *each = services; each < services + SERVICES; each++) {
         /* Records that we may not follow matter only to explain why there is no endpoint. */
         if (!each->allowed && connection->count > 0)
             continue;

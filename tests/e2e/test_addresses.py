@@ -83,6 +83,23 @@ def test_an_advertised_url_where_another_cluster_refuses_us_is_passed_over(etcd,
     assert (ours.defragmented(), other.defragmented()) == (["m1"], [])
 
 
+def test_an_advertised_url_that_we_refuse_is_quoted_without_its_secrets(relayed, defrag):
+    def advertise(url):
+        def hook(_, forward):
+            status, body = forward()
+            return status, body.replace(relayed[2].relay.url.encode(), url.encode())
+
+        for member in relayed:
+            member.relay.hooks["cluster/member/list"] = hook
+        return defrag("status", relayed.entrance, expect=None)
+
+    assert advertise("ftp://m3:2379").says('"ftp://m3:2379", which is malformed')
+    run = advertise("http://root:hunter2@m3.invalid:2379/?key=hunter2")
+    assert run.says('"http://...@m3.invalid:2379/"', "--advertise-client-urls")
+    assert not run.says("hunter2")
+    assert "\x1b" not in advertise("http://\\u001b[2J").output
+
+
 def test_endpoints_of_two_clusters_are_refused(etcd, defrag):
     one, other = etcd(1), etcd(1)
     run = defrag(*SWEEP, "--min-available=0", f"--endpoints={one.endpoints},{other.endpoints}",

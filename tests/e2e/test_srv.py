@@ -84,6 +84,46 @@ def test_strict_discovery_wants_the_domain_in_the_certificate(with_tls, tool):
     assert tool(*strict, *with_tls(f"member.{DOMAIN}").tls_flags, expect=1).says("certificate")
 
 
+@pytest.fixture
+def publicly_trusted(dns, etcd, defrag):
+    """Makes members with a password, whose certificate for these names the system's CAs trust."""
+    def make(*names, size=1, advertised="127.0.0.1"):
+        pki = Pki()
+        pki.server = pki.issue(hosts=["127.0.0.1", *names])
+        defrag.env["SSL_CERT_FILE"] = str(pki.ca)
+        cluster = etcd(size, tls=pki, start=False)
+        for member in cluster:
+            member.advertise(f"https://{advertised}:{member.port}")
+        cluster.start().enable_auth("hunter2")
+        return cluster
+
+    return make
+
+
+def test_a_login_goes_to_no_host_outside_the_domain(dns, publicly_trusted, tool):
+    inside = [DOMAIN, f"a.b.{DOMAIN.upper()}"]
+    outside = ["other.test", f"not{DOMAIN}", f"{DOMAIN}.other.test"]
+    cluster = publicly_trusted(*inside, *outside)
+    login = ("status", SRV, "--user=root:hunter2")
+    for host in outside:
+        dns.zone[WITH_TLS] = [srv(cluster[0].port, host)]
+        before = cluster[0].calls("Authenticate")
+        assert tool(*login, expect=1).says(host, "within the domain", "--cacert")
+        assert cluster[0].calls("Authenticate") == before
+    assert tool(*login, *cluster.tls_flags).says("m1")
+    for host in inside:
+        dns.zone[WITH_TLS] = [srv(cluster[0].port, outside[0]), srv(cluster[0].port, host)]
+        assert tool(*login).says("m1", f"not following https://{outside[0]}")
+
+
+def test_nor_is_an_advertised_url_followed_out_of_it(dns, publicly_trusted, tool):
+    cluster = publicly_trusted(f"member.{DOMAIN}", "other.test", size=2, advertised="other.test")
+    dns.zone[WITH_TLS] = [srv(cluster[0].port)]
+    run = tool("status", SRV, "--user=root:hunter2", expect=None)
+    assert run.says(f'"https://other.test:{cluster[1].port}", which is outside the domain')
+    assert encoded("other.test") not in dns.asked
+
+
 def test_the_name_picks_a_cluster_and_the_advice_keeps_to_it(dns, etcd, tool):
     main, events = etcd(1), etcd(1, quota=QUOTA)
     dns.zone = {CLEARTEXT: [srv(main[0].port)],
