@@ -68,6 +68,7 @@ const struct dfg_distribution dfg_distributions[] = {
         .urls = { { IPV4, "https://127.0.0.1:2383" } },
         .layouts = { { "/system/secrets/etcd", "ca.crt", "admin.crt", "admin.key" } },
         .data_dir = "/var/lib/etcd",
+        .metrics_port = 2383,
         .if_unreadable = "Talos lets only user 60 read them. Give the pod `runAsUser: 60`.",
     },
     {
@@ -80,6 +81,7 @@ const struct dfg_distribution dfg_distributions[] = {
             { OPENSHIFT_NODE, OPENSHIFT_CA_BEFORE_4_17, OPENSHIFT_CERT, OPENSHIFT_KEY },
         },
         .data_dir = "/var/lib/etcd",
+        .metrics_port = 2381,
         .note = "OpenShift also defragments by itself and ignores our lock, unless the ConfigMap "
                 "openshift-etcd-operator/etcd-disable-defrag exists",
     },

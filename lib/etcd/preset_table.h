@@ -24,6 +24,7 @@ struct dfg_distribution {
     struct dfg_local_urls urls[DFG_MAX_LOCAL_URLS];
     struct dfg_certificate_layout layouts[DFG_MAX_LAYOUTS]; /* Tried in this order. */
     const char *data_dir;
+    int metrics_port; /* Where every member serves /metrics over TLS, at its advertised address. */
 
     /* Where the members advertise names that the node cannot resolve: the port at which they reach
      * each other, and a name that every member's certificate has. */

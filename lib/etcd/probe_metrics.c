@@ -2,8 +2,6 @@
  * --local. A member need not have the page, and a slow one holds up no probe for long. */
 #include "etcd/probe_metrics.h"
 
-#include <string.h>
-
 #define USUAL_WAIT DFG_SECOND
 /* A page that has been late this often in a row gets only the short wait. */
 #define LATE_TOO_OFTEN 2
@@ -135,18 +133,6 @@ static void await_page(struct dfg_session *session, const struct dfg_call *call,
     }
 }
 
-static bool leads_to(const struct dfg_session *session, const char *url,
-                     const struct dfg_member *member)
-{
-    for (size_t i = 0; i < session->routes.count; i++) {
-        const struct dfg_route *route = &session->routes.list[i];
-
-        if (strcmp(route->url, url) == 0)
-            return route->answerer == member->id && !route->shifting;
-    }
-    return false;
-}
-
 /* Returns the preset's separate metrics URL if this is the node's own member, and else NULL. */
 static const char *local_metrics_url(const struct dfg_session *session,
                                      const struct dfg_member *member)
@@ -156,17 +142,38 @@ static const char *local_metrics_url(const struct dfg_session *session,
     for (size_t i = 0; distribution && i < DFG_MAX_LOCAL_URLS; i++) {
         const struct dfg_local_urls *urls = &distribution->urls[i];
 
-        if (urls->metrics && leads_to(session, urls->client, member))
+        if (urls->metrics && dfg_routes_answerer(&session->routes, urls->client) == member->id)
             return urls->metrics;
     }
     return NULL;
+}
+
+/* Returns the preset's metrics port at the address that this member alone advertises, or NULL. A
+ * loopback address may be forwarded, and another client port is another cluster's. */
+static const char *peer_metrics_url(struct dfg_session *session, const struct dfg_member *member)
+{
+    const struct dfg_distribution *distribution = session->connection->distribution;
+    const struct dfg_route *route = dfg_routes_find(&session->routes, member->url);
+    char *url = session->routes.metrics_urls[member - session->cluster->members];
+    struct dfg_endpoint client, usual;
+    struct defrag_error unused;
+
+    if (!distribution || !distribution->metrics_port || !route || route->loopback ||
+        route->advertisers != 1 || route->advertiser != member->id ||
+        dfg_endpoint_parse(&client, route->url, true, &unused) != DEFRAG_OK ||
+        dfg_endpoint_parse(&usual, distribution->urls[0].client, true, &unused) != DEFRAG_OK ||
+        client.port != usual.port)
+        return NULL;
+    dfg_format(url, DFG_URL_SIZE, "https://%s:%d", client.host, distribution->metrics_port);
+    return url;
 }
 
 /* The client port is tried first, as a distribution's older releases have no other. */
 static void await_any_page(struct dfg_session *session, struct dfg_call *call,
                            const struct dfg_member *member)
 {
-    const char *separate_url = local_metrics_url(session, member);
+    const char *local_url = local_metrics_url(session, member);
+    const char *separate_url = local_url ? local_url : peer_metrics_url(session, member);
 
     await_page(session, call, allowed_wait(session, member));
     if (!separate_url || !call->done || call->fault == DFG_FAULT_TIMEOUT || metrics_in(call))
@@ -198,8 +205,8 @@ static void await_page_once(struct dfg_session *session, struct dfg_member *memb
         !call->done || call->fault == DFG_FAULT_TIMEOUT ? member->late_metrics + 1 : 0;
 }
 
-/* The other members' metrics ports are out of reach, and such a distribution's nodes usually share
- * one configuration. */
+/* For members whose metrics ports are out of reach. A distribution's nodes usually share one
+ * configuration. */
 static void assume_local_quota(struct dfg_session *session)
 {
     const struct dfg_member *local = NULL;

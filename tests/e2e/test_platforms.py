@@ -13,6 +13,7 @@ from harness.platforms import PLATFORMS
 pytestmark = pytest.mark.one_transport
 
 SWEEP = ("run", "--all", "--wait-between-defrags=0")
+AS_IN_A_POD = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
 @pytest.fixture
@@ -115,6 +116,16 @@ def test_the_local_metrics_are_not_taken_for_another_members(node, defrag):
     assert run.says("metrics")
 
 
+@pytest.mark.since(3, 5)
+@pytest.mark.parametrize("preset", ["talos", "openshift"])
+def test_a_backup_from_a_peer_is_seen(node, defrag, preset):
+    cluster = node(preset).start()
+    fragment(cluster)
+    with cluster[2].backup(), untouched(cluster):
+        run = defrag(*SWEEP, "--member=m3", "--wait=0s", "--defrag-timeout=5s", expect=3)
+    assert run.concludes("m3", "snapshot") and not run.says("tells its quota")
+
+
 def test_openshift_before_4_17_is_found_and_its_own_defragmenter_is_named(node, defrag):
     newer = PLATFORMS["openshift"]
     node(dataclasses.replace(newer, metrics=None, files=(
@@ -133,8 +144,7 @@ def test_a_platform_that_usually_has_no_etcd_says_so(node, defrag, preset, store
 def test_talos_names_the_user_that_may_read_its_files(node, defrag, tmp_path, flags):
     node("talos")
     PLATFORMS["talos"].protect(tmp_path)
-    as_in_a_pod = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
-    run = defrag("status", *flags, under=as_in_a_pod, expect=2)
+    run = defrag("status", *flags, under=AS_IN_A_POD, expect=2)
     assert run.says("permission denied", "runAsUser: 60") and not run.says("sudo")
 
 

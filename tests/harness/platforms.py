@@ -25,6 +25,7 @@ class Platform:
     modes: tuple[int, int, int] = (0o755, 0o644, 0o600)  # Of the folder, certificates and keys.
     port: int = 2379
     metrics: Optional[str] = None  # Where the client port serves only gRPC.
+    shares_metrics: bool = False  # Whether that port is open at each node's address too.
     domain: Optional[str] = None  # Where members advertise names that do not resolve.
     labels: tuple[str, ...] = (f"{ROLE}control-plane=",)
     taints: tuple[str, ...] = (f"{ROLE}control-plane=:NoSchedule",)
@@ -66,9 +67,10 @@ class Platform:
                 "initial-advertise-peer-urls": member.peer_url})
             if self.metrics and etcd_version() >= (3, 5):
                 member.split_ports()
-        if self.metrics:
-            url = urlsplit(self.metrics)
-            cluster[0].flags["listen-metrics-urls"] = f"{url.scheme}://{loopback}:{url.port}"
+            if self.metrics and (hosts := local + [address] * self.shares_metrics):
+                url = urlsplit(self.metrics)
+                member.flags["listen-metrics-urls"] = ",".join(
+                    f"{url.scheme}://{each}:{url.port}" for each in hosts)
         return cluster
 
 
@@ -93,11 +95,12 @@ PLATFORMS = {
     "microk8s": Platform("var/snap/microk8s/current/certs", ("ca.crt", "server.crt", "server.key"),
                          data="var/snap/microk8s/common/var/run/etcd", port=12379),
     "talos": Platform("system/secrets/etcd", ("ca.crt", "admin.crt", "admin.key"), ca_key="ca.key",
-                      owner=60, modes=(0o700, 0o400, 0o400), metrics="https://:2383"),
+                      owner=60, modes=(0o700, 0o400, 0o400), metrics="https://:2383",
+                      shares_metrics=True),
     "openshift": Platform("etc/kubernetes/static-pod-resources/etcd-certs",
                           ("configmaps/etcd-all-bundles/server-ca-bundle.crt",
                            f"{_PEER}.crt", f"{_PEER}.key"),
-                          modes=(0o755, 0o600, 0o600), metrics="https://:2381",
+                          modes=(0o755, 0o600, 0o600), metrics="https://:2381", shares_metrics=True,
                           labels=(f"{ROLE}master=",), taints=(f"{ROLE}master=:NoSchedule",)),
     "kops": Platform("srv/kubernetes/kube-apiserver",
                      ("etcd-ca.crt", "etcd-client.crt", "etcd-client.key"), data=None, port=4001,
