@@ -20,16 +20,13 @@
 #define METADATA_RECORD 1
 #define WAL_HEAD 256
 
-static DIR *open_subfolder(struct dfg_disk *out, const char *folder, const char *name)
+static DIR *open_subfolder(const char *folder, const char *name)
 {
     char path[PATH_MAX];
 
-    snprintf(path, sizeof(path), "%s/member/%s", folder, name);
-
-    DIR *opened = opendir(path);
-    if (!opened)
-        dfg_format(out->problem, sizeof(out->problem), "cannot read %s: %s", path, strerror(errno));
-    return opened;
+    errno = ENAMETOOLONG;
+    return snprintf(path, sizeof(path), "%s/member/%s", folder, name) < PATH_MAX ? opendir(path)
+                                                                                 : NULL;
 }
 
 static const char *next_match(DIR *folder, const char *pattern)
@@ -81,18 +78,22 @@ static void read_wal_head(struct dfg_disk *out, DIR *folder, const char *name)
     }
 }
 
+/* With etcd's --wal-dir there is no log here, and nothing else in the folder names its member. */
 static void read_owner(struct dfg_disk *out, const char *folder)
 {
-    DIR *wal = open_subfolder(out, folder, "wal");
+    DIR *wal = open_subfolder(folder, "wal");
 
     if (!wal)
         return;
     for (const char *name; !out->member && (name = next_match(wal, "*.wal"));)
         read_wal_head(out, wal, name);
     closedir(wal);
-    if (!out->member)
-        dfg_format(out->problem, sizeof(out->problem),
-                   "no file in %s/member/wal says whose data this is", folder);
+}
+
+static void take_free_space(struct dfg_disk *out, const struct statvfs *disk)
+{
+    out->free = (int64_t)(disk->f_bavail * disk->f_frsize);
+    out->measured = true;
 }
 
 static void read_space(struct dfg_disk *out, DIR *snap)
@@ -105,7 +106,7 @@ static void read_space(struct dfg_disk *out, DIR *snap)
                    strerror(errno));
         return;
     }
-    out->free = (int64_t)(disk.f_bavail * disk.f_frsize);
+    take_free_space(out, &disk);
     for (const char *name; (name = next_match(snap, "db.tmp*"));) {
         out->leftovers++;
         if (fstatat(dirfd(snap), name, &info, 0) == 0)
@@ -113,23 +114,44 @@ static void read_space(struct dfg_disk *out, DIR *snap)
     }
 }
 
+/* A folder that only etcd's user may enter still tells how full its disk is. */
+static bool read_space_from_outside(struct dfg_disk *out, const char *folder)
+{
+    static const char *const deepest_first[] = { "/member/snap", "/member", "" };
+    char path[PATH_MAX];
+    struct statvfs disk;
+
+    for (size_t i = 0; i < DFG_COUNT(deepest_first); i++) {
+        snprintf(path, sizeof(path), "%s%s", folder, deepest_first[i]);
+        if (statvfs(path, &disk) == 0) {
+            take_free_space(out, &disk);
+            out->closed = true;
+            return true;
+        }
+    }
+    return false;
+}
+
 void dfg_data_dir_read(struct dfg_disk *out, const char *folder)
 {
-    *out = (struct dfg_disk){ 0 };
+    DIR *snap = open_subfolder(folder, "snap");
+    int cause = errno;
 
-    DIR *snap = open_subfolder(out, folder, "snap");
-    if (!snap)
-        return;
-    read_space(out, snap);
-    closedir(snap);
-    if (!out->problem[0])
+    *out = (struct dfg_disk){ 0 };
+    if (snap) {
+        read_space(out, snap);
+        closedir(snap);
+    } else if (cause != EACCES || !read_space_from_outside(out, folder)) {
+        dfg_format(out->problem, sizeof(out->problem), "cannot read %s/member/snap: %s", folder,
+                   strerror(cause));
+    }
+    if (out->measured)
         read_owner(out, folder);
 }
 
 int dfg_data_dir_sync(const char *folder)
 {
-    struct dfg_disk unused;
-    DIR *snap = open_subfolder(&unused, folder, "snap");
+    DIR *snap = open_subfolder(folder, "snap");
     int cause = snap && fsync(dirfd(snap)) == 0 ? 0 : errno;
 
     if (snap)

@@ -4,7 +4,7 @@
 
 #include "core/cluster.h"
 
-/* On failure, out->member is 0 and out->problem says why. */
+/* out->member is 0 unless a write-ahead log there names it. On failure, out->problem says why. */
 void dfg_data_dir_read(struct dfg_disk *out, const char *folder);
 /* Syncs member/snap, which a read-only mount allows too. Returns 0, or an errno value. */
 int dfg_data_dir_sync(const char *folder);
