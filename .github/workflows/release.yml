@@ -20,7 +20,7 @@ jobs:
       options: --privileged  # buildah and the tests make mount namespaces.
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git make
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - run: git config --global safe.directory '*'
@@ -29,7 +29,7 @@ jobs:
       - name: Check that the tag names this version
         run: test -f "build/release/etcd-defrag-${GITHUB_REF_NAME#v}.tar.gz"
       - run: make test-release test-static test-emulated
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: release
           path: build/release
@@ -40,7 +40,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: release
       - run: sha256sum --check SHA256SUMS

@@ -1,6 +1,9 @@
 # Runs etcd-defrag once on a Talos control-plane node, as a static pod, which needs no API server.
 # Put your image and the command below, and follow the runbook in etcd-defrag-safety(7).
 #
+# The pod can write nowhere, so it takes no --snapshot. To be able to undo --compaction, first save
+# one on your own machine: talosctl -n NODE etcd snapshot etcd.db
+#
 # The pod runs again at each boot, so take it out of the machine configuration afterwards.
 machine:
   pods:
