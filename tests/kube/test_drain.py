@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import socket
 import subprocess
 import time
 
@@ -82,6 +83,65 @@ def test_a_member_that_haproxy_does_not_know_is_refused():
         done = subprocess.run(flags[0].partition("=")[2], shell=True, capture_output=True,
                               env={**os.environ, "DEFRAG_MEMBER_NAME": "m1; disable frontend etcd"})
     assert done.returncode == 1 and b"etcd has no server named m1;" in done.stderr
+
+
+class Balancer:
+    """HAProxy with three servers that are up."""
+
+    def __init__(self, cleanup):
+        listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
+        _, flags = cleanup.enter_context(haproxy("etcd", [listener.getsockname()[1]] * 3))
+        self.socket = flags[0].split()[2]
+        wait_for(lambda: self.send("show stat etcd 4 -1").count(",UP,") == 3, "the first checks",
+                 ignoring=(subprocess.CalledProcessError,))
+
+    def send(self, command):
+        return subprocess.check_output(["socat", "-t10", "-", f"UNIX-CONNECT:{self.socket}"],
+                                       input=f"{command}\n", text=True)
+
+    @property
+    def m1(self):
+        return self.send("show stat etcd 4 -1").splitlines()[1].split(",")[17]
+
+
+def haproxy_sh(action, *sockets):
+    return subprocess.run([EXAMPLES / "haproxy.sh", action, *sockets, "etcd"], timeout=60,
+                          env={**os.environ, "DEFRAG_MEMBER_NAME": "m1"}, capture_output=True,
+                          text=True)
+
+
+@pytest.fixture
+def balancer(cleanup):
+    need(HAPROXY, "socat")
+    return Balancer(cleanup)
+
+
+@pytest.mark.parametrize("state", ["maint", "drain"])
+@pytest.mark.parametrize("when", ["drain", "restore"])
+def test_haproxy_keeps_the_state_that_an_operator_set(balancer, state, when):
+    for action in ("drain", "restore"):
+        if action == when:
+            balancer.send(f"set server etcd/m1 state {state}")
+        haproxy_sh(action, balancer.socket).check_returncode()
+    assert balancer.m1.startswith(state.upper())
+    balancer.send("set server etcd/m1 state ready")
+    wait_for(lambda: balancer.m1 == "UP", "m1 to pass its checks again")
+
+
+def test_every_haproxy_is_drained_and_restored_however_often(balancer, cleanup):
+    other = Balancer(cleanup)
+    for action, status in [("restore", "UP"), *[("drain", "DOWN")] * 2, *[("restore", "UP")] * 2]:
+        haproxy_sh(action, balancer.socket, other.socket).check_returncode()
+        assert (balancer.m1, other.m1) == (status, status)
+
+
+def test_a_haproxy_that_is_gone_fails_the_hook_and_leaves_no_other_drained(balancer, tmp_path):
+    gone = tmp_path / "gone.sock"
+    assert haproxy_sh("drain", balancer.socket, gone).returncode == 1 and balancer.m1 == "UP"
+    haproxy_sh("drain", balancer.socket).check_returncode()
+    done = haproxy_sh("restore", gone, balancer.socket)
+    assert done.returncode == 1 and f"{gone} does not answer" in done.stderr
+    wait_for(lambda: balancer.m1 == "UP", "m1 to be put back")
 
 
 def test_the_disk_check(cluster, defrag, tmp_path):
