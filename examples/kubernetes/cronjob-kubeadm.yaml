@@ -2,7 +2,8 @@
 #   kubectl -n kube-system get etcddefrags
 #
 # This keeps the cluster from filling up. It cannot rescue one that is full, because Kubernetes
-# can create no Job then. A control plane of one node also needs --min-available=0.
+# can create no Job then. A control plane of one node is swept only above 80% of its quota, unless
+# you add --min-available=0.
 #
 # Rendered from examples/helm/etcd-defrag by `make manifests`.
 apiVersion: v1
@@ -70,8 +71,8 @@ spec:
     spec:
       # A failure needs a person, and a deferred run has already waited.
       backoffLimit: 0
-      # Or one pod that cannot start would block every later run. Above --deadline plus
-      # --defrag-timeout, so that it ends no healthy run.
+      # Or one pod that cannot start would block every later run. Above --deadline plus one
+      # member's time, so that it ends no healthy run.
       activeDeadlineSeconds: 2700
       template:
         metadata:
@@ -81,7 +82,7 @@ spec:
           restartPolicy: Never
           hostNetwork: true
           serviceAccountName: "etcd-defrag"
-          # Above --defrag-timeout, so that a member in flight can finish.
+          # Above --defrag-timeout and any hook's, so that a member in flight can finish and be put back.
           terminationGracePeriodSeconds: 360
           nodeSelector:
             node-role.kubernetes.io/control-plane: ""
@@ -97,11 +98,15 @@ spec:
               securityContext:
                 allowPrivilegeEscalation: false
                 capabilities:
+                  add:
+                  - DAC_OVERRIDE
                   drop:
                   - ALL
                 readOnlyRootFilesystem: true
                 runAsGroup: 0
                 runAsUser: 0
+                seLinuxOptions:
+                  type: spc_t
                 seccompProfile:
                   type: RuntimeDefault
               args:
@@ -115,7 +120,7 @@ spec:
                 - --defrag-timeout=300s
               resources:
                 limits:
-                  memory: 128Mi
+                  memory: 512Mi
                 requests:
                   cpu: 10m
                   memory: 32Mi

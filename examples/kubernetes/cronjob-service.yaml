@@ -19,8 +19,8 @@ spec:
     spec:
       # A failure needs a person, and a deferred run has already waited.
       backoffLimit: 0
-      # Or one pod that cannot start would block every later run. Above --deadline plus
-      # --defrag-timeout, so that it ends no healthy run.
+      # Or one pod that cannot start would block every later run. Above --deadline plus one
+      # member's time, so that it ends no healthy run.
       activeDeadlineSeconds: 2700
       template:
         metadata:
@@ -29,8 +29,22 @@ spec:
         spec:
           restartPolicy: Never
           serviceAccountName: "etcd-defrag-record"
-          # Above --defrag-timeout, so that a member in flight can finish.
+          # Above --defrag-timeout and any hook's, so that a member in flight can finish and be put back.
           terminationGracePeriodSeconds: 360
+          # A worker if there is one. In some clusters every node is a control plane.
+          affinity:
+            nodeAffinity:
+              preferredDuringSchedulingIgnoredDuringExecution:
+                - weight: 100
+                  preference:
+                    matchExpressions:
+                      - {key: node-role.kubernetes.io/control-plane, operator: DoesNotExist}
+                      - {key: node-role.kubernetes.io/etcd, operator: DoesNotExist}
+          tolerations:
+            - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+            - {key: node-role.kubernetes.io/master, operator: Exists}
+            - {key: node-role.kubernetes.io/etcd, operator: Exists}
+            - {key: CriticalAddonsOnly, operator: Exists}
           containers:
             - name: etcd-defrag
               image: "etcd-defrag:0.2.0"
@@ -55,7 +69,7 @@ spec:
                 - --defrag-timeout=300s
               resources:
                 limits:
-                  memory: 128Mi
+                  memory: 512Mi
                 requests:
                   cpu: 10m
                   memory: 32Mi

@@ -35,8 +35,22 @@ spec:
         app.kubernetes.io/name: etcd-defrag
     spec:
       serviceAccountName: "etcd-defrag-reconcile"
-      # Above --defrag-timeout, so that a member in flight can finish.
+      # Above --defrag-timeout and any hook's, so that a member in flight can finish and be put back.
       terminationGracePeriodSeconds: 360
+      # A worker if there is one. In some clusters every node is a control plane.
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - {key: node-role.kubernetes.io/control-plane, operator: DoesNotExist}
+                  - {key: node-role.kubernetes.io/etcd, operator: DoesNotExist}
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+        - {key: node-role.kubernetes.io/master, operator: Exists}
+        - {key: node-role.kubernetes.io/etcd, operator: Exists}
+        - {key: CriticalAddonsOnly, operator: Exists}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -72,7 +86,7 @@ spec:
             periodSeconds: 30
           resources:
             limits:
-              memory: 256Mi
+              memory: 1536Mi
             requests:
               cpu: 10m
               memory: 64Mi

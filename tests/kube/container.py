@@ -40,6 +40,9 @@ class Container:
         if "hostPath" in volume:
             assert self.host, "it mounts the node's files"
             path = self.host / volume["hostPath"]["path"].lstrip("/")
+            if volume["hostPath"]["type"] == "DirectoryOrCreate":
+                path.mkdir(parents=True, exist_ok=True)
+                return path
             check = {"File": path.is_file, "Directory": path.is_dir, "": path.exists}
             assert check[volume["hostPath"]["type"]](), f"the node lacks {volume}"
             return path
@@ -85,8 +88,9 @@ class Container:
         return ["env", "--unset=LD_PRELOAD", "unshare", "--mount", "sh", "-c", f'{script} "$@"']
 
     def start(self, defrag: Tool) -> Run:
+        env = {each["name"]: each["value"] for each in self.container.get("env", [])}
         return defrag.start(*self.container["args"], under=self._enter("/etcd-defrag"),
-                            env={"KUBERNETES_SERVICE_HOST": "127.0.0.1", "HOME": "/",
+                            env={**env, "KUBERNETES_SERVICE_HOST": "127.0.0.1", "HOME": "/",
                                  "KUBERNETES_SERVICE_PORT": str(self.server.port)})
 
     def finds(self, defrag: Tool, test: str, path: str) -> bool:

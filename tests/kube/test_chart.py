@@ -12,7 +12,7 @@ from harness.network import own_network
 from harness.platforms import PLATFORMS
 
 from .apiserver import API_VERSION, CRDS, EXAMPLES, ApiError
-from .container import Container
+from .container import IMAGE_USER, Container
 from .controllers import add_node, controller_manager, make_due, scheduler, wait_for_pods
 from .helm import CHART, helm, require_helm
 from .space import ALL, RUNS, Space, scrape, state
@@ -64,6 +64,13 @@ def scheduled_pod(space):
     return wait_for(placed, "the pod to get a node")
 
 
+def may(space, account, **attributes):
+    review = {"user": f"system:serviceaccount:{space.name}:{account}",
+              "resourceAttributes": {"namespace": space.name, **attributes}}
+    path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    return space.server.call("POST", path, {"spec": review})["status"]["allowed"]
+
+
 def node_files(platform, pki):
     host = scratch_dir()
     platform.lay_out(host, pki)
@@ -104,11 +111,8 @@ def test_openshift_lets_only_our_account_use_the_privileged_constraint(server):
     install(space, preset="openshift", cronJob={"suspend": True})
 
     def allowed(account):
-        review = {"user": f"system:serviceaccount:{space.name}:{account}", "resourceAttributes": {
-            "namespace": space.name, "verb": "use", "group": "security.openshift.io",
-            "resource": "securitycontextconstraints", "name": "privileged"}}
-        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-        return server.call("POST", path, {"spec": review})["status"]["allowed"]
+        return may(space, account, verb="use", group="security.openshift.io",
+                   resource="securitycontextconstraints", name="privileged")
 
     wait_for(lambda: allowed("etcd-defrag"), "the role")
     assert not allowed("default")
@@ -138,6 +142,55 @@ def test_an_etcd_that_a_secret_describes(defrag, space, cluster):
     install(space, etcd={"name": "main"}, cronJob=SMALL)
     run = Container(space.server, scheduled_pod(space)).start(defrag)
     assert_swept_and_recorded(run, cluster, space)
+
+
+@pytest.mark.parametrize("values, readable", [
+    ({"reconciler": {"enabled": True}}, []),
+    ({"reconciler": {"enabled": True}, "rbac": {"secrets": ["main", "default/certs"]}}, ["main"]),
+    ({"etcd": {"name": "main"}}, ["main"]),
+    ({"etcd": {"name": "main"}, "rbac": {"secrets": ["certs"]}}, ["main", "certs"]),
+    ({"preset": "kubeadm"}, []),
+])
+def test_only_the_secrets_that_were_named_can_be_read(server, values, readable):
+    space = new_space(server, "privileged")
+    install(space, **values)
+
+    def reads(name, verb="get", **where):
+        return may(space, "etcd-defrag", verb=verb, resource="secrets", name=name, **where)
+
+    wait_for(lambda: all(map(reads, readable)) and may(
+        space, "etcd-defrag", verb="create", group="events.k8s.io", resource="events"), "the roles")
+    assert list(filter(reads, ["main", "certs", "bootstrap-token-abcdef"])) == readable
+    assert not reads("", "list") and not reads("main", namespace="default")
+    assert reads("certs", namespace="default") == ("default/certs" in str(values))
+
+
+def test_the_reconciler_takes_a_control_plane_only_for_want_of_a_worker(server, space, cleanup):
+    def nodes_of_the_pods():
+        pods = selected_pods(space, {"app.kubernetes.io/name": "etcd-defrag"})
+        return {pod["spec"].get("nodeName") for pod in pods}
+
+    role = "node-role.kubernetes.io/control-plane"
+    add_node(server, "control", {role: ""}, [f"{role}=:NoSchedule"])
+    cleanup.callback(server.call, "DELETE", "/api/v1/nodes/control")
+    install(space, reconciler={"enabled": True, "replicas": 1})
+    wait_for(lambda: nodes_of_the_pods() == {"worker"}, "a pod on the worker")
+    server.kubectl("cordon", "worker")
+    cleanup.callback(server.kubectl, "uncordon", "worker")
+    server.kubectl("-n", space.name, "scale", "deployment/etcd-defrag", "--replicas=2")
+    wait_for(lambda: nodes_of_the_pods() == {"worker", "control"}, "a pod on the control plane")
+
+
+def test_a_snapshot_outlives_its_pod(defrag, server, cluster, tmp_path):
+    space = new_space(server, "privileged")
+    install(space, etcd={"endpoints": [cluster[0].url]}, cronJob=SMALL,
+            snapshots={"hostPath": "/backups"})
+    (tmp_path / "backups").mkdir()
+    shutil.chown(tmp_path / "backups", IMAGE_USER)
+    run = Container(server, scheduled_pod(space), tmp_path).start(defrag)
+    assert_swept_and_recorded(run, cluster, space)
+    [saved] = (tmp_path / "backups").iterdir()
+    assert run.says(f"/snapshots/{saved.name}") and saved.stat().st_size > 1 << 20
 
 
 def test_without_records_the_pod_has_no_account(defrag, space, etcd, pki):
@@ -199,7 +252,8 @@ def test_the_reconciler_serves_another_namespace_and_can_be_scraped(defrag, serv
 
 
 def test_a_reconciler_for_one_namespace_has_no_cluster_role(defrag, server, space, cluster):
-    install(space, reconciler={"enabled": True, "allNamespaces": False, "replicas": 1})
+    install(space, reconciler={"enabled": True, "allNamespaces": False, "replicas": 1},
+            rbac={"secrets": ["main"]})
     assert f"{space.name}/" not in server.kubectl("get", "clusterrolebindings", "-owide")
     [pod] = selected_pods(space, {"app.kubernetes.io/name": "etcd-defrag"})
     run = Container(server, pod).start(defrag)

@@ -15,9 +15,12 @@ from .helm import CHART, HELM, HelmError, helm, render, require_helm
 
 KUBEADM = {"preset": "kubeadm"}
 SERVICE = {"endpoints": ["https://etcd:2379"]}
+RECONCILER = {"reconciler": {"enabled": True}}
 
 
 def pod_of(objects):
+    if "Deployment" in objects:
+        return objects["Deployment"]["spec"]["template"]["spec"]
     return objects["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"]
 
 
@@ -75,6 +78,17 @@ def test_helm_finds_no_flaw():
     ({"etcd": {**SERVICE, "user": "root"}}, "go together"),
     ({"reconciler": {"enabled": True, "allNamespaces": False, "clusterNamespaces": ["a"]}},
      "needs reconciler.allNamespaces"),
+    ({**KUBEADM, "rbac": {"secrets": ["main"]}}, "rbac.secrets is for the reconciler"),
+    ({"etcd": {"name": "main"}, "rbac": {"secrets": ["other/main"]}}, "in another namespace"),
+    ({**RECONCILER, "rbac": {"secrets": ["*"]}}, "rbac/secrets"),
+    ({**KUBEADM, "extraArgs": ["--before-member=drain"]}, "needs /bin/sh.*image.hasShell"),
+    ({**KUBEADM, "cronJob": {"rule": ["--after-member=restore"]}}, "needs /bin/sh"),
+    ({**RECONCILER, "extraArgs": ["--after-member=restore"]}, "needs /bin/sh"),
+    ({**KUBEADM, "extraArgs": ["--snapshot=."]}, "Set snapshots.claim or snapshots.hostPath"),
+    ({**KUBEADM, "snapshots": {"claim": "a"}, "extraArgs": ["--snapshot=/snapshots/../a"]},
+     "Only /snapshots outlives"),
+    ({**KUBEADM, "snapshots": {"claim": "a", "hostPath": "/b"}}, "either"),
+    ({**KUBEADM, "snapshots": {"hostPath": "/var//tmp/"}}, "the node clears"),
 ])
 def test_bad_values_are_refused_with_the_cause(values, words):
     with pytest.raises(HelmError, match=words):
@@ -87,6 +101,53 @@ def test_the_time_limits_of_kubernetes_follow_ours():
     assert {"--deadline=7200s", "--defrag-timeout=1200s"} <= set(pod["containers"][0]["args"])
     assert pod["terminationGracePeriodSeconds"] > 1200
     assert objects["CronJob"]["spec"]["jobTemplate"]["spec"]["activeDeadlineSeconds"] > 8400
+
+
+@pytest.mark.parametrize("flags, seconds", [([], 60), (["--hook-timeout=1h2m30s"], 3750)])
+@pytest.mark.parametrize("mode", [KUBEADM, RECONCILER])
+def test_a_pod_that_is_stopped_has_time_to_put_its_member_back(mode, flags, seconds):
+    objects = render(**mode, image={"hasShell": True}, extraArgs=["--after-member=restore", *flags])
+    assert pod_of(objects)["terminationGracePeriodSeconds"] == 300 + seconds + 60
+    if mode is KUBEADM:
+        job = objects["CronJob"]["spec"]["jobTemplate"]["spec"]
+        assert job["activeDeadlineSeconds"] > 1800 + 300 + 2 * seconds
+
+
+@pytest.mark.parametrize("values, jobs", [
+    (KUBEADM, 1), (RECONCILER, 4), ({**RECONCILER, "extraArgs": ["--jobs=2", "--jobs=16"]}, 16)])
+def test_every_job_has_memory_to_read_the_largest_database(values, jobs):
+    limit = pod_of(render(**values))["containers"][0]["resources"]["limits"]["memory"]
+    assert int(limit.removesuffix("Mi")) > jobs * (64 + 0.03 * 8192) + 64
+
+
+def test_a_memory_limit_that_is_given_stays():
+    pod = pod_of(render(reconciler={"enabled": True, "resources": {"limits": {"memory": "1Gi"}}}))
+    assert pod["containers"][0]["resources"]["limits"] == {"memory": "1Gi"}
+
+
+@pytest.mark.parametrize("mode", [KUBEADM, RECONCILER])
+def test_advice_names_values_only_under_the_chart(mode):
+    assert pod_of(render(**mode))["containers"][0]["env"] == [
+        {"name": "ETCD_DEFRAG_ADVICE", "value": "chart"}]
+    assert not [path for path in (ROOT / "examples/kubernetes").glob("*.yaml")
+                if "ETCD_DEFRAG_ADVICE" in path.read_text()]
+
+
+@pytest.mark.parametrize("mode, group", [(KUBEADM, None), (RECONCILER, 65532)])
+def test_a_claim_for_snapshots_is_the_pods_to_write(mode, group):
+    pod = pod_of(render(**mode, snapshots={"claim": "backups"}))
+    [container] = pod["containers"]
+    assert "--snapshot=/snapshots" in container["args"]
+    assert [mount["mountPath"] for mount in container["volumeMounts"]
+            if not mount["readOnly"]] == ["/snapshots"]
+    assert pod["volumes"][-1]["persistentVolumeClaim"] == {"claimName": "backups"}
+    assert pod.get("securityContext", {}).get("fsGroup") == group
+
+
+@pytest.mark.parametrize("preset", ["kubeadm", "k3s", "rke2", "openshift", "kops", "kubespray"])
+def test_selinux_lets_a_preset_read_the_nodes_files(preset):
+    [container] = pod_of(render(preset=preset))["containers"]
+    assert container["securityContext"]["seLinuxOptions"] == {"type": "spc_t"}
 
 
 def test_a_users_values_reach_the_pod_as_they_were_written():

@@ -26,14 +26,16 @@ cronJob:
   schedule: "17 3 * * *"
   timeZone: Etc/UTC
   suspend: false
-  # The flags that say when a member is due. One with over 200Mi to give back is due by default.
+  # The flags that say when a member is due. So is one with over 200Mi to give back, or with
+  # proportionally more in a file of over 2Gi.
   rule: [--quota-usage-above=80%]
   # Store each run as an EtcdDefrag, and delete it after ttl.
   record: true
   ttl: 720h
   resources:
     requests: {cpu: 10m, memory: 32Mi}
-    limits: {memory: 128Mi}
+    # Reading a full database takes up to 64Mi plus 3% of its file, which is 310Mi at 8Gi.
+    limits: {memory: 512Mi}
 
 reconciler:
   enabled: false
@@ -41,16 +43,26 @@ reconciler:
   replicas: 2
   # When false, it serves only the release's namespace, and gets no cluster-wide rights.
   allNamespaces: true
-  # The namespaces, besides the release's, in which it may read Secrets to find a cluster.
+  # Namespaces in which it may read every Secret. Prefer rbac.secrets, which grants single ones.
   clusterNamespaces: []
   # These two need the Prometheus Operator's CRDs. Give the labels that your Prometheus selects.
   podMonitor: {enabled: false, labels: {}}
   alerts: {enabled: false, labels: {}}
   # A ConfigMap with a Grafana dashboard. Give the labels that Grafana's sidecar selects.
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+  # Unless limits.memory is set, it is 256Mi plus 320Mi for each of --jobs, so 1536Mi. Each job can
+  # then read a full database of 8Gi.
   resources:
     requests: {cpu: 10m, memory: 64Mi}
-    limits: {memory: 256Mi}
+
+# With one of these, each sweep first saves a snapshot there, so that a compaction can be undone.
+# It is mounted at /snapshots. The files hold all of etcd's data, and nothing deletes them.
+snapshots:
+  # A PersistentVolumeClaim of the release's namespace. Replicas on two nodes need ReadWriteMany.
+  claim: ""
+  # A folder of whichever node the pod runs on. Unless the pod runs as root, as it does under every
+  # preset but talos, the folder must exist and belong to the pod's user.
+  hostPath: ""
 
 # No image is published. Build one with `make image`, push it, and put its name here.
 image:
@@ -59,12 +71,15 @@ image:
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
+  # Hooks need /bin/sh, which that image lacks. Set this for an image of your own that has it.
+  hasShell: false
 imagePullSecrets: []
 
 # --deadline and --defrag-timeout. The Job's deadline and the pod's grace period follow from them.
 deadlineSeconds: 1800
 defragTimeoutSeconds: 300
-# Other flags of etcd-defrag(1). A cluster of one member needs --min-available=0.
+# Other flags of etcd-defrag(1). A cluster of one or two members is swept only above 80% of its
+# quota or when full, unless you accept its pause with --min-available=0 or 1.
 extraArgs: []
 
 crds:
@@ -77,10 +92,13 @@ serviceAccount:
   name: ""
 rbac:
   create: true
+  # The Secrets that may be read to find a cluster, as NAME or NAMESPACE/NAME: the one that
+  # describes it, and those that its .from keys point at. A CronJob may also read etcd.name's.
+  secrets: []
 
 # Replaces the preset's.
 nodeSelector: {}
-# Added to the preset's.
+# Added to those for a control plane's taints.
 tolerations: []
 priorityClassName: ""
 podAnnotations: {}

@@ -10,6 +10,12 @@ kubeadm:
     - /etc/kubernetes/pki/etcd/healthcheck-client.crt
     - /etc/kubernetes/pki/etcd/healthcheck-client.key
   dataDir: /var/lib/etcd
+  securityContext: &nodeFiles
+    # SELinux keeps an ordinary container from the node's files. Other nodes ignore this.
+    seLinuxOptions: &unconfined {type: spc_t}
+    # Kubespray and the CIS profiles give files to the user etcd, whose number varies. They are
+    # mounted read-only. DAC_READ_SEARCH would also open files outside the mounts, by handle.
+    capabilities: {drop: [ALL], add: [DAC_OVERRIDE]}
 k3s:
   # Only servers with embedded etcd have this label. The default store is SQLite.
   nodeSelector: &etcd {node-role.kubernetes.io/etcd: "true"}
@@ -19,6 +25,7 @@ k3s:
     - /var/lib/rancher/k3s/server/tls/etcd/client.crt
     - /var/lib/rancher/k3s/server/tls/etcd/client.key
   dataDir: /var/lib/rancher/k3s/server/db/etcd
+  securityContext: *nodeFiles
 rke2:
   nodeSelector: *etcd
   user: 0
@@ -27,6 +34,7 @@ rke2:
     - /var/lib/rancher/rke2/server/tls/etcd/client.crt
     - /var/lib/rancher/rke2/server/tls/etcd/client.key
   dataDir: /var/lib/rancher/rke2/server/db/etcd
+  securityContext: *nodeFiles
 talos:
   nodeSelector: *controlPlane
   user: 60
@@ -42,8 +50,7 @@ openshift:
   user: 0
   folders: [/etc/kubernetes/static-pod-resources/etcd-certs]
   dataDir: /var/lib/etcd
-  # SELinux keeps an ordinary container from the node's files.
-  securityContext: {seLinuxOptions: {type: spc_t}}
+  securityContext: *nodeFiles
   securityContextConstraint: privileged
   note: |-
     OpenShift defragments etcd by itself, and ignores our lock. Switch that off:
@@ -55,13 +62,13 @@ kops:
     - /srv/kubernetes/kube-apiserver/etcd-ca.crt
     - /srv/kubernetes/kube-apiserver/etcd-client.crt
     - /srv/kubernetes/kube-apiserver/etcd-client.key
+  securityContext: {seLinuxOptions: *unconfined}
 kubespray:
   nodeSelector: *controlPlane
   user: 0
   folders: [/etc/ssl/etcd/ssl]
   dataDir: /var/lib/etcd
-  # The files belong to a user whose number differs from node to node. The mounts are read-only.
-  securityContext: {capabilities: {drop: [ALL], add: [DAC_OVERRIDE]}}
+  securityContext: *nodeFiles
   note: |-
     If etcd has hosts of its own, no pod runs there: use the timer in examples/systemd on them.
 k0s:

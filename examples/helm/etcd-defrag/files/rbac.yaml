@@ -63,14 +63,17 @@ rules:
     resources: [events]
     verbs: [create]
 ---
-# To find a cluster by its name. Bind it only in the namespaces that hold clusters.
+# To find any cluster of a namespace. It reads every Secret there, so nothing here binds it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: etcd-defrag-credentials
 rules:
   - apiGroups: [""]
-    resources: [secrets, configmaps]
+    resources: [secrets]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
     verbs: [get]
   - apiGroups: [apps]
     resources: [statefulsets]
@@ -105,13 +108,31 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: etcd-def
 subjects:
   - {kind: ServiceAccount, name: etcd-defrag-record, namespace: etcd-defrag}
 ---
-# Repeat this one in each namespace that holds a cluster.
+# To find the cluster of cluster.yaml, and read no other Secret. Each cluster needs such a role, with
+# its own Secret and those that it points at, as in platforms/.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: etcd-defrag-main
+  namespace: etcd-defrag
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [main]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get]
+  - apiGroups: [etcd-operator.cozystack.io]
+    resources: [etcdclusters]
+    verbs: [get]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: etcd-defrag-credentials
+  name: etcd-defrag-main
   namespace: etcd-defrag
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: etcd-defrag-credentials}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: etcd-defrag-main}
 subjects:
   - {kind: ServiceAccount, name: etcd-defrag-reconcile, namespace: etcd-defrag}
   - {kind: ServiceAccount, name: etcd-defrag-record, namespace: etcd-defrag}

@@ -38,23 +38,35 @@ annotations:
 {{- define "etcd-defrag.pod" -}}
 {{- $preset := include "etcd-defrag.preset" . | fromYaml -}}
 serviceAccountName: {{ include "etcd-defrag.serviceAccount" . | quote }}
-# Above --defrag-timeout, so that a member in flight can finish.
-terminationGracePeriodSeconds: {{ add .Values.defragTimeoutSeconds 60 }}
+# Above --defrag-timeout and any hook's, so that a member in flight can finish and be put back.
+terminationGracePeriodSeconds: {{ add .Values.defragTimeoutSeconds (include "etcd-defrag.hookSeconds" .) 60 }}
 {{- with .Values.nodeSelector | default $preset.nodeSelector }}
 nodeSelector:
   {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- if or $preset .Values.tolerations }}
+{{- if not $preset }}
+# A worker if there is one. In some clusters every node is a control plane.
+affinity:
+  nodeAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        preference:
+          matchExpressions:
+            - {key: node-role.kubernetes.io/control-plane, operator: DoesNotExist}
+            - {key: node-role.kubernetes.io/etcd, operator: DoesNotExist}
+{{- end }}
 tolerations:
-  {{- if $preset }}
   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
   - {key: node-role.kubernetes.io/master, operator: Exists}
   - {key: node-role.kubernetes.io/etcd, operator: Exists}
   - {key: CriticalAddonsOnly, operator: Exists}
-  {{- end }}
   {{- range .Values.tolerations }}
   - {{ toJson . }}
   {{- end }}
+{{- $user := (include "etcd-defrag.securityContext" . | fromYaml).runAsUser }}
+{{- if and .Values.snapshots.claim $user }}
+# A new volume belongs to root.
+securityContext: {fsGroup: {{ int $user }}, fsGroupChangePolicy: OnRootMismatch}
 {{- end }}
 {{- with .Values.priorityClassName }}
 priorityClassName: {{ quote . }}
@@ -89,8 +101,42 @@ imagePullSecrets:
 name: etcd-defrag
 image: {{ print $image.repository $version | quote }}
 imagePullPolicy: {{ $image.pullPolicy }}
+env: [{name: ETCD_DEFRAG_ADVICE, value: chart}]
 securityContext:
   {{- include "etcd-defrag.securityContext" . | nindent 2 }}
+{{- end }}
+
+{{/* Takes the chart's context and a flag's name. Gives the last value that the user gave it. */}}
+{{- define "etcd-defrag.flag" -}}
+{{- $values := (first .).Values -}}
+{{- $prefix := print "--" (last .) "=" -}}
+{{- $value := "" -}}
+{{- range concat (ternary list $values.cronJob.rule $values.reconciler.enabled) $values.extraArgs -}}
+  {{- if hasPrefix $prefix . }}{{ $value = trimPrefix $prefix . }}{{ end -}}
+{{- end -}}
+{{- $value -}}
+{{- end }}
+
+{{/* How long one hook may take, which is 0 without hooks. */}}
+{{- define "etcd-defrag.hookSeconds" -}}
+{{- if or (include "etcd-defrag.flag" (list . "before-member")) (include "etcd-defrag.flag" (list . "after-member")) -}}
+  {{- /* Helm reads a duration only to add it to a date. */ -}}
+  {{- $start := toDate "2006" "2000" -}}
+  {{- $end := mustDateModify (include "etcd-defrag.flag" (list . "hook-timeout") | default "1m") $start -}}
+  {{- sub (unixEpoch $end) (unixEpoch $start) | max 1 -}}
+{{- else -}}
+  0
+{{- end -}}
+{{- end }}
+
+{{- define "etcd-defrag.jobSeconds" -}}
+{{- add .Values.deadlineSeconds .Values.defragTimeoutSeconds (include "etcd-defrag.hookSeconds" . | mul 2) 600 -}}
+{{- end }}
+
+{{- define "etcd-defrag.reconcilerResources" -}}
+{{- $jobs := include "etcd-defrag.flag" (list . "jobs") | default "4" | atoi -}}
+{{- $limits := dict "limits" (dict "memory" (print (add 256 (mul 320 $jobs)) "Mi")) -}}
+{{- merge (deepCopy (.Values.reconciler.resources | default dict)) $limits | toYaml -}}
 {{- end }}
 
 {{- define "etcd-defrag.commonArgs" -}}

@@ -1,10 +1,35 @@
-{{/* The CronJob's files, as `volumes`: each has a name, a path in the container and a source. */}}
+{{/* A pod's files. Each of `volumes` has a name, a path in the container and a source, and may have
+     flags and be writable. */}}
+
+{{- define "etcd-defrag.volumes" -}}
+volumes:
+{{- if .Values.preset }}
+  {{- include "etcd-defrag.nodeVolumes" . }}
+{{- else }}
+  {{- include "etcd-defrag.credentialVolumes" . }}
+{{- end }}
+{{- include "etcd-defrag.snapshotVolume" . }}
+{{- end }}
+
+{{/* Takes the volumes. It ends the container, and goes on with the pod. */}}
+{{- define "etcd-defrag.mounts" }}
+    volumeMounts:
+      {{- range . }}
+      - name: {{ .name }}
+        mountPath: {{ .path }}
+        readOnly: {{ not .writable }}
+      {{- end }}
+volumes:
+  {{- range . }}
+  - name: {{ .name }}
+    {{- toYaml .source | nindent 4 }}
+  {{- end }}
+{{- end }}
 
 {{- define "etcd-defrag.nodeVolumes" -}}
 {{- $preset := include "etcd-defrag.preset" . | fromYaml -}}
 {{- $file := ternary "" "File" (hasKey $preset "untypedPaths") -}}
 {{- $folder := ternary "" "Directory" (hasKey $preset "untypedPaths") -}}
-volumes:
 {{- range $preset.files }}
   - name: {{ base . | replace "." "-" }}
     path: {{ . }}
@@ -26,7 +51,6 @@ volumes:
 {{/* Only the named keys are mounted, since such a Secret often holds the CA's key too. */}}
 {{- define "etcd-defrag.credentialVolumes" -}}
 {{- $etcd := .Values.etcd -}}
-volumes:
 {{- if or $etcd.ca.secret $etcd.ca.configMap }}
   - name: ca
     path: /etcd/ca
@@ -59,4 +83,24 @@ volumes:
         secretName: {{ quote .secret }}
         items: [{key: {{ quote .key }}, path: password}]
 {{- end }}{{ end }}
+{{- end }}
+
+{{- define "etcd-defrag.snapshotVolume" -}}
+{{- $snapshots := .Values.snapshots -}}
+{{- if or $snapshots.claim $snapshots.hostPath }}
+  - name: snapshots
+    path: /snapshots
+    flags: [--snapshot=/snapshots]
+    writable: true
+    source:
+  {{- if $snapshots.claim }}
+      persistentVolumeClaim: {claimName: {{ quote $snapshots.claim }}}
+  {{- else }}
+    {{- /* The kubelet gives a folder that it creates to root. */ -}}
+    {{- $user := (include "etcd-defrag.securityContext" . | fromYaml).runAsUser }}
+    {{- $type := ternary "DirectoryOrCreate" "Directory" (eq (toString $user) "0") }}
+    {{- if (include "etcd-defrag.preset" . | fromYaml).untypedPaths }}{{ $type = "" }}{{ end }}
+      hostPath: {path: {{ clean $snapshots.hostPath | quote }}, type: {{ quote $type }}}
+  {{- end }}
+{{- end }}
 {{- end }}

@@ -26,9 +26,31 @@
   {{- if and (or .podMonitor.enabled .alerts.enabled .dashboard.enabled) (not .enabled) -}}
     {{- fail "reconciler.podMonitor, reconciler.alerts and reconciler.dashboard need reconciler.enabled: a CronJob serves no metrics." -}}
   {{- end -}}
-  {{- if and .clusterNamespaces (not .allNamespaces) -}}
-    {{- fail "reconciler.clusterNamespaces needs reconciler.allNamespaces." -}}
+  {{- if and (without .clusterNamespaces $.Release.Namespace) (not .allNamespaces) -}}
+    {{- fail "Another namespace in reconciler.clusterNamespaces needs reconciler.allNamespaces." -}}
   {{- end -}}
+{{- end -}}
+
+{{- if and .Values.rbac.secrets (or .Values.preset $etcd.endpoints) -}}
+  {{- fail "rbac.secrets is for the reconciler, or for etcd.name without etcd.endpoints." -}}
+{{- end -}}
+{{- $everywhere := and .Values.reconciler.enabled .Values.reconciler.allNamespaces -}}
+{{- range .Values.rbac.secrets -}}
+  {{- if and (not $everywhere) (not (has (dir .) (list "." $.Release.Namespace))) -}}
+    {{- fail (printf "rbac.secrets: %s is in another namespace, which only a reconciler with reconciler.allNamespaces serves." .) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- $snapshots := .Values.snapshots -}}
+{{- if and $snapshots.claim $snapshots.hostPath -}}
+  {{- fail "Set either snapshots.claim or snapshots.hostPath." -}}
+{{- end -}}
+{{- if regexMatch "^/(dev|(var/)?(run|tmp)|var/lib/kubelet)(/|$)" (clean $snapshots.hostPath) -}}
+  {{- fail "snapshots.hostPath is in a folder that the node clears. Take one that lasts, such as /var/lib/etcd-defrag." -}}
+{{- end -}}
+
+{{- if and (include "etcd-defrag.hookSeconds" . | atoi) (not .Values.image.hasShell) -}}
+  {{- fail "A hook needs /bin/sh, which the image of `make image` lacks. Build an image with a shell and the hook's tools, and set image.hasShell=true." -}}
 {{- end -}}
 
 {{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) -}}
@@ -38,6 +60,13 @@
 {{- range concat .Values.extraArgs .Values.cronJob.rule -}}
   {{- if regexMatch "^--(deadline|defrag-timeout)(=|$)" . -}}
     {{- fail "Set deadlineSeconds or defragTimeoutSeconds instead of their flags, so that Kubernetes' own time limits follow." -}}
+  {{- end -}}
+  {{- if regexMatch "^--snapshot(=|$)" . -}}
+    {{- if not (or $snapshots.claim $snapshots.hostPath) -}}
+      {{- fail "A snapshot would go with its pod. Set snapshots.claim or snapshots.hostPath instead of --snapshot." -}}
+    {{- else if not (regexMatch "^/snapshots(/|$)" (trimPrefix "--snapshot=" . | clean)) -}}
+      {{- fail "Only /snapshots outlives the pod. Leave --snapshot out, or give it a path in there." -}}
+    {{- end -}}
   {{- end -}}
   {{- if regexMatch "^--(password(=|$)|user=.*:)" . -}}
     {{- fail "Whoever may list pods can read their flags. Give the password in etcd.password.secret." -}}

@@ -1,8 +1,7 @@
 {{- if not .Values.reconciler.enabled }}
 {{- $job := .Values.cronJob }}
 {{- $etcd := .Values.etcd }}
-{{- $kind := ternary "etcd-defrag.credentialVolumes" "etcd-defrag.nodeVolumes" (empty .Values.preset) }}
-{{- $volumes := (include $kind . | fromYaml).volumes }}
+{{- $volumes := (include "etcd-defrag.volumes" . | fromYaml).volumes }}
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -17,9 +16,9 @@ spec:
     spec:
       # A failure needs a person, and a deferred run has already waited.
       backoffLimit: 0
-      # Or one pod that cannot start would block every later run. Above --deadline plus
-      # --defrag-timeout, so that it ends no healthy run.
-      activeDeadlineSeconds: {{ add .Values.deadlineSeconds .Values.defragTimeoutSeconds 600 }}
+      # Or one pod that cannot start would block every later run. Above --deadline plus one
+      # member's time, so that it ends no healthy run.
+      activeDeadlineSeconds: {{ include "etcd-defrag.jobSeconds" . }}
       template:
         metadata:
           {{- include "etcd-defrag.podMetadata" . | nindent 10 }}
@@ -58,17 +57,5 @@ spec:
                 {{- include "etcd-defrag.commonArgs" . | nindent 16 }}
               resources:
                 {{- toYaml $job.resources | nindent 16 }}
-          {{- with $volumes }}
-              volumeMounts:
-                {{- range . }}
-                - name: {{ .name }}
-                  mountPath: {{ .path }}
-                  readOnly: true
-                {{- end }}
-          volumes:
-            {{- range . }}
-            - name: {{ .name }}
-              {{- toYaml .source | nindent 14 }}
-            {{- end }}
-          {{- end }}
+          {{- with $volumes }}{{ include "etcd-defrag.mounts" . | trimPrefix "\n" | nindent 10 }}{{ end }}
 {{- end }}

@@ -1,4 +1,5 @@
 {{- if .Values.reconciler.enabled }}
+{{- $volumes := (include "etcd-defrag.volumes" . | fromYaml).volumes }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -29,6 +30,9 @@ spec:
             - --all-namespaces
             {{- end }}
             - --metrics-listen=:8080
+            {{- range $volumes }}{{ range .flags }}
+            - {{ quote . }}
+            {{- end }}{{ end }}
             {{- include "etcd-defrag.commonArgs" . | nindent 12 }}
           ports:
             - {name: metrics, containerPort: 8080}
@@ -36,7 +40,8 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 30
           resources:
-            {{- toYaml .Values.reconciler.resources | nindent 12 }}
+            {{- include "etcd-defrag.reconcilerResources" . | nindent 12 }}
+      {{- with $volumes }}{{ include "etcd-defrag.mounts" . | trimPrefix "\n" | nindent 6 }}{{ end }}
 ---
 apiVersion: v1
 kind: Service

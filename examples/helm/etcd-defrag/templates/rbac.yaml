@@ -11,16 +11,14 @@ metadata:
 {{- if and .Values.rbac.create $reconciler.enabled }}
   {{- include "etcd-defrag.grant" (dict "root" . "purpose" "reconcile" "namespace" (ternary "" $here $reconciler.allNamespaces)) }}
   {{- include "etcd-defrag.grant" (dict "root" . "purpose" "lease" "namespace" $here) }}
-  {{- range append $reconciler.clusterNamespaces $here | uniq }}
-    {{- include "etcd-defrag.grant" (dict "root" $ "purpose" "credentials" "namespace" .) }}
-  {{- end }}
+  {{- include "etcd-defrag.grantCredentials" . }}
 
 {{- else if .Values.rbac.create }}
   {{- if .Values.cronJob.record }}
     {{- include "etcd-defrag.grant" (dict "root" . "purpose" "record" "namespace" $here) }}
   {{- end }}
   {{- if not (or .Values.preset .Values.etcd.endpoints) }}
-    {{- include "etcd-defrag.grant" (dict "root" . "purpose" "credentials" "namespace" $here) }}
+    {{- include "etcd-defrag.grantCredentials" . }}
   {{- end }}
   {{- with (include "etcd-defrag.preset" . | fromYaml).securityContextConstraint }}
     {{- $rule := dict "apiGroups" (list "security.openshift.io") "verbs" (list "use")
