@@ -15,6 +15,10 @@
 #define MAX_EXPANDED_BYTES (4 * DFG_YAML_MAX_BYTES)
 #define MAX_ANCHORS 256
 #define MAX_MERGED_KEYS 256
+/* libyaml compares each %TAG with all before it, and copies its prefix for each node that uses it.
+ */
+#define MAX_TAG_DIRECTIVES 16
+#define MAX_TAG_DIRECTIVE_BYTES 256
 
 struct reader {
     yaml_parser_t parser;
@@ -281,6 +285,48 @@ static bool read_document(cJSON *documents, struct reader *reader)
     return ok;
 }
 
+static size_t length_of_directive(const yaml_token_t *token)
+{
+    return strlen((const char *)token->data.tag_directive.handle) +
+           strlen((const char *)token->data.tag_directive.prefix);
+}
+
+/* The parser takes in all of a document's directives in one call, so they are counted beforehand.
+ * Any other fault ends this scan, and is left for the parser to report. */
+static bool check_directives(struct reader *reader, const char *text, size_t size)
+{
+    yaml_parser_t scanner;
+    yaml_token_t token;
+    size_t count = 0, brackets = 0, bad_line = 0;
+
+    if (!yaml_parser_initialize(&scanner))
+        return out_of_memory(reader);
+    yaml_parser_set_input_string(&scanner, (const unsigned char *)text, size);
+    /* Each token costs the scanner time for every bracket that is open. */
+    while (!bad_line && brackets <= DFG_JSON_MAX_DEPTH + 1 && yaml_parser_scan(&scanner, &token) &&
+           token.type != YAML_STREAM_END_TOKEN) {
+        yaml_token_type_t type = token.type;
+
+        if (type == YAML_FLOW_SEQUENCE_START_TOKEN || type == YAML_FLOW_MAPPING_START_TOKEN)
+            brackets++;
+        else if (type == YAML_FLOW_SEQUENCE_END_TOKEN || type == YAML_FLOW_MAPPING_END_TOKEN)
+            brackets -= brackets > 0;
+        else if (type == YAML_DOCUMENT_START_TOKEN)
+            count = 0;
+        else if (type == YAML_TAG_DIRECTIVE_TOKEN &&
+                 (++count > MAX_TAG_DIRECTIVES ||
+                  length_of_directive(&token) > MAX_TAG_DIRECTIVE_BYTES))
+            bad_line = token.start_mark.line + 1;
+        yaml_token_delete(&token);
+    }
+    yaml_parser_delete(&scanner);
+    if (bad_line)
+        dfg_fail(reader->err, DEFRAG_EINVAL,
+                 "%s:%zu: more than 16 %%TAG lines for one document, or one of over 256 bytes",
+                 reader->name, bad_line);
+    return !bad_line;
+}
+
 enum defrag_code dfg_yaml_read(cJSON **documents, const char *text, size_t size, const char *name,
                                struct defrag_error *err)
 {
@@ -292,7 +338,8 @@ enum defrag_code dfg_yaml_read(cJSON **documents, const char *text, size_t size,
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, size);
 
     cJSON *all = cJSON_CreateArray();
-    bool ok = all || out_of_memory(&reader);
+    bool ok = (all || out_of_memory(&reader)) &&
+              (!memchr(text, '%', size) || check_directives(&reader, text, size));
     while (ok && (ok = advance(&reader)) && reader.event.type != YAML_STREAM_END_EVENT)
         if (reader.event.type == YAML_DOCUMENT_START_EVENT)
             ok = read_document(all, &reader);

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "kube/client/kubeconfig.h"
+#include "util/yaml.h"
 
 static enum defrag_code apply(struct dfg_kubeconfig *config, const char *server, cJSON *fields)
 {
@@ -62,11 +63,75 @@ TEST(test_credentials)
     }
 }
 
+TEST(test_lists_have_limits)
+{
+    static const struct {
+        const char *path;
+        int most;
+    } cases[] = { { "as-groups", 254 }, { "as-user-extra.scopes", 254 }, { "exec.env", 256 } };
+
+    EACH_CASE (row, cases) {
+        for (int count = row->most; count <= row->most + 1; count++) {
+            cJSON *fields = cJSON_Parse("{\"exec\": {\"command\": \"a\", \"apiVersion\": \"b\"}}");
+            struct dfg_kubeconfig config;
+
+            for (int i = 0; i < count; i++)
+                dfg_push(fields, row->path, cJSON_CreateString("x"));
+            assert_int_equal(apply(&config, "https://host", fields),
+                             count > row->most ? DEFRAG_EINVAL : DEFRAG_OK);
+            dfg_kubeconfig_release(&config);
+        }
+    }
+
+    cJSON *fields = cJSON_CreateObject();
+    struct dfg_kubeconfig config;
+    char key[1026] = "";
+
+    memset(key, 'k', sizeof(key) - 1);
+    dfg_put_key(fields, "as-user-extra", key, cJSON_CreateArray());
+    assert_int_equal(apply(&config, "https://host", fields), DEFRAG_EINVAL);
+    dfg_kubeconfig_release(&config);
+}
+
+static enum defrag_code read_directives(int documents, int count, int prefix_length,
+                                        struct defrag_error *err)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    cJSON *read = NULL;
+
+    for (int document = 0; document < documents; document++) {
+        for (int i = 0; i < count; i++)
+            fprintf(out, "%%TAG !t%d! %0*d\n", i, prefix_length, 0);
+        fputs("---\na: [!t0!x b, '%TAG']\n...\n", out);
+    }
+    fclose(out);
+
+    enum defrag_code rc = dfg_yaml_read(&read, text, size, "file", err);
+    cJSON_Delete(read);
+    free(text);
+    return rc;
+}
+
+TEST(test_tag_directives_have_limits)
+{
+    struct defrag_error err;
+
+    assert_int_equal(read_directives(3, 16, 250, &err), DEFRAG_OK);
+    assert_int_equal(read_directives(1, 200000, 1, &err), DEFRAG_EINVAL);
+    assert_says(err.message, "file:17: more than 16 %TAG lines");
+    assert_int_equal(read_directives(1, 1, 253, &err), DEFRAG_EINVAL);
+    assert_says(err.message, "over 256 bytes");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_servers),
         cmocka_unit_test(test_credentials),
+        cmocka_unit_test(test_lists_have_limits),
+        cmocka_unit_test(test_tag_directives_have_limits),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,6 +14,10 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Each is compared with the others, or copied for each value, so more would take quadratic time. */
+#define MAX_PLUGIN_VARIABLES 256
+#define MAX_EXTRA_KEY_BYTES 1024
+
 enum defrag_code dfg_bearer(char **out, const char *token, const char *origin,
                             struct defrag_error *err)
 {
@@ -187,6 +191,9 @@ static enum defrag_code read_plugin(struct dfg_kubeconfig *out,
     if (dfg_has_string(exec, "interactiveMode", "Always"))
         return dfg_fail(err, DEFRAG_EINVAL, "%s is Always, but a plugin gets no input from us",
                         origin_of(user, "exec.interactiveMode").text);
+    if (cJSON_GetArraySize(dfg_get(exec, "env")) > MAX_PLUGIN_VARIABLES)
+        return dfg_fail(err, DEFRAG_EINVAL, "%s has more than %d variables",
+                        origin_of(user, "exec.env").text, MAX_PLUGIN_VARIABLES);
     resolve(path, user, command);
     out->plugin = cJSON_Duplicate(exec, true);
     dfg_put_string(out->plugin, "command", strchr(command, '/') ? path : command);
@@ -209,6 +216,25 @@ static void add_header(cJSON *impersonation, const char *name, const char *key, 
         dfg_push(impersonation, "headers", cJSON_CreateString(line));
     free(line);
     free(escaped);
+}
+
+static enum defrag_code check_impersonation(const struct dfg_kube_entry *user,
+                                            struct defrag_error *err)
+{
+    const cJSON *extras = dfg_get(user->fields, "as-user-extra"), *extra = NULL;
+    int most = DFG_MAX_IMPERSONATION_HEADERS - 2; /* The others are the name and the UID. */
+    int count = cJSON_GetArraySize(dfg_get(user->fields, "as-groups"));
+
+    cJSON_ArrayForEach (extra, extras) {
+        if (extra->string && strlen(extra->string) > MAX_EXTRA_KEY_BYTES)
+            return dfg_fail(err, DEFRAG_EINVAL, "%s has a key of over %d bytes",
+                            origin_of(user, "as-user-extra").text, MAX_EXTRA_KEY_BYTES);
+        count += cJSON_GetArraySize(extra);
+    }
+    if (count > most)
+        return dfg_fail(err, DEFRAG_EINVAL, "%s and as-user-extra have more than %d values",
+                        origin_of(user, "as-groups").text, most);
+    return DEFRAG_OK;
 }
 
 static cJSON *read_impersonation(const cJSON *user)
@@ -254,7 +280,8 @@ enum defrag_code dfg_kubeconfig_apply(struct dfg_kubeconfig *out,
                                       const struct dfg_kube_entry *cluster,
                                       const struct dfg_kube_entry *user, struct defrag_error *err)
 {
-    if (read_tls(&out->tls, cluster, user, err) || read_server(out, cluster, err))
+    if (read_tls(&out->tls, cluster, user, err) || read_server(out, cluster, err) ||
+        check_impersonation(user, err))
         return err->code;
     out->impersonation = read_impersonation(user->fields);
     if (!cJSON_IsObject(out->impersonation))

@@ -8,6 +8,7 @@
 #include "util/json_path.h"
 
 #define DFG_MAX_CREDENTIAL ((size_t)1 << 20)
+#define DFG_MAX_IMPERSONATION_HEADERS 256
 
 /* Owns its pointers, each of which may be NULL. */
 struct dfg_kubeconfig {

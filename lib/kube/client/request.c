@@ -9,7 +9,7 @@
 #include <string.h>
 
 #define MAX_RETRIES 10
-#define MAX_HEADERS 64
+#define MAX_HEADERS (3 + DFG_MAX_IMPERSONATION_HEADERS)
 
 static char *path_of(const struct dfg_api *api, const struct dfg_request *request)
 {
@@ -47,8 +47,7 @@ static struct dfg_transfer *start(struct dfg_api *api, const struct dfg_request 
                                ? "Content-Type: application/merge-patch+json"
                                : "Content-Type: application/json";
     cJSON_ArrayForEach (line, extra)
-        if (count < MAX_HEADERS)
-            headers[count++] = line->valuestring;
+        headers[count++] = line->valuestring;
 
     struct dfg_http_request message = {
         .server = &api->server,
