@@ -11,7 +11,10 @@ static void add_health(struct table *table, const struct defrag_cluster *cluster
 {
     switch (cluster->state) {
     case DEFRAG_CLUSTER_HEALTHY:
-        table_add(table, GREEN, "healthy");
+        if (cluster->left_drained)
+            table_add(table, YELLOW, "1 drained");
+        else
+            table_add(table, GREEN, "healthy");
         break;
     case DEFRAG_CLUSTER_UNHEALTHY:
         if (cluster->healthy_members < cluster->members)
@@ -82,6 +85,8 @@ static const char *next_step_words(enum defrag_next next)
         return "wait";
     case DEFRAG_NEXT_HELD:
         return "on hold";
+    case DEFRAG_NEXT_PUT_BACK:
+        return "put back";
     case DEFRAG_NEXT_FIX_ACCESS:
         return "fix access";
     default:

@@ -65,6 +65,12 @@ static enum defrag_next next_when_healthy(const struct dfg_cluster *cluster)
                : DEFRAG_NEXT_MAKE_ROOM;
 }
 
+/* A runner that holds the lock has yet to call its hook. A hold is no runner. */
+static bool is_left_drained(const struct dfg_cluster *cluster)
+{
+    return cluster->drained.present && (!cluster->lock.present || cluster->lock.hold_until);
+}
+
 static enum defrag_next next_step(const struct dfg_cluster *cluster, enum dfg_reason reason,
                                   const struct dfg_sweep_settings *settings)
 {
@@ -87,6 +93,8 @@ static enum defrag_next next_step(const struct dfg_cluster *cluster, enum dfg_re
                 return DEFRAG_NEXT_INVESTIGATE;
         return DEFRAG_NEXT_RUN;
     case DFG_HEALTHY_CLUSTER:
+        if (is_left_drained(cluster))
+            return DEFRAG_NEXT_PUT_BACK;
         if (cluster->lock.hold_until)
             return DEFRAG_NEXT_HELD;
         return cluster->lock.present ? DEFRAG_NEXT_WAIT : next_when_healthy(cluster);
@@ -111,6 +119,7 @@ struct defrag_cluster dfg_fleet_row(const struct dfg_cluster *cluster, enum defr
         .last_sweep_at =
             cluster->last_sweep.present ? cluster->last_sweep.finished_at : DFG_UNKNOWN,
         .quota_expected_at = dfg_forecast_quota(cluster, now),
+        .left_drained = is_left_drained(cluster),
     };
 
     DFG_EACH_MEMBER (member, cluster) {
@@ -127,14 +136,16 @@ struct defrag_cluster dfg_fleet_row(const struct dfg_cluster *cluster, enum defr
 static int severity(const struct defrag_cluster *row)
 {
     if (row->state == DEFRAG_CLUSTER_READ_ONLY)
-        return 6;
+        return 7;
     if (row->corrupt)
-        return 5;
+        return 6;
     if (row->state == DEFRAG_CLUSTER_UNREACHABLE)
-        return 4;
+        return 5;
     if (row->state == DEFRAG_CLUSTER_UNHEALTHY)
-        return 3;
+        return 4;
     if (row->near_quota)
+        return 3;
+    if (row->left_drained)
         return 2;
     return row->next != DEFRAG_NEXT_NOTHING;
 }

@@ -72,6 +72,7 @@ void dfg_fleet_conclude(struct defrag_fleet *fleet)
 {
     struct defrag_error *result = &fleet->result;
     size_t read_only = 0, unreachable = 0, unhealthy = 0, healthy = 0, near_quota = 0, due = 0;
+    size_t drained = 0;
     const char *separator = ": ";
 
     for (size_t i = 0; i < fleet->count; i++) {
@@ -82,6 +83,7 @@ void dfg_fleet_conclude(struct defrag_fleet *fleet)
         unreachable += row->state == DEFRAG_CLUSTER_UNREACHABLE;
         unhealthy += row->state == DEFRAG_CLUSTER_UNHEALTHY;
         healthy += is_healthy;
+        drained += row->left_drained;
         near_quota += is_healthy && row->near_quota;
         due += is_healthy && row->next == DEFRAG_NEXT_RUN;
     }
@@ -97,6 +99,8 @@ void dfg_fleet_conclude(struct defrag_fleet *fleet)
     separator = ", of which ";
     append_count(result, &separator, near_quota, "near the quota");
     append_count(result, &separator, due, "due");
+    separator = "; ";
+    append_count(result, &separator, drained, "with a member left drained");
 }
 
 const struct defrag_cluster *defrag_fleet_cluster(const struct defrag_fleet *fleet, size_t index)

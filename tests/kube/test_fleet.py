@@ -120,6 +120,22 @@ def test_the_last_sweep_the_time_until_full_and_a_hold(defrag, status, space, et
     assert cells()[2] == "on hold"
 
 
+def test_a_member_left_drained(defrag, status, space, etcd, idle_cluster):
+    def cells():
+        run = status()
+        return next(iter(rows(run))), rows(run)["main"]["HEALTH"], rows(run)["main"]["NEXT STEP"]
+
+    cluster = etcd(1)
+    space.register(cluster)
+    space.register(idle_cluster, "another")
+    sweep = ["run", "--all", "--min-available=0", "--before-member=true", *cluster.flags]
+    defrag(*sweep, "--after-member=false", expect=1)
+    assert cells() == ("main", "1 drained", "put back")
+    assert status().concludes("2 healthy; 1 with a member left drained")
+    defrag(*sweep, "--after-member=true")
+    assert cells()[1:] == ("healthy", "-")
+
+
 def test_documents_are_those_of_status(defrag, status, space, idle):
     space.secret("gone", {"endpoints": f"127.0.0.1:{free_port()}"})
     fleet = status("-o", "json", expect=3).json
