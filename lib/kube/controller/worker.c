@@ -5,6 +5,7 @@
 #include "etcd/ping.h"
 #include "etcd/srv.h"
 #include "options/table.h"
+#include "report/suggest.h"
 
 #include <string.h>
 
@@ -33,6 +34,7 @@ void dfg_worker_set_options(struct dfg_worker *worker)
     options->caller.object = worker->label;
     options->kube.namespace_name = worker->namespace_name;
     options->kube.cluster_name = worker->cluster;
+    options->command.advice = DFG_ADVICE_FIELDS;
     if (worker->kind != DFG_WORK_RESCUE)
         options->sweep.wait = 0;
     /* A probe would repeat the same warnings every minute. */
