@@ -1,13 +1,15 @@
 """Election, and runs whose reconciler went away."""
 
 import signal
+import threading
 import time
 
 import pytest
 
 from harness import free_port, wait_for
 
-from .space import ALL, RUNS, outcomes, scrape, stamp, state
+from .space import ALL, POLICIES, RUNS, outcomes, scrape, stamp, state
+from .test_policies import overdue, rewind
 
 pytestmark = pytest.mark.xdist_group("kube")
 
@@ -48,6 +50,30 @@ def test_a_second_pass_does_not_share_a_run(defrag, space, single, flags, code, 
         assert defrag(*space.reconcile(*flags), expect=code).says(words)
     first.wait()
     assert cluster.defragmented() == ["m1"] and not holder(space)
+
+
+def test_a_replica_whose_watch_lags_creates_no_second_run(defrag, space, idle, proxy):
+    def lag(request):
+        if f"/{RUNS}?" in request.path and "watch=" in request.path:
+            caught_up.wait()
+
+    caught_up = threading.Event()
+    proxy.intercept = lag
+    first = defrag.start(*space.reconcile("--watch"))
+    first.wait_until_it_says("elected")
+    second = defrag.start(*space.reconcile("--watch", server=proxy.url))
+    second.wait_until_it_says("waiting")
+    try:
+        name = f"care-{overdue(space, ticks=2.5, rule=ALL, minAvailable=3)}"
+        space.wait(name, "Pending", "TooFewMembers")
+        first.signal(signal.SIGTERM)
+        second.wait_until_it_says("elected")
+        rewind(space, 1.25)
+        wait_for(lambda: second.says("no run for") or second.says("created"), "the next tick")
+        assert space.names(RUNS) == [name]
+        assert space.get(POLICIES, "care")["status"]["active"] == [{"name": name}]
+    finally:
+        caught_up.set()
 
 
 def test_a_deferred_run_follows_its_labels_to_another_shard(defrag, space, single):

@@ -47,9 +47,12 @@ static enum dfg_answer read_page(char **token, struct dfg_api *api, struct dfg_l
 {
     struct dfg_request request = { "GET", "list", listing->ref, .timeout_ms = PAGE_TIMEOUT_MS };
     cJSON *page = NULL;
-    char limit[32];
+    char limit[320];
 
-    snprintf(limit, sizeof(limit), "limit=%d", size);
+    dfg_format(limit, sizeof(limit), "limit=%d", size);
+    if (listing->ref.name)
+        dfg_append(limit, sizeof(limit), "&fieldSelector=metadata.name%%3D%s", listing->ref.name);
+    request.ref.name = NULL;
     char *query = query_of(limit, "continue", *token ? *token : "", listing->selector);
     request.query = query;
     enum dfg_answer answer =

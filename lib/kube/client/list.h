@@ -6,8 +6,8 @@
 
 /* The object that visit gets is valid only during that call. */
 struct dfg_listing {
-    struct dfg_ref ref;
-    const char *selector;                                            /* May be NULL. */
+    struct dfg_ref ref;   /* A list may name one object, by a valid name. */
+    const char *selector; /* May be NULL. */
     bool (*visit)(void *context, const cJSON *object, bool deleted); /* False: out of memory. */
     void *context;
     char version[64]; /* The resourceVersion that has been reached. */

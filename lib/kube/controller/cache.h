@@ -19,7 +19,7 @@ bool dfg_cache_put(struct dfg_cache *cache, struct dfg_object *object);
 /* Returns the object, which the caller now owns, or NULL. */
 struct dfg_object *dfg_cache_take(struct dfg_cache *cache, const struct dfg_ref *ref);
 void dfg_cache_release(struct dfg_cache *cache);
-/* Fills an empty cache with what the listing names, and sets the listing's version. */
+/* Adds what the listing names to the cache, and sets the listing's version. */
 enum dfg_answer dfg_cache_list(struct dfg_cache *cache, struct dfg_api *api,
                                struct dfg_listing *listing, struct defrag_error *err);
 

@@ -48,10 +48,11 @@ struct dfg_retry_state {
     cJSON *unwritten; /* A run's status that the API server has yet to take. */
     bool ended;       /* That status is final. It stays true while a worker has the status. */
 
-    uint64_t fired_in;     /* The pass in which a policy last created a run. */
-    bool checked;          /* So trouble is known, and the stored condition no longer counts. */
-    const char *trouble;   /* What is wrong with a policy or cluster, or NULL. Static text. */
-    char *trouble_message; /* Owned. */
+    uint64_t linked_after;   /* The pass in which a policy last gained a run. */
+    bool checked;            /* So trouble is known, and the stored condition no longer counts. */
+    const char *trouble;     /* What is wrong with a policy or cluster, or NULL. Static text. */
+    char *trouble_message;   /* Owned. */
+    uint64_t runs_confirmed; /* The policy's version whose active runs we have all looked for. */
     bool rescuing;
     bool run_has_worked; /* The run that a policy lists was last seen running or finished. */
     int64_t rescue_tick, rescue_fruitless; /* What a rescue could not store. */

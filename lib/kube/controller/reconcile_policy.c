@@ -1,6 +1,7 @@
 /* Acting on what core/schedule.h decides for a policy. */
 #include "kube/controller/reconcile_policy.h"
 
+#include "kube/client/names.h"
 #include "kube/controller/dispatch.h"
 #include "kube/controller/follow_policy.h"
 #include "kube/controller/monitor.h"
@@ -9,6 +10,7 @@
 #include "kube/resources/events.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #define MAX_NAME_STEM 230
@@ -65,7 +67,7 @@ static enum dfg_answer create_run(struct dfg_controller *controller, struct dfg_
         dfg_event_post(&controller->api, &policy->ref, DFG_NORMAL, "StampedRun",
                        "created EtcdDefrag %s", name);
         dfg_set_trouble(policy, NULL, NULL);
-        policy->retry.fired_in = controller->pass;
+        policy->retry.linked_after = controller->pass;
         controller->work_left = true;
     }
     cJSON_Delete(created);
@@ -219,11 +221,53 @@ static void review_trouble(struct dfg_object *policy, const struct dfg_policy_ve
     }
 }
 
+/* Asks the API server for a run that the cache lacks. Returns true unless the run has turned up or
+ * cannot be asked for now. A list, unlike a get, also tells whether the run matches our -l. */
+static bool confirm_run(struct dfg_controller *controller, struct dfg_object *policy,
+                        const char *name)
+{
+    struct dfg_cache *runs = &controller->runs.cache;
+    struct dfg_listing listing = { .ref = { &dfg_runs, policy->ref.namespace_name, name, NULL },
+                                   .selector = controller->runs.listing.selector };
+    struct defrag_error err;
+
+    if (dfg_cache_find(runs, &listing.ref) || !dfg_is_object_name(name))
+        return true;
+    if (dfg_clock_ms() < policy->retry.retry_at)
+        return false;
+    dfg_caller_for(controller, policy);
+    if (dfg_cache_list(runs, &controller->api, &listing, &err) != DFG_API_OK)
+        return dfg_note_write(controller, policy, DFG_API_TROUBLE, &err);
+
+    if (!dfg_cache_find(runs, &listing.ref))
+        return true;
+    policy->retry.linked_after = controller->pass;
+    controller->work_left = true;
+    return false;
+}
+
+/* The watch of runs may lag behind that of policies, so a run that another reconciler has created
+ * can be missing from the cache. Taking it for deleted would let a second one start beside it. */
+static bool knows_its_runs(struct dfg_controller *controller, struct dfg_object *policy)
+{
+    const char *names = policy->policy->active;
+    char name[254];
+
+    if (policy->retry.runs_confirmed == policy->version)
+        return true;
+    for (int length = 0; sscanf(names, "%253s%n", name, &length) == 1; names += length)
+        if (!confirm_run(controller, policy, name))
+            return false;
+    policy->retry.runs_confirmed = policy->version;
+    return true;
+}
+
 void dfg_reconcile_policy(struct dfg_controller *controller, struct dfg_object *policy,
                           const struct dfg_cluster *seen)
 {
     /* Its new run is not linked to it until the next pass, and a rescue has no outcome yet. */
-    if (policy->retry.fired_in == controller->pass || policy->retry.rescuing)
+    if (policy->retry.linked_after == controller->pass || policy->retry.rescuing ||
+        !knows_its_runs(controller, policy))
         return;
 
     struct dfg_policy_status status = dfg_policy_tally(policy, dfg_now());
