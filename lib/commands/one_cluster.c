@@ -13,6 +13,7 @@
 #include "report/ignored_variables.h"
 #include "report/metrics_file.h"
 #include "report/suggest.h"
+#include "sweep/hook_command.h"
 #include "sweep/sweep.h"
 
 #include <stdlib.h>
@@ -158,6 +159,8 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
     }
     if (command->kind == DEFRAG_RUN && options->command.metrics_file &&
         dfg_metrics_check_file(options->command.metrics_file, err))
+        return err->code;
+    if (sweeps(command) && dfg_hook_commands_check(&options->sweep.hooks, err))
         return err->code;
     if (sweeps(command) && options->sweep.snapshot &&
         dfg_snapshot_check_target(options->sweep.snapshot, err))

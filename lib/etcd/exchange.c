@@ -285,6 +285,7 @@ void dfg_exchange_advance(struct client *client, struct exchange *exchange)
                     exchange->stage == LOGGING_IN    ? DFG_RPC_LOGIN
                     : exchange->stage == IDENTIFYING ? exchange->identity_rpc
                                                      : call->rpc);
+    dfg_rpc_hide_token(call, client->token);
     if (fault == DFG_HTTP_UNREACHED || fault == DFG_HTTP_BROKEN)
         forget_identity(exchange->via);
     if (fault == DFG_HTTP_UNREACHED)
