@@ -47,6 +47,29 @@ enum defrag_code dfg_check_selection(const struct dfg_cluster *cluster,
     return DEFRAG_OK;
 }
 
+enum defrag_code dfg_check_reviewed(const struct dfg_cluster *cluster,
+                                    const struct dfg_sweep_settings *settings,
+                                    struct defrag_error *err)
+{
+    const struct dfg_reviewed *reviewed = &settings->reviewed;
+    bool read_only = reviewed->members && dfg_cluster_nospace(cluster);
+
+    if ((reviewed->cluster_id && reviewed->cluster_id != cluster->id) ||
+        (reviewed->member_id && !dfg_cluster_find(cluster, reviewed->member_id)))
+        dfg_fail(err, DEFRAG_EINVAL, "the plan was made for another cluster than this one, %s",
+                 cluster->id_text);
+    else if (read_only && !reviewed->rescue)
+        dfg_fail(err, DEFRAG_ENOSPACE,
+                 "the cluster has become read-only (NOSPACE) since the plan was made");
+    else if (read_only && settings->delete_events && cluster->revision > settings->compact_at_most)
+        dfg_fail(err, DEFRAG_EINVAL,
+                 "the cluster has changed since the plan was made, so deleting Events would "
+                 "discard revisions that it did not show");
+    else
+        return DEFRAG_OK;
+    return dfg_hint(err, "Nothing was touched. Make a new plan.");
+}
+
 bool dfg_member_is_due(const struct dfg_member *member)
 {
     return member->record.outcome == DEFRAG_PENDING && dfg_reason_is_due(member->record.reason);

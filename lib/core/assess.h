@@ -20,6 +20,11 @@ int64_t dfg_room_limit(const struct dfg_member *member, const struct dfg_sweep_s
 const struct dfg_member *dfg_first_without_room(const struct dfg_cluster *cluster,
                                                 const struct dfg_sweep_settings *settings);
 
+/* Fails if a saved plan is for another cluster, or what it showed no longer holds. */
+enum defrag_code dfg_check_reviewed(const struct dfg_cluster *cluster,
+                                    const struct dfg_sweep_settings *settings,
+                                    struct defrag_error *err);
+
 /* Whether the rule picks it, but a routine run must leave it alone. */
 bool dfg_member_is_spared(const struct dfg_member *member);
 

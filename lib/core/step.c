@@ -257,9 +257,10 @@ static struct dfg_step refresh(const struct dfg_situation *now)
 static struct dfg_step disarm(const struct dfg_situation *now)
 {
     const struct dfg_cluster *cluster = now->cluster;
+    const struct dfg_reviewed *plan = &now->settings->reviewed;
 
     if (now->progress->disarmed || !now->settings->auto_disalarm ||
-        dfg_first_without_room(cluster, now->settings))
+        (plan->members && !plan->rescue) || dfg_first_without_room(cluster, now->settings))
         return DFG_UNDECIDED;
     for (size_t i = 0; i < cluster->alarm_count; i++)
         if (dfg_may_disarm(cluster, &cluster->alarms[i]))

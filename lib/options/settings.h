@@ -45,8 +45,9 @@ struct dfg_hook_settings {
 /* What a saved plan showed. It has no flags, and is zeroed for any other run. */
 struct dfg_reviewed {
     uint64_t cluster_id;
+    uint64_t member_id;  /* One of its members, where the plan is too old to name its cluster. */
     const char *members; /* No other is defragmented. NULL is no limit. */
-    bool rescue;
+    bool rescue;         /* It was made under NOSPACE. */
 };
 
 /* What a sweep may do, and at what pace. */

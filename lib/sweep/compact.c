@@ -35,9 +35,13 @@ enum dfg_verdict dfg_compact(struct dfg_state *state)
     Dfg__CompactRequest request = DFG__COMPACT_REQUEST__INIT;
     struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_COMPACT, &request);
 
+    bool just_chosen = !state->compacting_to;
+
     /* A second attempt must not discard more than the first was asked to. */
     if (!state->compacting_to)
         state->compacting_to = revision_to_compact(state);
+    if (just_chosen && state->hooks.keep_progress)
+        return DFG_NEXT; /* The caller stores the revision first, and the gate is passed again. */
     request.revision = state->compacting_to;
     dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "compacting to revision %lld",
              (long long)request.revision);

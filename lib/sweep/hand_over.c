@@ -6,6 +6,7 @@
 #include "etcd/lock.h"
 
 #define CONFIRM_EVERY 2
+#define ELECTION_SECONDS 5
 #define ASIDE_TIMEOUT DFG_SECOND
 
 static void start_transfer(struct dfg_session *session, struct dfg_call *call,
@@ -92,10 +93,12 @@ static bool survey_leases(struct dfg_state *state, const struct dfg_member *lead
  * that each time, Kubernetes' Events would never expire. */
 static void mark_handover(struct dfg_state *state)
 {
+    /* It adds an election timeout too, and spreads out the ends of leases if there are many. */
+    int64_t term = state->longest_term + state->longest_term / 10 + ELECTION_SECONDS;
     struct defrag_error why;
 
     if (can_mark(state) && state->longest_term > 0 &&
-        !dfg_handover_mark(&state->session, state->longest_term, &why))
+        !dfg_handover_mark(&state->session, term, &why))
         dfg_report_warn(state->report, &state->caller,
                         "the next run will not know of this handover: %s", why.message);
 }

@@ -222,6 +222,13 @@ static bool is_cancelled(const struct dfg_state *state)
     return dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED;
 }
 
+/* Returns false if the caller ends the run. */
+static bool keep_progress(struct dfg_state *state, enum dfg_step_kind kind)
+{
+    return (kind != DFG_STEP_SNAPSHOT && kind != DFG_STEP_COMPACT) || !state->hooks.keep_progress ||
+           state->hooks.keep_progress(state->hooks.context, &state->progress, state->compacting_to);
+}
+
 static void loop(struct dfg_state *state)
 {
     struct waiting waiting = { .since = DFG_UNKNOWN };
@@ -235,6 +242,8 @@ static void loop(struct dfg_state *state)
         }
 
         enum dfg_verdict verdict = take_step(state, step);
+        if (verdict == DFG_NEXT && !keep_progress(state, step.kind))
+            verdict = dfg_end(state, DFG_CANCELLED);
         if (verdict == DFG_END)
             return;
         if (verdict == DFG_RETRY && !is_cancelled(state) &&
@@ -288,6 +297,8 @@ void dfg_run(struct dfg_state *state)
     const struct dfg_sweep_settings *settings = state->settings;
 
     dfg_warn_of_sweep(&state->advice);
+    if (state->hooks.resume)
+        state->hooks.resume(state->hooks.context, &state->progress);
     /* After a rescue has compacted, it would be too late to see that nobody else does. */
     if (settings->compaction && dfg_cluster_nospace(state->cluster) &&
         dfg_compaction_target(state->cluster, settings) > 1)

@@ -59,6 +59,11 @@ static void carry_out(struct dfg_state *state, command_body *body)
     state->session.wants_metrics = always_wants_metrics(state);
     if (!dfg_observe(state))
         return;
+    if (dfg_check_reviewed(state->cluster, state->settings, state->why) != DEFRAG_OK) {
+        state->report->reason =
+            state->why->code == DEFRAG_ENOSPACE ? DFG_STILL_NOSPACE : DFG_INVALID_INPUT;
+        return;
+    }
     body(state);
     dfg_warn_of_drained(state);
 }

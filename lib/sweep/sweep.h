@@ -2,6 +2,7 @@
 #ifndef DFG_SWEEP_H
 #define DFG_SWEEP_H
 
+#include "core/progress.h"
 #include "etcd/connection.h"
 #include "report/report.h"
 
@@ -20,6 +21,12 @@ struct dfg_sweep_hooks {
     /* Called before may_go_on, and quick. True makes the sweep wait as for an unhealthy cluster,
      * with *why as its words, and ask again. */
     bool (*must_wait)(void *context, const struct defrag_report *report, struct defrag_error *why);
+    /* Called before the first step, to fill in an earlier attempt's snapshot and compaction. */
+    void (*resume)(void *context, struct dfg_progress *progress);
+    /* Called after the snapshot, once the revision to compact to is chosen, and after compacting.
+     * compacting_to is 0 until it is chosen. Otherwise it is like may_go_on. */
+    bool (*keep_progress)(void *context, const struct dfg_progress *progress,
+                          int64_t compacting_to);
 };
 
 /* Carries out report->command, ends the report and returns the code of its result.

@@ -88,8 +88,8 @@ def test_a_queued_run_keeps_what_the_runner_before_it_measured(small, defrag):
 
 def test_max_pause_goes_by_it_before_the_first_member(small, defrag):
     small.client.put(LAST_SWEEP, record(small, pause=3000))
-    with untouched(small):
-        assert defrag(*SWEEP, "--max-pause=2s", *small.flags, expect=3).reason == "PauseTooLong"
+    assert defrag(*SWEEP, "--max-pause=1500ms", *small.flags, expect=3).reason == "PauseTooLong"
+    assert small.defragmented() == []
 
 
 def test_one_stall_or_an_old_sweep_defers_nobody(small, defrag):

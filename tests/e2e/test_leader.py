@@ -34,7 +34,7 @@ def test_a_short_lease_survives_the_old_leaders_pause(cluster, pause_on):
 @pytest.mark.smoke
 def test_leases_expire_however_often_runs_come(cluster, defrag):
     """Each handover gives every lease its full term again."""
-    cluster.client.put("/event", "", lease=cluster.client.grant(8))
+    cluster.client.put("/event", "", lease=cluster.client.grant(5))
     defrag(*SWEEP, *cluster.flags)
     reasons = set()
 
