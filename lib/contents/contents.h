@@ -62,7 +62,8 @@ struct dfg_contents {
     int64_t free_bytes; /* In pages that nothing refers to. */
     int64_t revision;
     int64_t compact_revision; /* 0 if it was never compacted. */
-    int64_t leases;
+    int64_t leases, members;
+    bool nospace; /* That alarm is on. */
     struct dfg_amount all, under;
     struct dfg_amount events; /* Kubernetes' own, under `event_prefixes`. Part of `all`. */
     int64_t asked_events;     /* How many keys `delete_events` would delete. */
@@ -70,7 +71,7 @@ struct dfg_contents {
     bool api_server_compacts; /* The key by which API servers time their compactions is there. */
 
     /* dbSize after a defragmentation, and what came before it. */
-    struct dfg_foretold {
+    struct dfg_sizes_after {
         int64_t defragment;
         int64_t compaction;     /* At the latest revision. */
         int64_t largest_events; /* That, after deleting those of `events_culprit`'s namespace. */
@@ -84,7 +85,7 @@ struct dfg_contents {
 
     struct dfg_prefix_row prefixes[DFG_PREFIX_ROWS]; /* By live bytes plus history. */
     size_t prefix_count;
-    bool crowded; /* There are so many prefixes that small ones may be missing from the rows. */
+    bool crowded; /* With this many prefixes, small ones may be missing and others a little low. */
     struct dfg_rewritten_row rewritten[DFG_REWRITTEN_ROWS]; /* Live keys, by version. */
     size_t rewritten_count;
     struct dfg_event_prefix event_prefixes[DFG_EVENT_PREFIXES]; /* The largest, in that order. */
