@@ -194,6 +194,10 @@ spec:
                 snapshot:
                   description: The file on the runner's machine to which this run saved a snapshot.
                   type: string
+                compactionLimit:
+                  description: No attempt of this run compacts past this revision.
+                  type: integer
+                  format: int64
                 compactedToRevision:
                   description: The revision to which this run compacted.
                   type: integer
