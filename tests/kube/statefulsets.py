@@ -17,6 +17,14 @@ def create(space: Space, name: str) -> None:
     observe(space, name)
 
 
+def set_containers(space: Space, name: str, **probes: object) -> None:
+    """Each with its liveness probe, or None."""
+    containers = [{"name": each, "image": "etcd", "livenessProbe": probe}
+                  for each, probe in probes.items()]
+    edit(space, name, template={"spec": {"containers": containers}})
+    observe(space, name)
+
+
 def edit(space: Space, name: str, **spec: object) -> None:
     space.server.call("PATCH", f"{_path(space)}/{name}", {"spec": spec})
 

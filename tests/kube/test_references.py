@@ -1,13 +1,15 @@
 """A cluster's Secret that points at credentials."""
 
 import base64
+import re
+import shlex
 
 import pytest
 
 from harness import Pki, fragment
 
 from .services import Services
-from .space import ALL, Space
+from .space import ALL, RUNS, Space, condition, state
 
 PASSWORD = "a password of the platform"
 
@@ -19,9 +21,17 @@ def services(defrag):
         yield started
 
 
-def config_map(space, name, **fields):
+def used_by(names):
+    return {"annotations": {"etcd-defrag/used-by": names} if names else {}}
+
+
+def shared_secret(space, name, data, users="main"):
+    space.create("secrets", name, used_by(users), stringData=data)
+
+
+def config_map(space, name, users="main", **fields):
     space.server.call("POST", f"/api/v1/namespaces/{space.name}/configmaps",
-                      {"metadata": {"name": name}, **fields})
+                      {"metadata": {"name": name, **used_by(users)}, **fields})
 
 
 def by_name(space, command, *flags):
@@ -37,7 +47,7 @@ def test_a_reconciler_follows_a_rotation(defrag, etcd, space):
         return {"crt": identity.cert.read_text(), "key": identity.key.read_text()}
 
     config_map(space, "ca", binaryData={"pem": base64.b64encode(pki.ca.read_bytes()).decode()})
-    space.secret("client", pair(Pki().client), labelled=False)
+    shared_secret(space, "client", pair(Pki().client))
     space.secret("main", {"endpoints": cluster.endpoints, "ca.crt.from": "configmap/ca/pem\n",
                           "tls.crt.from": "secret/client/crt", "tls.key.from": "secret/client/key"})
     space.run("once", rule=ALL, minAvailable=0)
@@ -50,7 +60,8 @@ def test_a_reconciler_follows_a_rotation(defrag, etcd, space):
 
 def test_a_certificate_and_its_key_come_from_one_read(defrag, space, idle_cluster):
     identity = Pki().client
-    space.secret("client", {"crt": identity.cert.read_text(), "key": identity.key.read_text()})
+    shared_secret(space, "client",
+                  {"crt": identity.cert.read_text(), "key": identity.key.read_text()})
     space.secret("main", {"endpoints": idle_cluster.endpoints, "tls.crt.from": "secret/client/crt",
                           "tls.key.from": "secret/client/key"})
     assert defrag(*by_name(space, "status", "--verbose")).stderr.count("/secrets/client") == 1
@@ -70,7 +81,7 @@ def test_a_certificate_and_its_key_come_from_one_read(defrag, space, idle_cluste
 ])
 def test_a_bad_reference_is_named_and_shows_no_value(defrag, space, idle_cluster, data, reason,
                                                      words):
-    space.secret("theirs", {"password": PASSWORD}, labelled=False)
+    shared_secret(space, "theirs", {"password": PASSWORD})
     space.secret("main", {"endpoints": idle_cluster.endpoints, **data})
     run = defrag(*by_name(space, "plan", "-ojson"), expect=1)
     assert run.reason == reason and run.concludes(words) and not run.says(PASSWORD)
@@ -78,7 +89,7 @@ def test_a_bad_reference_is_named_and_shows_no_value(defrag, space, idle_cluster
 
 def test_no_reference_leaves_its_namespace(defrag, space, idle_cluster):
     other, pem = Space(space.server), Pki().ca.read_text()
-    other.secret("theirs", {"ca": pem})
+    shared_secret(other, "theirs", {"ca": pem})
     space.token("record")
     other.grant("record", "etcd-defrag-credentials", home=space.name)
     space.secret("main", {"endpoints": idle_cluster.endpoints})
@@ -87,13 +98,44 @@ def test_no_reference_leaves_its_namespace(defrag, space, idle_cluster):
                       f"secret/..%2F..%2F{other.name}%2Fsecrets%2Ftheirs/ca"):
         space.patch("secrets", "main", stringData={"ca.crt.from": reference})
         assert defrag(*by_name(space, "status"), expect=1).concludes("ca.crt.from")
-    space.secret("theirs", {"ca": pem})
+    shared_secret(space, "theirs", {"ca": pem})
     space.patch("secrets", "main", stringData={"ca.crt.from": "secret/theirs/ca"})
     defrag(*by_name(space, "status"))
 
 
+@pytest.mark.parametrize("users", [None, "other", "main2,mai", "*", "true"])
+def test_a_secret_that_did_not_opt_in_is_sent_nowhere(defrag, space, services, users):
+    shared_secret(space, "theirs", {"password": PASSWORD}, users)
+    space.secret("main", {"endpoints": f"etcd.{space.name}.svc", "username": "root",
+                          "password.from": "secret/theirs/password"})
+    space.run("once")
+    log = defrag(*space.reconcile(), expect=3)
+    run = space.get(RUNS, "once")
+    assert state(run)[1] == "AccessDenied" and "used-by" in condition(run)["message"]
+    assert services.connections == 0 and PASSWORD not in f"{run} {log.output}"
+
+
+@pytest.mark.parametrize("key", ["ca.crt", "tls.crt", "tls.key", "password"])
+@pytest.mark.parametrize("kind", ["secret", "configmap"])
+def test_every_reference_needs_consent_before_its_key_is_looked_up(defrag, space, idle_cluster,
+                                                                   kind, key):
+    shared_secret(space, "theirs", {"a": "b"}, users=None)
+    config_map(space, "theirs", users=None, data={"a": "b"})
+    space.secret("main", {"endpoints": idle_cluster.endpoints, f"{key}.from": f"{kind}/theirs/c"})
+    refused = defrag(*by_name(space, "status"), expect=1)
+    assert refused.concludes("does not list main") and not refused.says("has no c")
+    space.server.kubectl(*shlex.split(re.search(r"kubectl (.*)", refused.output)[1]))
+    assert defrag(*by_name(space, "status"), expect=1).concludes("theirs has no c")
+
+
+def test_an_object_may_name_several_users(defrag, space, idle_cluster):
+    shared_secret(space, "theirs", {"ca": Pki().ca.read_text()}, "first, main\n")
+    space.secret("main", {"endpoints": idle_cluster.endpoints, "ca.crt.from": "secret/theirs/ca"})
+    defrag(*by_name(space, "status"))
+
+
 def secret_with_password(space, endpoints):
-    space.secret("theirs", {"password": PASSWORD}, labelled=False)
+    shared_secret(space, "theirs", {"password": PASSWORD})
     space.secret("main", {"endpoints": endpoints, "username": "root",
                           "password.from": "secret/theirs/password"})
 

@@ -1,8 +1,11 @@
-"""Runs wait while the StatefulSet that a cluster's Secret names is changing."""
+"""Runs wait while a cluster's StatefulSet is changing, and stay within its liveness probe."""
+
+import json
 
 import pytest
 
-from harness import MIB, wait_for
+from e2e.common import LAST_SWEEP
+from harness import MIB, fragment, wait_for
 from harness.data import fill_until_nospace
 
 from . import statefulsets
@@ -72,6 +75,41 @@ def test_a_reconciler_defers_the_run_and_resumes_it(defrag, space, cluster):
     statefulsets.observe(space, "etcd")
     space.wait("once", "Complete")
     assert len(cluster.defragmented()) == 3
+
+
+def probe(timeout, period, failures):
+    return {"httpGet": {"port": 2381}, "timeoutSeconds": timeout, "periodSeconds": period,
+            "failureThreshold": failures}
+
+
+def test_a_liveness_probe_limits_the_pause(defrag, space, etcd):
+    cluster = etcd(1)
+    register(space, cluster)
+    sweep = ["--all", "--min-available=0"]
+    fragment(cluster)
+    defrag(*by_name(space, "run", *sweep))
+    fragment(cluster)
+    last = json.loads(cluster.client.get(LAST_SWEEP))
+    last["members"][0]["pauseMilliseconds"] = 200_000
+    cluster.client.put(LAST_SWEEP, json.dumps(last))
+
+    for containers, limit in [
+        ({"etcd": probe(15, 10, 3)}, "36"),  # Killed after 45 s, and a fifth of that is kept free.
+        ({"etcd": probe(5, 10, 3)}, "20"),
+        ({"db": probe(5, 10, 3), "other": probe(15, 10, 3)}, "20"),
+        ({"backup": probe(1, 1, 1), "etcd": probe(15, 10, 3)}, "36"),
+        ({"etcd": {"tcpSocket": {"port": 2379}}}, None),
+        ({"etcd": None}, None),
+    ]:
+        statefulsets.set_containers(space, "etcd", **containers)
+        plan = defrag(*by_name(space, "plan", *sweep), expect=3 if limit else 0)
+        assert not limit or plan.concludes(f"--max-pause is {limit}", "liveness probe")
+    statefulsets.set_containers(space, "etcd", etcd=probe(15, 10, 3))
+    defrag(*by_name(space, "plan", *sweep, "--max-pause=1h"))
+    space.run("once", rule=ALL, minAvailable=0)
+    defrag(*space.reconcile(), expect=3)
+    assert "spec.maxPause is 36" in condition(space.get(RUNS, "once"))["message"]
+    assert cluster.defragmented() == ["m1"]
 
 
 def test_a_rescue_does_not_wait_for_a_rollout(defrag, space, etcd):

@@ -4,6 +4,8 @@
 #include "etcd/service_host.h"
 #include "kube/resources/reference.h"
 #include "kube/resources/resource.h"
+#include "kube/resources/rollout.h"
+#include "report/suggest.h"
 #include "util/base64.h"
 #include "util/text.h"
 
@@ -38,10 +40,15 @@ static enum dfg_answer fetch_secret(struct search *search, const char *name)
 {
     struct dfg_ref ref = { &dfg_secrets, search->namespace_name, name, NULL };
 
-    if (dfg_is_object_name(name))
-        return dfg_api_get(&search->secret, search->api, &ref, search->err);
-    dfg_fail(search->err, DEFRAG_EFAILED, "no Secret can be called \"%s\"", name);
-    return DFG_API_ABSENT;
+    if (!dfg_is_object_name(name)) {
+        dfg_fail(search->err, DEFRAG_EFAILED, "no Secret can be called \"%s\"", name);
+        return DFG_API_ABSENT;
+    }
+
+    enum dfg_answer answer = dfg_api_get(&search->secret, search->api, &ref, search->err);
+    if (answer == DFG_API_REFUSED)
+        dfg_hint_at_grant(search->err, search->namespace_name, name);
+    return answer;
 }
 
 static bool refuse_secret(struct search *search, const char *problem, const char *key)
@@ -102,12 +109,12 @@ static bool not_found(struct search *search, bool unlabelled)
              "namespace %s has no EtcdCluster \"%s\", and no such Secret labelled %s=true",
              search->namespace_name, search->name, DFG_CLUSTER_LABEL);
     if (unlabelled)
-        dfg_hint(search->err,
-                 "If its Secret is meant for us: kubectl -n %s label secret %s %s=true",
-                 search->namespace_name, search->name, DFG_CLUSTER_LABEL);
+        dfg_hint_command(search->err, "If its Secret is meant for us:", "kubectl", "-n",
+                         search->namespace_name, "label", "secret", search->name,
+                         (DFG_CLUSTER_LABEL "=true"));
     else
-        dfg_hint(search->err, "Create that Secret with the key endpoints, or give the connection "
-                              "flags along with --cluster-name.");
+        dfg_hint(search->err, "Create that Secret with the key endpoints. On a command line, "
+                              "connection flags can stand in for it.");
     return fail_with(search, DFG_CLUSTER_NOT_FOUND);
 }
 
@@ -138,7 +145,7 @@ static bool read_credential(char **out, struct search *search, struct dfg_refere
     return fail_with(search, reason);
 }
 
-/* Otherwise whoever may create a Secret could have any other one sent to a server of their own. */
+/* The password's owner agreed to this Secret, but not to every server that it may come to list. */
 static bool confine_password(struct search *search)
 {
     struct dfg_connection *connection = &search->target->connection;
@@ -173,12 +180,31 @@ static bool read_statefulset(struct search *search)
     return ok;
 }
 
+/* A StatefulSet that is missing or forbidden holds runs back later, unless they are rescues. */
+static bool read_liveness_probe(struct search *search)
+{
+    struct dfg_target *target = search->target;
+    struct defrag_error cause = { 0 };
+
+    if (!*target->statefulset)
+        return true;
+
+    enum dfg_answer answer =
+        dfg_rollout_fatal_pause(&target->connection.fatal_pause_ms, search->api,
+                                search->namespace_name, target->statefulset, &cause);
+    if (answer == DFG_API_OK || answer == DFG_API_ABSENT || answer == DFG_API_REFUSED)
+        return true;
+    *search->err = cause;
+    return fail_on_answer(search, answer);
+}
+
 static bool use_secret(struct search *search)
 {
     struct dfg_connection *connection = &search->target->connection;
     enum dfg_answer answer = fetch_secret(search, search->name);
     const cJSON *label = dfg_get_key(search->secret, "metadata.labels", DFG_CLUSTER_LABEL);
-    struct dfg_reference_reader reader = { search->api, search->namespace_name, NULL, NULL };
+    struct dfg_reference_reader reader = { search->api, search->namespace_name, search->name, NULL,
+                                           NULL };
     char *endpoints = NULL;
 
     if (answer != DFG_API_OK && answer != DFG_API_ABSENT)
@@ -194,7 +220,8 @@ static bool use_secret(struct search *search)
               read_credential(&connection->password, search, &reader, "password");
     if (ok && !connection->user != !connection->password)
         ok = refuse_secret(search, "it has no ", connection->user ? "password" : "username");
-    ok = ok && finish_connection(search, endpoints) && confine_password(search);
+    ok = ok && finish_connection(search, endpoints) && confine_password(search) &&
+         read_liveness_probe(search);
     cJSON_Delete(reader.object);
     dfg_free_secret(endpoints);
     return ok;

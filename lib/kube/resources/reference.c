@@ -1,12 +1,17 @@
-/* Reads one key of a Secret or a ConfigMap. */
+/* Reads one key of a Secret or a ConfigMap, if that object allows it. */
 #include "kube/resources/reference.h"
 
 #include "kube/client/names.h"
+#include "report/suggest.h"
 #include "util/base64.h"
 #include "util/error.h"
 #include "util/json_path.h"
 
 #include <string.h>
+
+/* The cluster Secrets that may refer to an object. Stored objects have it, so it stays. */
+#define USED_BY "etcd-defrag/used-by"
+#define SEPARATORS ", \t\r\n"
 
 static const struct dfg_collection config_maps = { "/api/v1", "", "configmaps", "ConfigMap" };
 
@@ -45,6 +50,41 @@ static enum dfg_answer fetch(struct dfg_reference_reader *reader, const struct r
     return answer;
 }
 
+static bool names_user(const char *list, const char *name)
+{
+    for (size_t length; (length = strcspn(list += strspn(list, SEPARATORS), SEPARATORS)) > 0;
+         list += length)
+        if (length == strlen(name) && memcmp(list, name, length) == 0)
+            return true;
+    return false;
+}
+
+/* Without this, whoever may create a Secret could use any other one, or have it sent to them. */
+static bool has_opted_in(const struct dfg_reference_reader *reader,
+                         const struct reference *reference, struct defrag_error *err)
+{
+    const cJSON *users = dfg_get_key(reader->object, "metadata.annotations", USED_BY);
+    char annotation[sizeof(USED_BY "=") + sizeof(struct dfg_name)];
+
+    if (names_user(dfg_as_string(users), reader->secret_name))
+        return true;
+    dfg_fail(err, DEFRAG_EFAILED, "%s %s does not list %s in its annotation " USED_BY,
+             reference->kind->kind, reference->name, reader->secret_name);
+    dfg_format(annotation, sizeof(annotation), USED_BY "=%s", reader->secret_name);
+    if (users)
+        dfg_hint(err, "Its owner can add that name there, after a comma.");
+    else
+        dfg_hint_command(err, "Its owner can allow that with:", "kubectl", "-n",
+                         reader->namespace_name, "annotate", reference->kind->plural,
+                         reference->name, annotation);
+    return false;
+}
+
+void dfg_hint_at_grant(struct defrag_error *err, const char *namespace_name, const char *secret)
+{
+    dfg_hint(err, "With the Helm chart, add %s/%s to rbac.secrets.", namespace_name, secret);
+}
+
 static enum dfg_reason take_value(char **out, const cJSON *object,
                                   const struct reference *reference, struct defrag_error *err)
 {
@@ -78,9 +118,13 @@ enum dfg_reason dfg_reference_read(char **out, struct dfg_reference_reader *read
         return DFG_INVALID_INPUT;
     }
 
-    /* An object that is missing may still be on its way, so that is no invalid input. */
+    /* An object, or its owner's consent, may still be on its way. That is no invalid input. */
     enum dfg_answer answer = fetch(reader, &parsed, err);
+    if (answer == DFG_API_REFUSED && parsed.kind == &dfg_secrets)
+        dfg_hint_at_grant(err, reader->namespace_name, parsed.name);
     if (answer != DFG_API_OK)
         return answer == DFG_API_REFUSED ? DFG_ACCESS_DENIED : DFG_UNREACHABLE_CLUSTER;
+    if (!has_opted_in(reader, &parsed, err))
+        return DFG_ACCESS_DENIED;
     return take_value(out, reader->object, &parsed, err);
 }

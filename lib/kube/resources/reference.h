@@ -8,6 +8,7 @@
 struct dfg_reference_reader {
     struct dfg_api *api;
     const char *namespace_name; /* No reference leads out of it. */
+    const char *secret_name;    /* The cluster's Secret, which each object must name as a user. */
 
     /* The last object is kept, so that a certificate and its key are of one version even while they
      * are being rotated. Both start as NULL, and the caller deletes the object. */
@@ -19,5 +20,8 @@ struct dfg_reference_reader {
  * Release *out with dfg_free_secret(). */
 enum dfg_reason dfg_reference_read(char **out, struct dfg_reference_reader *reader, char *reference,
                                    struct defrag_error *err);
+
+/* Adds to the hint of a refused read how the chart grants it. */
+void dfg_hint_at_grant(struct defrag_error *err, const char *namespace_name, const char *secret);
 
 #endif

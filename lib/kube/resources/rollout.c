@@ -1,6 +1,7 @@
-/* Reads from a StatefulSet whether Kubernetes may be about to stop or start a member. */
+/* Reads from a StatefulSet when Kubernetes may stop a member: in a rollout, or for a long pause. */
 #include "kube/resources/rollout.h"
 
+#include "report/suggest.h"
 #include "util/error.h"
 #include "util/json_path.h"
 #include "util/units.h"
@@ -9,6 +10,8 @@
 
 /* The sweep's lock is not renewed while we read. */
 #define READ_TIME_MS (5 * DFG_SECOND)
+/* Far beyond any pause, and small enough to multiply. */
+#define MAX_PROBE_NUMBER 1000000
 
 static const struct dfg_collection stateful_sets = { "/apis/apps/v1", "apps", "statefulsets",
                                                      "StatefulSet" };
@@ -79,8 +82,60 @@ enum defrag_code dfg_rollout_check(struct dfg_api *api, const char *namespace_na
 
     enum defrag_code code = check_settled(set, name, err);
     if (code != DEFRAG_OK)
-        dfg_hint(err, "Follow it with: kubectl -n %s get statefulset %s --watch", namespace_name,
-                 name);
+        dfg_hint_command(err, "Follow it with:", "kubectl", "-n", namespace_name, "get",
+                         "statefulset", name, "--watch");
     cJSON_Delete(set);
     return code;
+}
+
+/* The API server has filled in the defaults. */
+static int64_t probe_number(const cJSON *probe, const char *field)
+{
+    int64_t number = dfg_get_integer(probe, field);
+
+    return number < 1 ? 1 : number < MAX_PROBE_NUMBER ? number : MAX_PROBE_NUMBER;
+}
+
+/* At worst a probe starts with the pause. The kubelet starts the next after a period, or once the
+ * last has timed out. A frozen member still accepts connections, so a TCP probe passes. */
+static int64_t fatal_pause_of(const cJSON *container)
+{
+    const cJSON *probe = dfg_get(container, "livenessProbe");
+    int64_t timeout = probe_number(probe, "timeoutSeconds");
+    int64_t period = probe_number(probe, "periodSeconds");
+    int64_t retries = probe_number(probe, "failureThreshold") - 1;
+
+    if (!probe || dfg_get(probe, "tcpSocket"))
+        return 0;
+    return (retries * (period > timeout ? period : timeout) + timeout) * DFG_SECOND;
+}
+
+/* A sidecar's probe kills only the sidecar. Unless one is called etcd, any container may be it. */
+static int64_t shortest_fatal_pause(const cJSON *containers)
+{
+    const cJSON *container = NULL;
+    int64_t shortest = 0;
+
+    cJSON_ArrayForEach (container, containers) {
+        int64_t pause = fatal_pause_of(container);
+
+        if (dfg_has_string(container, "name", "etcd"))
+            return pause;
+        if (pause && (!shortest || pause < shortest))
+            shortest = pause;
+    }
+    return shortest;
+}
+
+enum dfg_answer dfg_rollout_fatal_pause(int64_t *out, struct dfg_api *api,
+                                        const char *namespace_name, const char *name,
+                                        struct defrag_error *err)
+{
+    struct dfg_ref ref = { &stateful_sets, namespace_name, name, NULL };
+    cJSON *set = NULL;
+    enum dfg_answer answer = dfg_api_get(&set, api, &ref, err);
+
+    *out = shortest_fatal_pause(dfg_get(set, "spec.template.spec.containers"));
+    cJSON_Delete(set);
+    return answer;
 }
