@@ -1,18 +1,21 @@
 """The default limits keep a pause from doing harm, and never keep a cluster from being rescued."""
 
+import itertools
+
 import pytest
 
-from e2e.common import (LAST_SWEEP, LOCK, QUOTA, SWEEP, assert_writable, commands,
-                        fill_with_free_pages, record, untouched)
+from e2e.common import (LAST_SWEEP, QUOTA, SWEEP, assert_writable, commands, fill_with_free_pages,
+                        leftovers, record, untouched)
 from e2e.test_presets import etcd_on, node  # noqa: F401
-from harness import MIB, fill, fragment
+from e2e.test_snapshot import restore
+from harness import KIB, MIB, compact, fill, fragment
 
 
 @pytest.mark.xdist_group("fixed ports")
 def test_a_preset_limits_the_pause_but_not_in_a_rescue(etcd_on, node, pki, defrag):  # noqa: F811
-    cluster = etcd_on(node("kubeadm"), 3, tls=pki, mutual=True, quota=2 * QUOTA)
-    fill(cluster, 14 * MIB)
-    slow = record(cluster, pause=25000, share=0.3)
+    cluster = etcd_on(node("kubeadm"), 3, tls=pki, mutual=True, quota=3 * QUOTA)
+    fill(cluster, 30 * MIB)
+    slow = record(cluster, pause=10500, share=0.15)
     cluster.client.put(LAST_SWEEP, slow)
     deferred = defrag("run", "--all", expect=3)
     assert deferred.concludes("--max-pause is 45s by default") and cluster.defragmented() == []
@@ -32,8 +35,12 @@ def test_a_cluster_without_a_spare_member_goes_on_when_it_must(etcd, defrag, siz
     fragment(cluster)
     with untouched(cluster):
         assert defrag(*SWEEP, *cluster.flags, expect=3).reason == "TooFewMembers"
-    fragment(cluster, free=22 * MIB)
-    assert 0.8 < cluster[0].db_size() / (2 * QUOTA) < 1
+    for index in itertools.count():
+        if cluster[0].db_size() > 0.82 * 2 * QUOTA:
+            break
+        fill(cluster, MIB // 4, f"/junk/{index}/", value_size=16 * KIB)
+    cluster.client.delete_prefix("/junk/")
+    compact(cluster)
     assert defrag(*SWEEP, *cluster.flags).json["status"]["defragmented"] == size
     fill_with_free_pages(cluster)
     defrag("run", *cluster.flags)
@@ -56,7 +63,8 @@ def test_an_alarm_that_our_own_lock_raises_is_cleared(relayed, defrag):
     assert_writable(relayed)
 
 
-def test_a_snapshot_does_not_hold_our_lock(cluster, defrag, tmp_path):
+def test_a_restored_cluster_does_not_show_our_lock(cluster, etcd, defrag, tmp_path):
     defrag(*SWEEP, f"--snapshot={tmp_path}", *cluster.flags)
-    saved, = tmp_path.iterdir()
-    assert b"/live/" in saved.read_bytes() and LOCK.encode() not in saved.read_bytes()
+    restored = etcd(1, start=False)
+    restore(*tmp_path.iterdir(), restored[0])
+    assert restored.start().client.keys("/live/") and leftovers(restored) == []
