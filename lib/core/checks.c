@@ -154,7 +154,8 @@ struct dfg_step dfg_check_max_pause(const struct dfg_situation *now)
 /* A preset's folder is only a guess, so a problem with that one is a warning. */
 struct dfg_step dfg_check_data_dir(const struct dfg_situation *now)
 {
-    if (now->settings->data_dir && (now->next || now->to_compact) && !dfg_disk_owner(now->cluster))
+    if (now->settings->data_dir && (now->next || now->to_compact) &&
+        !dfg_disk_is_checked(now->cluster))
         return dfg_blocked_by(DFG_WRONG_DATA_DIR, NULL);
     return DFG_UNDECIDED;
 }

@@ -60,13 +60,15 @@ struct dfg_etcd_version dfg_etcd_version_of(const char *version)
     struct dfg_etcd_version release = { .commits_on_demand = number >= V(3, 5, 0) };
 
     if (number < 0)
-        return (struct dfg_etcd_version){ true, "is no release that we know to be safe", GOOD_3_5,
-                                          false };
+        return (struct dfg_etcd_version){ .unsafe = true,
+                                          .bug = "is no release that we know to be safe",
+                                          .fixed_in = GOOD_3_5 };
     for (size_t i = 0; i < DFG_COUNT(flawed) && !release.bug; i++) {
         if (number >= flawed[i].from && number <= flawed[i].to) {
             release.unsafe = flawed[i].unsafe;
             release.bug = flawed[i].bug;
             release.fixed_in = flawed[i].fixed_in;
+            release.only_lacks_sync = strcmp(flawed[i].bug, LOSES) == 0;
         }
     }
     return release;

@@ -88,7 +88,10 @@ static bool has_member_to_restore(const struct dfg_situation *now)
 {
     const struct dfg_member *member = left_drained(now);
 
-    return member && now->progress->calls_hooks && !dfg_is_out_of_scope(member);
+    /* A former member needs no hook, but its key must go. */
+    return now->cluster->drained.present && dfg_has_after_hook(&now->settings->hooks) &&
+           !now->progress->drained && now->progress->calls_hooks &&
+           (!member || !dfg_is_out_of_scope(member));
 }
 
 /* A member that does not answer counts as work, since it might be due. */

@@ -186,8 +186,8 @@ static void short_of_disk(const struct scene *scene)
     int64_t needed = scene->member->record.forecast.disk_needed;
 
     DEFER(scene, "the disk of %s has %s free, and a defragmentation needs %s: it is %s short",
-          scene->member->name, DFG_SIZE(disk->free), DFG_SIZE(needed),
-          DFG_SIZE(needed - disk->free));
+          disk->member ? scene->member->name : "this machine's member", DFG_SIZE(disk->free),
+          DFG_SIZE(needed), DFG_SIZE(needed - disk->free));
     if (disk->leftovers)
         dfg_hint(scene->why, "Removing member/snap/db.tmp.* from its data folder frees %s.",
                  DFG_SIZE(disk->leftover_bytes));

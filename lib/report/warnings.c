@@ -20,12 +20,18 @@
 
 #define WARN(advice, ...) dfg_report_warn((advice)->report, (advice)->caller, __VA_ARGS__)
 
-static void warn_of_version(struct dfg_advice *advice, const char *version)
+static void warn_of_version(struct dfg_advice *advice, const struct dfg_member *member)
 {
+    const char *version = member->seen.version;
     struct dfg_etcd_version known = dfg_etcd_version_of(version);
 
-    if (known.bug)
+    if (known.bug && !known.only_lacks_sync)
         WARN(advice, "etcd %s %s; %s has the fixes", version, known.bug, known.fixed_in);
+    else if (known.bug && !dfg_disk_can_sync(advice->cluster, member))
+        WARN(advice,
+             "etcd %s %s; %s has the fix, and `run --local` on each node prevents it, with a "
+             "preset or --data-dir whose folder it may read",
+             version, known.bug, known.fixed_in);
 }
 
 static void warn_of_rule(struct dfg_advice *advice)
@@ -52,7 +58,7 @@ void dfg_warn_of_cluster(struct dfg_advice *advice)
         version = version ? version : member->seen.version;
         other = strcmp(version, member->seen.version) != 0 ? member->seen.version : other;
         quota_unknown |= member->quota == DFG_UNKNOWN;
-        warn_of_version(advice, member->seen.version);
+        warn_of_version(advice, member);
     }
     if (other && !advice->warned_of_mix)
         WARN(advice,
@@ -106,7 +112,8 @@ static void warn_of_disk(struct dfg_advice *advice)
              "a failed defragmentation left %s in member/snap/db.tmp.* of %s; remove that to get "
              "the disk space back",
              DFG_SIZE(cluster->disk.leftover_bytes), owner->name);
-    if (!owner && matters && (cluster->disk.member || *cluster->disk.problem)) {
+    if (!dfg_disk_is_checked(cluster) && matters &&
+        (cluster->disk.member || *cluster->disk.problem)) {
         dfg_append_disk_problem(problem, sizeof(problem), cluster);
         WARN(advice, "the local member's free disk is not checked: %s; --data-dir names its folder",
              problem);

@@ -3,6 +3,7 @@
 #include "sweep/steps.h"
 
 #include "core/forecast.h"
+#include "etcd/local_disk.h"
 #include "etcd/probe_metrics.h"
 #include "report/suggest.h"
 #include "sweep/barrier.h"
@@ -118,6 +119,7 @@ static void succeed(struct dfg_state *state, struct dfg_member *member, const st
 {
     struct dfg_record *record = &member->record;
 
+    dfg_local_disk_sync(&state->session, state->options->connection.host_root, member);
     record->outcome = DEFRAG_DEFRAGMENTED;
     record->order = ++state->progress.touched;
     member->killed = false;

@@ -104,7 +104,7 @@ enum dfg_verdict dfg_restore_member(struct dfg_state *state, const struct dfg_me
     const struct dfg_marker *key = &state->cluster->drained;
 
     state->drain.key_revision = key->mod_revision;
-    if (key->mod_revision != state->drain.restored_revision) {
+    if (member && key->mod_revision != state->drain.restored_revision) {
         dfg_report_warn(state->report, &state->caller,
                         "%s may have been left drained by %s, so this run calls the hook after it",
                         member->name, key->holder);
@@ -164,7 +164,8 @@ void dfg_warn_of_drained(struct dfg_state *state)
     else
         dfg_report_warn(state->report, &state->caller,
                         "%.100s may still be drained, by %.150s; if that run has ended, %s"
-                        "put it back by hand and `etcdctl del " DFG_DRAINED_KEY "`",
+                        "put it back by hand and clear this with `run --after-member=true` or "
+                        "`etcdctl del " DFG_DRAINED_KEY "`",
                         member ? member->name : "a former member", key->holder,
                         member ? "a run with --after-member puts it back, or " : "");
 }

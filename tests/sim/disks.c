@@ -54,6 +54,12 @@ void read_disk(struct dfg_disk *out, const char *data_dir)
     }
 }
 
+int sync_disk(const char *data_dir)
+{
+    expect(owner_of(data_dir), "only a member's folder is synced");
+    return 0;
+}
+
 void check_disk(const struct runner *runner, const struct node *target)
 {
     const char *data_dir = runner->options.sweep.data_dir;

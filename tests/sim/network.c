@@ -138,7 +138,8 @@ void runner_start(struct runner *runner, enum defrag_command command, int64_t at
 {
     static char stacks[RUNNERS][STACK_SIZE];
 
-    runner->world = (struct dfg_world){ start, abandon, yield, now, date, draw, read_disk, NULL };
+    runner->world =
+        (struct dfg_world){ start, abandon, yield, now, date, draw, read_disk, sync_disk };
     runner->name = (char)('A' + (runner - sim.runners));
     runner->clock_error = one_in(4) ? between(-3 * 3600, 3 * 3600) : 0;
     runner->options.caller.cancel = &runner->cancel;

@@ -222,6 +222,7 @@ void check_snapshot_in_result(const struct runner *runner);
 void fill_disk(struct node *node);
 const char *choose_data_dir(void);
 void read_disk(struct dfg_disk *out, const char *data_dir);
+int sync_disk(const char *data_dir);
 void check_disk(const struct runner *runner, const struct node *target);
 
 /* holds.c */
