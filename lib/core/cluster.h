@@ -85,7 +85,6 @@ struct dfg_marker {
     bool present;
     int64_t lease, mod_revision;
     uint64_t member; /* Whom the inflight key names, or 0 if that cannot be read. */
-    bool counted;    /* The inflight key has the count of calls that its member had before. */
     struct dfg_call_count defrags;
     int64_t size; /* The member's file had this size before the call, or 0 if that is unknown. */
     bool broke;   /* The connection broke during the call. */

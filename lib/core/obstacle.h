@@ -27,39 +27,40 @@ enum dfg_step_kind {
     DFG_STEP_DISARM,
 };
 
-/* lib/report/obstacles.c has the words for each. */
-enum dfg_obstacle {
-    DFG_NO_OBSTACLE,
-    DFG_CORRUPT_ALARM,
-    DFG_MEMBERS_CHANGED,
-    DFG_OUR_LOCK_LOST,
-    DFG_FILE_SHRANK, /* Without a lock, that shows another runner at work. */
-    DFG_LOCAL_AND_FULL,
-    DFG_MIN_AVAILABLE_TOO_HIGH,
-    DFG_NO_SPARE_MEMBER,
-    DFG_PEERS_UNKNOWN,
-    DFG_VERSION_UNSAFE,
-    DFG_PAST_DEADLINE,
-    DFG_RULE_NEEDS_QUOTA,
-    DFG_RULE_DIVIDES_BY_ZERO,
-    DFG_NO_ROOM_FOR_LOCK,
-    DFG_WRONG_DATA_DIR,
-    DFG_SHORT_OF_DISK,
-    DFG_ON_HOLD,
-    DFG_OVER_MAX_PAUSE,
-    DFG_LEADER_RETURNS,
-    DFG_DRAINED_OUT_OF_SCOPE,
-    DFG_DRAINS_FAIL,
-    DFG_EVENTS_UNKNOWN,
-    DFG_LOCKED_OUT,
-    DFG_CALL_IN_FLIGHT,
-    DFG_VOTER_UNHEALTHY,
-    DFG_TOO_FEW_HEALTHY, /* For --min-available. */
-    DFG_TARGET_UNHEALTHY,
-    DFG_UNHEALTHY_AFTER_PAUSE,
-    DFG_SENDING_SNAPSHOT,
-    DFG_NO_SUCCESSOR,
-};
+/* Each obstacle: whether waiting may remove it, the reason that reports give, and the function in
+ * report/obstacles.c that words it. */
+#define DFG_OBSTACLES(ROW)                                                                         \
+    ROW(DFG_CORRUPT_ALARM, STOP, DFG_CORRUPT, corrupt_alarm)                                       \
+    ROW(DFG_MEMBERS_CHANGED, STOP, DFG_MEMBERSHIP_CHANGED, members_changed)                        \
+    ROW(DFG_OUR_LOCK_LOST, STOP, DFG_LOCK_LOST, our_lock_lost)                                     \
+    ROW(DFG_FILE_SHRANK, STOP, DFG_QUEUED, file_shrank)                                            \
+    ROW(DFG_LOCAL_AND_FULL, STOP, DFG_STILL_NOSPACE, local_and_full)                               \
+    ROW(DFG_MIN_AVAILABLE_TOO_HIGH, STOP, DFG_TOO_FEW_MEMBERS, min_available_too_high)             \
+    ROW(DFG_NO_SPARE_MEMBER, STOP, DFG_TOO_FEW_MEMBERS, no_spare_member)                           \
+    ROW(DFG_PEERS_UNKNOWN, STOP, DFG_CLUSTER_NOT_HEALTHY, peers_unknown)                           \
+    ROW(DFG_VERSION_UNSAFE, STOP, DFG_UNSAFE_VERSION, version_unsafe)                              \
+    ROW(DFG_PAST_DEADLINE, STOP, DFG_DEADLINE_EXCEEDED, past_deadline)                             \
+    ROW(DFG_RULE_NEEDS_QUOTA, STOP, DFG_QUOTA_UNKNOWN, rule_needs_quota)                           \
+    ROW(DFG_RULE_DIVIDES_BY_ZERO, STOP, DFG_RULE_FAILED, rule_divides_by_zero)                     \
+    ROW(DFG_NO_ROOM_FOR_LOCK, STOP, DFG_NEEDS_LOCK, no_room_for_lock)                              \
+    ROW(DFG_WRONG_DATA_DIR, STOP, DFG_DISK_UNKNOWN, wrong_data_dir)                                \
+    ROW(DFG_SHORT_OF_DISK, STOP, DFG_DISK_TOO_FULL, short_of_disk)                                 \
+    ROW(DFG_ON_HOLD, STOP, DFG_HELD, on_hold)                                                      \
+    ROW(DFG_OVER_MAX_PAUSE, STOP, DFG_PAUSE_TOO_LONG, over_max_pause)                              \
+    ROW(DFG_LEADER_RETURNS, STOP, DFG_HANDOVER_FAILED, leader_returns)                             \
+    ROW(DFG_DRAINED_OUT_OF_SCOPE, STOP, DFG_QUEUED, drained_out_of_scope)                          \
+    ROW(DFG_DRAINS_FAIL, STOP, DFG_CLUSTER_NOT_HEALTHY, drains_fail)                               \
+    ROW(DFG_EVENTS_UNKNOWN, STOP, DFG_STILL_NOSPACE, events_unknown)                               \
+    ROW(DFG_LOCKED_OUT, WAIT, DFG_QUEUED, locked_out)                                              \
+    ROW(DFG_CALL_IN_FLIGHT, WAIT, DFG_QUEUED, call_in_flight)                                      \
+    ROW(DFG_VOTER_UNHEALTHY, WAIT, DFG_CLUSTER_NOT_HEALTHY, voter_unhealthy)                       \
+    ROW(DFG_TOO_FEW_HEALTHY, WAIT, DFG_CLUSTER_NOT_HEALTHY, too_few_healthy)                       \
+    ROW(DFG_TARGET_UNHEALTHY, WAIT, DFG_CLUSTER_NOT_HEALTHY, target_unhealthy)                     \
+    ROW(DFG_UNHEALTHY_AFTER_PAUSE, WAIT, DFG_CLUSTER_NOT_HEALTHY, unhealthy_after_pause)           \
+    ROW(DFG_SENDING_SNAPSHOT, WAIT, DFG_SNAPSHOT_RUNNING, sending_snapshot)                        \
+    ROW(DFG_NO_SUCCESSOR, WAIT, DFG_CLUSTER_NOT_HEALTHY, no_successor)
+
+enum dfg_obstacle { DFG_NO_OBSTACLE, DFG_OBSTACLES(DFG_ROW_NAME) };
 
 struct dfg_step {
     enum dfg_step_kind kind;

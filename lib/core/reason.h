@@ -4,70 +4,69 @@
 
 #include <stdbool.h>
 
-enum dfg_reason {
-    DFG_NO_REASON,
+/* Makes an enum from a table's first column. */
+#define DFG_ROW_NAME(name, ...) name,
 
-    /* A member is due. */
-    DFG_DUE_ALL,
-    DFG_DUE_FREE_SPACE,
-    DFG_DUE_QUOTA_USAGE,
-    DFG_DUE_EXPRESSION,
-    DFG_DUE_NOSPACE,
+/* Each reason, its name, and a few words for a member's row in a table. */
+#define DFG_REASONS(ROW)                                                                           \
+    ROW(DFG_NO_REASON, "", "")                                                                     \
+    /* A member is due. */                                                                         \
+    ROW(DFG_DUE_ALL, "All", "all were asked for")                                                  \
+    ROW(DFG_DUE_FREE_SPACE, "FreeSpaceAbove", "enough to reclaim")                                 \
+    ROW(DFG_DUE_QUOTA_USAGE, "QuotaUsageAbove", "close to its quota")                              \
+    ROW(DFG_DUE_EXPRESSION, "DefragRule", "the rule holds")                                        \
+    ROW(DFG_DUE_NOSPACE, "NoSpace", "full")                                                        \
+    /* A member is skipped. */                                                                     \
+    ROW(DFG_BELOW_THRESHOLD, "BelowThreshold", "below the threshold")                              \
+    ROW(DFG_LEARNER, "Learner", "a learner")                                                       \
+    ROW(DFG_NOT_SELECTED, "NotSelected", "not selected")                                           \
+    ROW(DFG_NOT_LOCAL, "NotLocal", "on another node")                                              \
+    ROW(DFG_UNHEALTHY, "Unhealthy", "not healthy")                                                 \
+    ROW(DFG_WOULD_STAY_FULL, "WouldStayFull", "would stay full")                                   \
+    ROW(DFG_NEEDS_LOCK, "NeedsLock", "not full; no lock")                                          \
+    ROW(DFG_ALREADY_DONE, "AlreadyDone", "done earlier")                                           \
+    ROW(DFG_KILLED_IN_PAUSE, "KilledInPause", "died in its last pause")                            \
+    ROW(DFG_RECENT_HANDOVER, "RecentHandover", "leases must expire first")                         \
+    /* A member went wrong. */                                                                     \
+    ROW(DFG_RPC_ERROR, "RPCError", "the call failed")                                              \
+    ROW(DFG_TIMED_OUT, "TimedOut", "timed out")                                                    \
+    ROW(DFG_HANDOVER_FAILED, "HandoverFailed", "no handover")                                      \
+    ROW(DFG_MEMBER_GONE, "MemberGone", "left the cluster")                                         \
+    ROW(DFG_AFTER_SIZE_UNAVAILABLE, "AfterSizeUnavailable", "new size unknown")                    \
+    /* A run as a whole. */                                                                        \
+    ROW(DFG_COMPLETE, "Complete", "")                                                              \
+    ROW(DFG_PLANNED, "Planned", "")                                                                \
+    ROW(DFG_HEALTHY_CLUSTER, "Healthy", "")                                                        \
+    ROW(DFG_QUEUED, "Queued", "")                                                                  \
+    ROW(DFG_CLUSTER_NOT_HEALTHY, "ClusterNotHealthy", "")                                          \
+    ROW(DFG_SNAPSHOT_RUNNING, "SnapshotInProgress", "")                                            \
+    ROW(DFG_COMPACTION_RUNNING, "CompactionInProgress", "")                                        \
+    ROW(DFG_CORRUPT, "Corrupt", "")                                                                \
+    ROW(DFG_TOO_FEW_MEMBERS, "TooFewMembers", "")                                                  \
+    ROW(DFG_UNSAFE_VERSION, "UnsafeVersion", "")                                                   \
+    ROW(DFG_MEMBERSHIP_CHANGED, "MembershipChanged", "")                                           \
+    ROW(DFG_LOCK_LOST, "LockLost", "")                                                             \
+    ROW(DFG_QUOTA_UNKNOWN, "QuotaUnknown", "quota unknown")                                        \
+    ROW(DFG_RULE_FAILED, "RuleFailed", "the rule failed")                                          \
+    ROW(DFG_PAUSE_TOO_LONG, "PauseTooLong", "")                                                    \
+    ROW(DFG_DEADLINE_EXCEEDED, "DeadlineExceeded", "")                                             \
+    ROW(DFG_MEMBER_FAILED, "MemberFailed", "")                                                     \
+    ROW(DFG_SNAPSHOT_FAILED, "SnapshotFailed", "")                                                 \
+    ROW(DFG_DISK_UNKNOWN, "DiskUnknown", "")                                                       \
+    ROW(DFG_DISK_TOO_FULL, "DiskTooFull", "")                                                      \
+    ROW(DFG_HELD, "Held", "")                                                                      \
+    ROW(DFG_COMPACTION_FAILED, "CompactionFailed", "")                                             \
+    ROW(DFG_HOOK_FAILED, "HookFailed", "")                                                         \
+    ROW(DFG_STILL_NOSPACE, "StillNoSpace", "")                                                     \
+    ROW(DFG_UNREACHABLE_CLUSTER, "ClusterUnreachable", "")                                         \
+    ROW(DFG_ACCESS_DENIED, "AccessDenied", "")                                                     \
+    ROW(DFG_CLUSTER_NOT_FOUND, "ClusterNotFound", "")                                              \
+    ROW(DFG_INVALID_INPUT, "InvalidInput", "")                                                     \
+    ROW(DFG_OUT_OF_MEMORY, "OutOfMemory", "")                                                      \
+    ROW(DFG_OUT_OF_FILES, "OutOfFiles", "")                                                        \
+    ROW(DFG_CANCELLED, "Cancelled", "")
 
-    /* A member is skipped. */
-    DFG_BELOW_THRESHOLD,
-    DFG_LEARNER,
-    DFG_NOT_SELECTED,
-    DFG_NOT_LOCAL,
-    DFG_UNHEALTHY,
-    DFG_WOULD_STAY_FULL,
-    DFG_NEEDS_LOCK,
-    DFG_ALREADY_DONE,
-    DFG_KILLED_IN_PAUSE,
-    DFG_RECENT_HANDOVER,
-
-    /* A member went wrong. */
-    DFG_RPC_ERROR,
-    DFG_TIMED_OUT,
-    DFG_HANDOVER_FAILED,
-    DFG_MEMBER_GONE,
-    DFG_AFTER_SIZE_UNAVAILABLE,
-
-    /* A run as a whole. */
-    DFG_COMPLETE,
-    DFG_PLANNED,
-    DFG_HEALTHY_CLUSTER,
-    DFG_QUEUED, /* Behind another runner. */
-    DFG_CLUSTER_NOT_HEALTHY,
-    DFG_SNAPSHOT_RUNNING,
-    DFG_COMPACTION_RUNNING,
-    DFG_CORRUPT,
-    DFG_TOO_FEW_MEMBERS,
-    DFG_UNSAFE_VERSION,
-    DFG_MEMBERSHIP_CHANGED,
-    DFG_LOCK_LOST,
-    DFG_QUOTA_UNKNOWN,
-    DFG_RULE_FAILED,
-    DFG_PAUSE_TOO_LONG,
-    DFG_DEADLINE_EXCEEDED,
-    DFG_MEMBER_FAILED,
-    DFG_SNAPSHOT_FAILED,
-    DFG_DISK_UNKNOWN,
-    DFG_DISK_TOO_FULL,
-    DFG_HELD,
-    DFG_COMPACTION_FAILED,
-    DFG_HOOK_FAILED,
-    DFG_STILL_NOSPACE,
-    DFG_UNREACHABLE_CLUSTER,
-    DFG_ACCESS_DENIED,
-    DFG_CLUSTER_NOT_FOUND,
-    DFG_INVALID_INPUT,
-    DFG_OUT_OF_MEMORY,
-    DFG_OUT_OF_FILES,
-    DFG_CANCELLED,
-
-    DFG_REASON_COUNT
-};
+enum dfg_reason { DFG_REASONS(DFG_ROW_NAME) DFG_REASON_COUNT };
 
 /* Such as "BelowThreshold". Empty for DFG_NO_REASON. */
 const char *dfg_reason_name(enum dfg_reason reason);

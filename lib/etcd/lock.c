@@ -327,7 +327,6 @@ static void read_count(struct dfg_marker *out, char *value)
 
     if (!label)
         return;
-    out->counted = true;
     out->defrags.calls = strtoll(label + strlen(COUNT_LABEL), &end, 10);
     out->defrags.started_at = *end == '@' ? strtoll(end + 1, NULL, 10) : 0;
     const char *size = strstr(label, SIZE_LABEL);

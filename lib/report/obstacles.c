@@ -316,35 +316,9 @@ void dfg_explain_obstacle(struct defrag_error *why, struct dfg_step step,
                           const struct dfg_cluster *cluster, const struct defrag_options *options)
 {
     static void (*const explain[])(const struct scene *) = {
-        [DFG_CORRUPT_ALARM] = corrupt_alarm,
-        [DFG_MEMBERS_CHANGED] = members_changed,
-        [DFG_OUR_LOCK_LOST] = our_lock_lost,
-        [DFG_FILE_SHRANK] = file_shrank,
-        [DFG_LOCAL_AND_FULL] = local_and_full,
-        [DFG_MIN_AVAILABLE_TOO_HIGH] = min_available_too_high,
-        [DFG_NO_SPARE_MEMBER] = no_spare_member,
-        [DFG_PEERS_UNKNOWN] = peers_unknown,
-        [DFG_VERSION_UNSAFE] = version_unsafe,
-        [DFG_PAST_DEADLINE] = past_deadline,
-        [DFG_RULE_NEEDS_QUOTA] = rule_needs_quota,
-        [DFG_RULE_DIVIDES_BY_ZERO] = rule_divides_by_zero,
-        [DFG_NO_ROOM_FOR_LOCK] = no_room_for_lock,
-        [DFG_WRONG_DATA_DIR] = wrong_data_dir,
-        [DFG_SHORT_OF_DISK] = short_of_disk,
-        [DFG_ON_HOLD] = on_hold,
-        [DFG_OVER_MAX_PAUSE] = over_max_pause,
-        [DFG_LEADER_RETURNS] = leader_returns,
-        [DFG_DRAINED_OUT_OF_SCOPE] = drained_out_of_scope,
-        [DFG_DRAINS_FAIL] = drains_fail,
-        [DFG_EVENTS_UNKNOWN] = events_unknown,
-        [DFG_LOCKED_OUT] = locked_out,
-        [DFG_CALL_IN_FLIGHT] = call_in_flight,
-        [DFG_VOTER_UNHEALTHY] = voter_unhealthy,
-        [DFG_TOO_FEW_HEALTHY] = too_few_healthy,
-        [DFG_TARGET_UNHEALTHY] = target_unhealthy,
-        [DFG_UNHEALTHY_AFTER_PAUSE] = unhealthy_after_pause,
-        [DFG_SENDING_SNAPSHOT] = sending_snapshot,
-        [DFG_NO_SUCCESSOR] = no_successor,
+#define ROW(name, kind, reason, words) [name] = (words),
+        DFG_OBSTACLES(ROW)
+#undef ROW
     };
 
     explain[step.obstacle](&(struct scene){ why, step.member, cluster, options });

@@ -21,8 +21,7 @@ static const struct dfg_member *still_expecting(const struct dfg_cluster *cluste
     const struct dfg_marker *key = &cluster->inflight;
     const struct dfg_member *member = dfg_cluster_find(cluster, key->member);
 
-    return member && key->counted && !has_arrived(&key->defrags, &member->seen.defrags) ? member
-                                                                                        : NULL;
+    return member && !has_arrived(&key->defrags, &member->seen.defrags) ? member : NULL;
 }
 
 static enum dfg_verdict meet_key(struct dfg_state *state)

@@ -123,7 +123,7 @@ def test_a_lock_lost_at_the_last_moment_still_fences(relayed, defrag):
 
 
 def test_an_inflight_key_holds_until_its_member_is_healthy(cluster, defrag):
-    cluster.client.put(INFLIGHT, f"{cluster[2].hex_id} {STRANGER}")
+    cluster.client.put(INFLIGHT, f"{cluster[2].hex_id} {STRANGER}; calls=0@1")
     cluster[2].kill()
     assert defrag(*SWEEP, *BRIEFLY, "--min-available=1", *cluster.flags, expect=3).concludes("m3")
     assert cluster.defragmented() == []
