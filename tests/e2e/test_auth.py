@@ -12,7 +12,7 @@ from e2e.common import (BRIEFLY, IN_ORDER, SWEEP, assert_writable, commands, fil
                         frozen_by_somebody_else, leftovers, untouched)
 from e2e.relay import Relay
 from e2e.terminal import Terminal
-from harness import Cluster, fragment
+from harness import Cluster, fragment, wait_for
 
 PASSWORD = "p:ä\"s\\s w%s&$'ord,=✓"
 
@@ -52,6 +52,7 @@ class TestLoggingIn:
     def test_a_terminal_is_prompted_without_echo(self, guarded, defrag):
         with Terminal(defrag, "status", "--user=root", *guarded.flags) as terminal:
             terminal.wait_until_it_shows("assword")
+            wait_for(lambda: not terminal.echoes, "the echo to go off")
             terminal.type(PASSWORD + "\n")
             screen = terminal.finish()
             assert terminal.echoes
@@ -180,3 +181,15 @@ def test_the_advice_to_grant_a_role_takes_any_name_as_text(etcd, defrag, tmp_pat
         words = subprocess.check_output(["sh", "-c", script], cwd=tmp_path, text=True).splitlines()
         assert [word for word in words if word != "--"] == ["user", "grant-role", name, "root"]
         assert ("--" in words) == name.startswith("-") and not any(tmp_path.iterdir())
+
+
+def test_an_error_that_repeats_our_token_is_not_shown(guarded, defrag, cleanup):
+    relay = cleanup.enter_context(Relay(guarded[0].port))
+    token = "eyJhbGciOiJFUzI1NiJ9." + "c2VjcmV0" * 50
+    relay.hooks["auth/authenticate"] = lambda _, forward: (
+        200, json.dumps({**json.loads(forward()[1]), "token": token}).encode())
+    relay.hooks["cluster/member/list"] = lambda *_: (
+        400, json.dumps({"code": 3, "message": f"bad header {token}"}).encode())
+    run = defrag("status", "-v", "--transport=gateway", f"--endpoints={relay.url}",
+                 f"--user=root:{PASSWORD}", expect=1)
+    assert run.says("repeats our token") and not run.says("c2VjcmV0")
