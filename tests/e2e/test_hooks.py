@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -281,6 +282,34 @@ def test_a_key_that_names_no_member_stops_nothing(single, defrag, hooks, value):
     assert status.says("may still be drained") and "\x1b" not in status.output
     defrag(*ALONE, *single.flags, *hooks.flags())
     assert hooks.calls == around("m1") and leftovers(single) == []
+
+
+@pytest.fixture
+def without_shell():
+    under = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+             'mount --bind /dev/null /bin/sh && exec "$@"', "sh"]
+    if subprocess.run([*under, "true"], stderr=subprocess.DEVNULL).returncode:
+        pytest.skip("needs user namespaces, to hide the shell")
+    return under
+
+
+def test_without_a_shell_hooks_are_refused_before_anything_is_touched(shared, defrag,
+                                                                      without_shell):
+    with untouched(shared):
+        for command in SWEEP, ["plan", "--all"], ["reconcile", "--cluster-name=main"]:
+            for flag in "--before-member", "--after-member":
+                run = defrag(*command, f"{flag}=./hook", *shared.flags, under=without_shell,
+                             expect=2)
+                assert run.says(f"{flag} needs /bin/sh")
+
+
+def test_the_notice_can_be_cleared_without_a_shell_or_etcdctl(single, defrag, without_shell):
+    for value in f"{single[0].hex_id} elsewhere", "abc123 elsewhere", "?":
+        single.client.put(DRAINED, value)
+        status = defrag("status", *single.flags, under=without_shell)
+        assert status.says("may still be drained", "`run --after-member=true`")
+        defrag("run", "--after-member=true", *single.flags, under=without_shell)
+        assert leftovers(single) == [] and single.defragmented() == []
 
 
 def test_without_the_lock_hooks_run_and_no_key_is_written(single, defrag, hooks):

@@ -1,6 +1,7 @@
 """What is particular to each distribution, on an imitation of its control plane."""
 
 import dataclasses
+import os
 import socket
 
 import pytest
@@ -156,3 +157,24 @@ def test_a_preset_checks_its_data_folder_and_only_warns_if_it_is_missing(node, d
     (tmp_path / "var/lib/etcd/member/snap/db.tmp.1").write_bytes(bytes(MIB))
     run = defrag("plan", "--all")
     assert run.says("left 1.0 MiB in member/snap/db.tmp.* of m1") and not run.says("not checked")
+
+
+@pytest.mark.parametrize("trait", ["a separate log", "another owner"])
+def test_a_presets_folder_is_checked_whatever_it_shows(node, defrag, tmp_path, trait):
+    cluster = node("kubeadm")
+    folder = cluster[0].flags["data-dir"] = tmp_path / "var/lib/etcd"
+    if trait == "a separate log":
+        cluster[0].flags["wal-dir"] = cluster.folder / "wal"
+    else:
+        os.chown(folder, 997, 997)
+        folder.chmod(0o700)
+    fragment(cluster.start())
+    assert not defrag(*SWEEP, "--member=m1", under=AS_IN_A_POD).says("not checked")
+
+    # The tool sees the same folder on a disk of 64 KiB.
+    script = ('mount -t tmpfs -o size=64k,mode=$(stat -c %a "$0"),uid=$(stat -c %u "$0") none "$0";'
+              'mkdir -p "$0/member/snap"; touch "$0/member/snap/db"; exec "$@"')
+    cramped = ["unshare", "--mount", "sh", "-ec", script, folder, *AS_IN_A_POD]
+    assert defrag(*SWEEP, under=cramped, expect=3).concludes("the disk of m1 has 64.0 KiB free")
+    defrag(*SWEEP, "--member=m2", under=cramped)
+    assert cluster.defragmented() == ["m1", "m2"]
