@@ -324,7 +324,8 @@ struct dfg_stored_object dfg_stored_object_of(const struct dfg_entry *entry)
     /* A custom resource may be called "events" too, but only Kubernetes' own have a lease. */
     struct dfg_bytes prefix = { entry->key.data, path.size + 1 };
     if ((encrypted ? entry->leased : is_event_type(&metadata)) && name.size > 0 &&
-        is_namespace(folder) && dfg_bytes_are(take_segment(&path), "events")) {
+        entry->key.size <= DFG_MAX_EVENT_KEY && is_namespace(folder) &&
+        dfg_bytes_are(take_segment(&path), "events")) {
         object.resource_length = prefix.size;
         object.event_prefix = prefix;
         object.event_namespace = folder;

@@ -5,6 +5,8 @@
 #include "contents/pages.h"
 
 #define DFG_EVENTS_FOLDER "/events/"
+/* A prefix, a namespace and a name take under 450 bytes. */
+#define DFG_MAX_EVENT_KEY 511
 
 /* etcd's KeyValue message. */
 struct dfg_entry {
