@@ -5,7 +5,8 @@ bool show_tables(FILE *out, const struct defrag_report *report, enum defrag_comm
 {
     static struct table table;
 
-    if (command == DEFRAG_HOLD || defrag_report_rows(report, DEFRAG_MEMBERS) == 0)
+    if (command == DEFRAG_HOLD || (defrag_report_rows(report, DEFRAG_MEMBERS) == 0 &&
+                                   defrag_report_rows(report, DEFRAG_CONTENTS) == 0))
         return false;
     (command == DEFRAG_RUN    ? show_run
      : command == DEFRAG_PLAN ? show_plan

@@ -62,9 +62,66 @@ static void show_members(FILE *out, struct table *table, const struct defrag_rep
     table_print(out, table, 0);
 }
 
+static const char *part_label(const char *part)
+{
+    return strcmp(part, "LiveData") == 0    ? "live data"
+           : strcmp(part, "History") == 0   ? "history"
+           : strcmp(part, "FreePages") == 0 ? "free pages"
+                                            : part;
+}
+
+static bool has_any(const struct defrag_report *report, enum defrag_table table, const char *column)
+{
+    EACH_ROW (row, report, table)
+        if (*row_text(row, column))
+            return true;
+    return false;
+}
+
+static void add_text(struct table *table, const char *text)
+{
+    table_add(table, PLAIN, "%s", *text ? text : "-");
+}
+
+/* Leaves out the parts that are under one per cent of the file. */
+static void show_contents(FILE *out, struct table *table, const struct defrag_report *report)
+{
+    bool kubernetes = has_any(report, DEFRAG_CONTENTS, "resource");
+    const char *const headings[] = { "IN THE FILE",   ">SIZE",
+                                     "LARGEST SHARE", kubernetes ? "NAMESPACE" : NULL,
+                                     "WRITER",        NULL };
+    struct row summary = { report, DEFRAG_SUMMARY, 0 };
+    int64_t total = 0;
+
+    EACH_ROW (row, report, DEFRAG_CONTENTS)
+        total += row_number(row, "size");
+    if (total == 0)
+        return;
+    table_start(table, headings);
+    EACH_ROW (row, report, DEFRAG_CONTENTS) {
+        bool blamed = strcmp(row_text(row, "part"), row_text(summary, "filled_by")) == 0;
+
+        if (!blamed && row_number(row, "size") < total / 100)
+            continue;
+        table_add(table, blamed ? RED : PLAIN, "%s", part_label(row_text(row, "part")));
+        add_size(table, row_number(row, "size"));
+        add_text(table, row_text(row, *row_text(row, "resource") ? "resource" : "prefix"));
+        if (kubernetes) {
+            add_text(table, row_text(row, "namespace"));
+            add_text(table, row_text(row, "writer"));
+        }
+    }
+    if (defrag_report_rows(report, DEFRAG_MEMBERS) > 0)
+        fputc('\n', out);
+    table_print(out, table, 2);
+}
+
 static void show_prefixes(FILE *out, struct table *table, const struct defrag_report *report)
 {
-    static const char *const headings[] = { "PREFIX", ">KEYS", ">BYTES", NULL };
+    bool writers = has_any(report, DEFRAG_PREFIXES, "writer");
+    const char *const headings[] = {
+        "PREFIX", ">KEYS", ">BYTES", ">HISTORY", writers ? "WRITER" : NULL, NULL
+    };
     struct row summary = { report, DEFRAG_SUMMARY, 0 };
     const char *under = row_text(summary, "under");
 
@@ -75,10 +132,16 @@ static void show_prefixes(FILE *out, struct table *table, const struct defrag_re
         table_add(table, PLAIN, "%s", row_text(row, "prefix"));
         table_add(table, PLAIN, "%" PRId64, row_number(row, "keys"));
         add_size(table, row_number(row, "bytes"));
+        add_size(table, row_number(row, "history_bytes"));
+        if (writers)
+            add_text(table, row_text(row, "writer"));
     }
     table_add(table, BOLD, "all keys%s%s", *under ? " under " : "", under);
     table_add(table, PLAIN, "%" PRId64, row_number(summary, *under ? "under_keys" : "live_keys"));
     add_size(table, row_number(summary, *under ? "under_bytes" : "live_bytes"));
+    add_size(table, row_number(summary, *under ? "under_history_bytes" : "history_bytes"));
+    if (writers)
+        add_text(table, "");
     fputc('\n', out);
     table_print(out, table, 0);
 }
@@ -140,6 +203,21 @@ static void show_last_sweep(FILE *out, struct row summary)
                 span_words(full_at - now).text);
 }
 
+static void show_alarm(FILE *out, const struct defrag_report *report, const char *type)
+{
+    char line[1024] = "";
+
+    EACH_ROW (row, report, DEFRAG_ALARMS) {
+        size_t used = strlen(line);
+
+        if (strcmp(row_text(row, "type"), type) == 0)
+            snprintf(line + used, sizeof(line) - used, "%s%s%s", used ? "" : type,
+                     used ? ", " : " on ", row_text(row, "member"));
+    }
+    if (*line)
+        print_labelled(out, RED, "Alarm: ", line);
+}
+
 static void show_cluster(FILE *out, const struct defrag_report *report)
 {
     struct row summary = { report, DEFRAG_SUMMARY, 0 };
@@ -147,17 +225,18 @@ static void show_cluster(FILE *out, const struct defrag_report *report)
     int64_t kept = row_number(summary, "kept_revisions");
     char line[1024];
 
-    fprintf(out, "\nCluster %s", row_text(summary, "cluster"));
+    if (*row_text(summary, "offline"))
+        fprintf(out, "\nRead from %s", row_text(summary, "offline"));
+    else
+        fprintf(out, "\nCluster %s", row_text(summary, "cluster"));
     if (revision != DEFRAG_UNKNOWN)
         fprintf(out, " at revision %" PRId64, revision);
     if (kept != DEFRAG_UNKNOWN)
         fprintf(out, ", keeping %" PRId64 " older revision%s", kept, kept == 1 ? "" : "s");
     fputc('\n', out);
     show_last_sweep(out, summary);
-    EACH_ROW (row, report, DEFRAG_ALARMS) {
-        snprintf(line, sizeof(line), "%s on %s", row_text(row, "type"), row_text(row, "member"));
-        print_labelled(out, RED, "Alarm: ", line);
-    }
+    show_alarm(out, report, "CORRUPT");
+    show_alarm(out, report, "NOSPACE");
     if (row_number(summary, "hold_until") != DEFRAG_UNKNOWN) /* It reads "hold until ...". */
         print_labelled(out, YELLOW, "On ", row_text(summary, "lock_holder"));
     else if (*row_text(summary, "lock_holder"))
@@ -175,7 +254,9 @@ static void show_cluster(FILE *out, const struct defrag_report *report)
 
 void show_status(FILE *out, struct table *table, const struct defrag_report *report)
 {
-    show_members(out, table, report);
+    if (defrag_report_rows(report, DEFRAG_MEMBERS) > 0)
+        show_members(out, table, report);
+    show_contents(out, table, report);
     show_prefixes(out, table, report);
     show_rewritten_keys(out, table, report);
     show_cluster(out, report);

@@ -14,6 +14,7 @@
 #include "report/metrics_file.h"
 #include "report/suggest.h"
 #include "sweep/hook_command.h"
+#include "sweep/offline.h"
 #include "sweep/sweep.h"
 
 #include <stdlib.h>
@@ -96,6 +97,11 @@ static bool finds_by_name(const struct command *command)
     return command->options.kube.cluster_name && !dfg_options_name_a_cluster(&command->options);
 }
 
+static bool reads_file(const struct command *command)
+{
+    return command->kind == DEFRAG_STATUS && command->options.command.offline;
+}
+
 /* A policy that has only a schedule can be judged with no cluster at hand. */
 static bool needs_cluster(const struct command *command)
 {
@@ -165,7 +171,7 @@ static enum defrag_code prepare(struct command *command, struct defrag_error *er
     if (sweeps(command) && options->sweep.snapshot &&
         dfg_snapshot_check_target(options->sweep.snapshot, err))
         return err->code;
-    if (!needs_cluster(command))
+    if (reads_file(command) || !needs_cluster(command))
         return DEFRAG_OK;
     if (!finds_by_name(command) &&
         dfg_connection_from_options(&command->target.connection, options, err))
@@ -248,7 +254,9 @@ static bool before_sweep(struct command *command, struct defrag_report *report)
     struct defrag_error err = { 0 };
 
     warn_of_input(command, report);
-    if (!needs_cluster(command))
+    if (reads_file(command))
+        dfg_status_offline(report, &command->options);
+    else if (!needs_cluster(command))
         dfg_report_end(report, DFG_PLANNED, &err, dfg_now());
     else if (find_cluster(command, &err) != DEFRAG_OK)
         dfg_report_end(report, command->target.reason, &err, dfg_now());
@@ -274,6 +282,8 @@ static void sweep_target(struct command *command, struct defrag_report *report)
     if (*command->target.statefulset)
         hooks.must_wait = is_rolling_out;
     dfg_sweep(report, &command->options, &command->target.connection, &hooks);
+    if (command->kind == DEFRAG_STATUS)
+        dfg_status_if_stopped(report, &command->options, &command->target.connection);
     if (command->kind != DEFRAG_RUN && is_rolling_out(command, report, &why))
         dfg_report_warn(report, &command->options.caller, "a run would wait: %s", why.message);
 }

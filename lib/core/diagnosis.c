@@ -1,54 +1,82 @@
-/* Decides what fills a full member, and says so only where the evidence shows it. */
+/* Decides what fills a full cluster, from the sizes that a pass over its database foretells. */
 #include "core/diagnosis.h"
 
 #include "core/assess.h"
 
-/* Live data can occupy twice its bytes, once each key has had its share of headers. */
-#define WORST_PACKING 2
-#define BYTES_PER_KEY 64
+#include <string.h>
 
-static bool surely_fits(const struct dfg_evidence *evidence)
+/* A pass leaves room for the writes between this many more looks at the member. */
+#define LOOKS_AHEAD 8
+
+const char *dfg_filling_name(enum dfg_filling filling)
 {
-    return evidence->all_read &&
-           (evidence->bytes + evidence->keys * BYTES_PER_KEY) * WORST_PACKING <= evidence->limit;
+    static const char *const names[] = {
+        [DFG_FILLING_UNKNOWN] = "", [DFG_FREE_PAGES] = "FreePages", [DFG_HISTORY] = "History",
+        [DFG_EVENTS] = "Events",    [DFG_LIVE_DATA] = "LiveData",
+    };
+
+    return names[filling];
 }
 
-static bool may_be_stale(const struct dfg_evidence *evidence)
+/* The name comes from a key, and goes into a command. */
+static bool is_namespace(const char *name)
 {
-    return evidence->ever_compacted && !evidence->sizes_fresh && !evidence->rewritten;
+    return *name && *name != '-' && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")];
 }
 
-static enum dfg_filling diagnose_without_history(const struct dfg_evidence *evidence)
+struct dfg_remedy dfg_remedy_within(const struct dfg_contents *contents, int64_t limit)
 {
-    if (evidence->rewritten)
-        return DFG_LIVE_DATA;
-    if (may_be_stale(evidence))
-        return surely_fits(evidence) ? DFG_STALE_SIZES : DFG_PERHAPS_STALE;
-    if (!evidence->all_read)
-        return DFG_FILLING_UNKNOWN;
-    return surely_fits(evidence) ? DFG_HELD_PAGES : DFG_LIVE_DATA;
+    const char *largest = contents->events_culprit.namespace_name;
+    bool named = is_namespace(largest);
+    const struct dfg_remedy mildest_first[] = {
+        { DFG_FREE_PAGES, limit, contents->after.defragment, NULL },
+        { DFG_HISTORY, limit, contents->after.compaction, NULL },
+        { DFG_EVENTS, limit, named ? contents->after.largest_events : INT64_MAX, largest },
+        { DFG_EVENTS, limit, contents->after.all_events, "*" },
+    };
+
+    for (size_t i = 0; i < (contents->events.keys > 0 ? 4 : 2); i++)
+        if (mildest_first[i].size <= limit)
+            return mildest_first[i];
+    return (struct dfg_remedy){ DFG_LIVE_DATA, limit, contents->after.compaction, NULL };
 }
 
-static enum dfg_filling diagnose_with_history(const struct dfg_evidence *evidence)
+/* What this run's defragmentations left at most, or DFG_UNKNOWN. */
+static int64_t measured_size(const struct dfg_cluster *cluster)
 {
-    if (!evidence->all_read)
-        return DFG_FILLING_UNKNOWN;
-    if (!surely_fits(evidence))
-        return evidence->only_created ? diagnose_without_history(evidence) : DFG_HISTORY_AND_DATA;
-    /* only_created proves nothing here: a transaction can create one key and delete others. */
-    return may_be_stale(evidence) ? DFG_HISTORY_OR_STALE : DFG_HISTORY;
+    int64_t size = DFG_UNKNOWN;
+
+    DFG_EACH_MEMBER (member, cluster)
+        if (member->record.outcome == DEFRAG_DEFRAGMENTED && member->record.size_after > size)
+            size = member->record.size_after;
+    return size;
 }
 
-enum dfg_filling dfg_diagnose(const struct dfg_evidence *evidence)
+struct dfg_remedy dfg_remedy_for(const struct dfg_cluster *cluster,
+                                 const struct dfg_contents *contents,
+                                 const struct dfg_sweep_settings *settings)
 {
-    if (evidence->bytes > evidence->limit)
-        return DFG_LIVE_DATA;
-    if (evidence->backup && !evidence->rewritten)
-        return DFG_BACKUP;
-    if (evidence->kept_revisions == DFG_UNKNOWN)
-        return DFG_FILLING_UNKNOWN;
-    return evidence->kept_revisions > 0 ? diagnose_with_history(evidence)
-                                        : diagnose_without_history(evidence);
+    const struct dfg_member *member = dfg_tightest_voter(cluster, settings);
+    int64_t limit = member ? dfg_room_limit(member, settings) : DFG_UNKNOWN;
+    int64_t measured = measured_size(cluster);
+
+    if (member && measured != DFG_UNKNOWN && measured <= limit)
+        return (struct dfg_remedy){ DFG_FREE_PAGES, limit, measured, NULL };
+    /* A measurement beats the forecast, or we would advise the same run again. */
+    if (member && contents && measured > contents->after.defragment)
+        limit -= measured - contents->after.defragment;
+    if (member && contents)
+        return dfg_remedy_within(contents, limit);
+    if (member && measured == DFG_UNKNOWN && !dfg_wants_contents(cluster, settings))
+        return (struct dfg_remedy){ DFG_FREE_PAGES, limit, dfg_member_in_use(member), NULL };
+    return (struct dfg_remedy){ DFG_FILLING_UNKNOWN, limit, DFG_UNKNOWN, NULL };
+}
+
+bool dfg_pass_must_yield(int64_t quota, int64_t lowest, int64_t previous, int64_t now)
+{
+    int64_t step = now - previous;
+
+    return step > 0 && (now - lowest > (quota - lowest) / 2 || step > (quota - now) / LOOKS_AHEAD);
 }
 
 bool dfg_has_nospace_alarm(const struct dfg_cluster *cluster, const struct dfg_member *member)
@@ -71,15 +99,31 @@ static bool explains_better(const struct dfg_cluster *cluster, const struct dfg_
     return dfg_member_in_use(one) > dfg_member_in_use(other);
 }
 
-const struct dfg_member *dfg_fullest_voter(const struct dfg_cluster *cluster,
-                                           const struct dfg_sweep_settings *settings)
+static const struct dfg_member *voter_above_limit(const struct dfg_cluster *cluster,
+                                                  const struct dfg_sweep_settings *settings,
+                                                  bool by_file)
 {
     const struct dfg_member *found = NULL;
 
-    DFG_EACH_MEMBER (member, cluster)
+    DFG_EACH_MEMBER (member, cluster) {
+        int64_t size = by_file ? member->seen.db_size : dfg_member_in_use(member);
+
         if (!member->learner && member->seen.answered && dfg_member_has_quota(member) &&
-            dfg_member_in_use(member) > dfg_room_limit(member, settings) &&
+            size > dfg_room_limit(member, settings) &&
             (!found || explains_better(cluster, member, found)))
             found = member;
+    }
     return found;
+}
+
+const struct dfg_member *dfg_tightest_voter(const struct dfg_cluster *cluster,
+                                            const struct dfg_sweep_settings *settings)
+{
+    return voter_above_limit(cluster, settings, true);
+}
+
+const struct dfg_member *dfg_fullest_voter(const struct dfg_cluster *cluster,
+                                           const struct dfg_sweep_settings *settings)
+{
+    return voter_above_limit(cluster, settings, false);
 }

@@ -1,38 +1,44 @@
-/* What fills a member whose size in use is above its limit. Sizes alone cannot tell. */
+/* What fills a full cluster, and the least that makes room in it. */
 #ifndef DFG_DIAGNOSIS_H
 #define DFG_DIAGNOSIS_H
 
+#include "contents/contents.h"
 #include "core/cluster.h"
 #include "options/settings.h"
 
+/* What must go, at the least. */
 enum dfg_filling {
-    DFG_FREE_PAGES,       /* Nothing does: a defragmentation is enough. */
-    DFG_STALE_SIZES,      /* The keys fit, so a compaction freed pages that are not counted yet. */
-    DFG_PERHAPS_STALE,    /* There is no history, and such pages may make the difference. */
-    DFG_BACKUP,           /* A snapshot is streaming, which keeps freed pages in use. */
-    DFG_HELD_PAGES,       /* Neither keys nor history explain it, so some such reader must. */
-    DFG_HISTORY,          /* The keys fit once the history is gone. */
-    DFG_HISTORY_OR_STALE, /* The same, but an earlier compaction may have freed enough already. */
-    DFG_HISTORY_AND_DATA, /* There is history, but the keys may not fit even without it. */
-    DFG_LIVE_DATA,
     DFG_FILLING_UNKNOWN,
+    DFG_FREE_PAGES, /* By a defragmentation, which also packs the other pages. */
+    DFG_HISTORY,
+    DFG_EVENTS, /* Kubernetes' Events, and the history. */
+    DFG_LIVE_DATA,
 };
 
-struct dfg_evidence {
-    int64_t limit;    /* The size that the member must get under. */
-    bool sizes_fresh; /* The size in use was measured after the last compaction. */
-    bool rewritten;   /* A member was defragmented and stayed above the limit. */
-    bool backup;      /* The member is known to be streaming a snapshot. */
+/* Such as "FreePages". Empty if it is unknown. */
+const char *dfg_filling_name(enum dfg_filling filling);
 
-    int64_t kept_revisions; /* DFG_UNKNOWN if the history could not be read. */
-    bool ever_compacted;
-
-    int64_t keys, bytes; /* Those read so far, */
-    bool all_read;       /* and whether that is all. */
-    bool only_created;   /* No kept revision is known to have overwritten or deleted a key. */
+struct dfg_remedy {
+    enum dfg_filling filling;
+    int64_t limit;         /* The size that the file must get under. */
+    int64_t size;          /* The file that it leaves. For live data, that of a compaction. */
+    const char *events_of; /* For DFG_EVENTS: a namespace, borrowed from the contents, or "*". */
 };
 
-enum dfg_filling dfg_diagnose(const struct dfg_evidence *evidence);
+/* What brings the file down to the limit. */
+struct dfg_remedy dfg_remedy_within(const struct dfg_contents *contents, int64_t limit);
+/* The same for dfg_tightest_voter(). contents is NULL if no pass has been made. */
+struct dfg_remedy dfg_remedy_for(const struct dfg_cluster *cluster,
+                                 const struct dfg_contents *contents,
+                                 const struct dfg_sweep_settings *settings);
+
+/* A member cannot reuse pages while it streams its database, so writes use up its quota. Given one
+ * of its sizes at its lowest, at the previous look and now: whether the pass must be given up. */
+bool dfg_pass_must_yield(int64_t quota, int64_t lowest, int64_t previous, int64_t now);
+
+/* As dfg_fullest_voter(), among those whose file is above their limit. */
+const struct dfg_member *dfg_tightest_voter(const struct dfg_cluster *cluster,
+                                            const struct dfg_sweep_settings *settings);
 
 /* The voter that best explains a full cluster, among those whose size in use is above their
  * limit: by the lowest quota, then an alarm of its own, then its size. NULL if there is none. */

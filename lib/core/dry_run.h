@@ -2,16 +2,14 @@
 #ifndef DFG_DRY_RUN_H
 #define DFG_DRY_RUN_H
 
-#include "core/diagnosis.h"
 #include "core/step.h"
 
 struct dfg_dry_run {
     struct dfg_cluster cluster; /* As the run would leave it. */
     struct dfg_progress progress;
     struct dfg_step last; /* Done, stop or wait. */
-    enum dfg_filling filling;
-    int64_t compact_to; /* Or 0. */
-    bool doubts_sizes;  /* Fresh sizes could change the answer. */
+    int64_t compact_to;   /* Or 0. */
+    bool doubts_sizes;    /* Fresh sizes could change the answer. */
 };
 
 /* The caller has made the pass over the pages, if the cluster wants one. */

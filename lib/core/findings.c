@@ -1,7 +1,6 @@
 /* Findings about a writable cluster, as data. lib/report puts them into words. */
 #include "core/findings.h"
 
-#define NEAR_QUOTA_PERCENT 80
 #define ALERT_ABOVE_IN_USE (100 * DFG_MIB)
 #define FEW_REVISIONS 100
 /* Kubernetes keeps ten minutes at most, which a very busy cluster fills with half of this. */
@@ -20,7 +19,7 @@ static bool has_much_to_reclaim(const struct dfg_member *member)
 struct dfg_quota_finding dfg_find_quota_pressure(const struct dfg_cluster *cluster)
 {
     struct dfg_quota_finding finding = { .kind = DFG_QUOTA_FINE };
-    double highest = NEAR_QUOTA_PERCENT;
+    double highest = DFG_NEAR_QUOTA_PERCENT;
 
     DFG_EACH_MEMBER (member, cluster) {
         if (!member->seen.answered || !dfg_member_has_quota(member))
@@ -38,15 +37,26 @@ struct dfg_quota_finding dfg_find_quota_pressure(const struct dfg_cluster *clust
     return finding;
 }
 
-const struct dfg_member *dfg_find_passed_over(const struct dfg_cluster *cluster)
+static const struct dfg_member *most_fragmented(const struct dfg_cluster *cluster,
+                                                enum dfg_reason skipped_as)
 {
     const struct dfg_member *found = NULL;
 
     DFG_EACH_MEMBER (member, cluster)
-        if (member->record.reason == DFG_BELOW_THRESHOLD && has_much_to_reclaim(member) &&
+        if (member->record.reason == skipped_as && has_much_to_reclaim(member) &&
             reclaimable(member) >= (found ? reclaimable(found) + 1 : DFG_MIB))
             found = member;
     return found;
+}
+
+const struct dfg_member *dfg_find_passed_over(const struct dfg_cluster *cluster)
+{
+    return most_fragmented(cluster, DFG_BELOW_THRESHOLD);
+}
+
+const struct dfg_member *dfg_find_fragmented_learner(const struct dfg_cluster *cluster)
+{
+    return most_fragmented(cluster, DFG_LEARNER);
 }
 
 const struct dfg_member *dfg_find_fragmentation_alert(const struct dfg_cluster *cluster)

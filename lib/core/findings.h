@@ -4,6 +4,8 @@
 
 #include "core/cluster.h"
 
+#define DFG_NEAR_QUOTA_PERCENT 80
+
 /* The member that is closest to its quota, if its file is above 80% of that. */
 struct dfg_quota_finding {
     enum { DFG_QUOTA_FINE, DFG_QUOTA_RECLAIMABLE, DFG_QUOTA_IN_USE } kind;
@@ -17,6 +19,9 @@ struct dfg_quota_finding dfg_find_quota_pressure(const struct dfg_cluster *clust
 /* The member with the most to give back among those that the rule passes over, if that is enough
  * to stand out in a table. NULL if there is none. */
 const struct dfg_member *dfg_find_passed_over(const struct dfg_cluster *cluster);
+
+/* The same among the learners, which etcd does not defragment. */
+const struct dfg_member *dfg_find_fragmented_learner(const struct dfg_cluster *cluster);
 
 /* A member for which etcd's own alert rule, etcdDatabaseHighFragmentationRatio, fires. Or NULL. */
 const struct dfg_member *dfg_find_fragmentation_alert(const struct dfg_cluster *cluster);

@@ -56,7 +56,7 @@ static void free_ended_exchanges(struct client *client, const struct dfg_call *a
         }
         *at = exchange->next;
         dfg_transfer_free(exchange->transfer);
-        dfg_snapshot_file_free(exchange->receiver.file);
+        dfg_receiver_release(&exchange->receiver);
         free(exchange);
     }
 }

@@ -1,4 +1,4 @@
-/* Splits a snapshot's stream into messages, and passes their data on to the file. */
+/* Splits a snapshot's stream into messages, and passes their data on to a file or a reader. */
 #include "etcd/download.h"
 
 #include "util/error.h"
@@ -38,21 +38,33 @@ static Dfg__Snapshot *parse_piece(const char *data, size_t size, enum dfg_transp
     return piece.reply;
 }
 
-static enum defrag_code save_piece(struct dfg_receiver *receiver, struct dfg_download *download,
-                                   const Dfg__Snapshot *piece, struct defrag_error *err)
+static enum defrag_code open_receiver(struct dfg_receiver *receiver,
+                                      const struct dfg_download *download, struct defrag_error *err)
+{
+    if (!download->contents)
+        return dfg_snapshot_file_open(&receiver->file, download->target, download->name,
+                                      download->size, err);
+    receiver->reader = dfg_reader_new(download->question);
+    return receiver->reader ? DEFRAG_OK : dfg_fail_memory(err);
+}
+
+static enum defrag_code pass_on(struct dfg_receiver *receiver, struct dfg_download *download,
+                                const Dfg__Snapshot *piece, struct defrag_error *err)
 {
     if (piece->blob.len == 0 || piece->remaining_bytes > MAX_SNAPSHOT)
         return dfg_fail(err, DEFRAG_EFAILED, "it sent a piece of an impossible size");
 
     int64_t left = (int64_t)(piece->remaining_bytes + piece->blob.len);
-    if (!receiver->file) {
+    if (download->received == 0) {
         download->size = left;
-        if (dfg_snapshot_file_open(&receiver->file, download->target, download->name, left, err))
+        if (open_receiver(receiver, download, err) != DEFRAG_OK)
             return err->code;
     }
     if (download->received + left != download->size)
         return dfg_fail(err, DEFRAG_EFAILED, "its pieces do not add up");
     download->received += (int64_t)piece->blob.len;
+    if (receiver->reader)
+        return dfg_reader_feed(receiver->reader, piece->blob.data, piece->blob.len, err);
     return dfg_snapshot_file_write(receiver->file, piece->blob.data, piece->blob.len, err);
 }
 
@@ -80,7 +92,7 @@ bool dfg_receiver_take(struct dfg_receiver *receiver, struct dfg_call *call,
 
         if (!piece)
             break;
-        code = save_piece(receiver, call->download, piece, &err);
+        code = pass_on(receiver, call->download, piece, &err);
         dfg__snapshot__free_unpacked(piece, NULL);
         taken += size;
     }
@@ -88,6 +100,15 @@ bool dfg_receiver_take(struct dfg_receiver *receiver, struct dfg_call *call,
     if (code != DEFRAG_OK)
         fail_call(call, err.message);
     return code == DEFRAG_OK;
+}
+
+static enum defrag_code finish_file(struct dfg_snapshot_file *file, struct dfg_download *download,
+                                    const Dfg__Snapshot *digest, struct defrag_error *err)
+{
+    if (dfg_snapshot_file_finish(file, digest->blob.data, digest->blob.len, err) != DEFRAG_OK)
+        return err->code;
+    dfg_format(download->path, sizeof(download->path), "%s", dfg_snapshot_file_path(file));
+    return DEFRAG_OK;
 }
 
 void dfg_receiver_finish(struct dfg_receiver *receiver, struct dfg_call *call)
@@ -99,9 +120,13 @@ void dfg_receiver_finish(struct dfg_receiver *receiver, struct dfg_call *call)
         return;
     if (!has_all_data(call->download))
         fail_call(call, "the stream ended early");
-    else if (dfg_snapshot_file_finish(receiver->file, digest->blob.data, digest->blob.len, &err))
+    else if (receiver->reader ? dfg_reader_finish(call->download->contents, receiver->reader, &err)
+                              : finish_file(receiver->file, call->download, digest, &err))
         fail_call(call, err.message);
-    else
-        dfg_format(call->download->path, sizeof(call->download->path), "%s",
-                   dfg_snapshot_file_path(receiver->file));
+}
+
+void dfg_receiver_release(struct dfg_receiver *receiver)
+{
+    dfg_snapshot_file_free(receiver->file);
+    dfg_reader_free(receiver->reader);
 }

@@ -52,7 +52,7 @@ static void send_stage(struct client *client, struct exchange *exchange, enum st
     login.name = client->connection->user;
     login.password = client->connection->password;
     if (via->answered)
-        exchange->transport = via->transport;
+        exchange->transport = stage == CALLING && exchange->tries_grpc ? DFG_GRPC : via->transport;
     exchange->stage = stage;
     exchange->via = via;
     exchange->logins += stage == LOGGING_IN;
@@ -116,6 +116,10 @@ void dfg_exchange_begin(struct client *client, struct exchange *exchange)
 {
     bool log_in = can_log_in(client, exchange->call) && !client->token && !client->auth_off;
 
+    /* The gateway takes several times as long over a stream, and the member pays for that. */
+    exchange->tries_grpc = exchange->call->download && exchange->call->download->contents &&
+                           exchange->link->answered && exchange->link->transport == DFG_GATEWAY &&
+                           strcmp(client->settings->transport, "auto") == 0;
     send_checked(client, exchange, log_in ? LOGGING_IN : CALLING);
 }
 
@@ -263,6 +267,17 @@ static void after_call(struct client *client, struct exchange *exchange)
     end_call(client, call);
 }
 
+/* A proxy in front of the member may pass only the gateway's HTTP. */
+static void after_trying_grpc(struct client *client, struct exchange *exchange, bool from_etcd)
+{
+    if (from_etcd || exchange->call->download->received > 0) {
+        after_call(client, exchange);
+        return;
+    }
+    exchange->tries_grpc = false;
+    send_checked(client, exchange, CALLING);
+}
+
 /* Fails the calls that wait for the same connection. libcurl would dial the dead host for each. */
 static void fail_queued_calls(struct client *client, const struct exchange *failed)
 {
@@ -299,8 +314,10 @@ void dfg_exchange_advance(struct client *client, struct exchange *exchange)
         dfg_emit(client->caller, DEFRAG_EVENT_DETAIL, NULL, "%s speaks %s", call->url,
                  exchange->transport == DFG_GRPC ? "gRPC" : "through the JSON gateway");
     }
-    if (wrong_protocol && exchange->via->answered &&
-        exchange->transport != exchange->via->transport)
+    if (exchange->tries_grpc && exchange->stage == CALLING)
+        after_trying_grpc(client, exchange, from_etcd);
+    else if (wrong_protocol && exchange->via->answered &&
+             exchange->transport != exchange->via->transport)
         /* Another call has found the right transport meanwhile. */
         send_stage(client, exchange, exchange->stage, exchange->via);
     else if (wrong_protocol && !exchange->via->answered)

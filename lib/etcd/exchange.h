@@ -41,6 +41,7 @@ struct exchange {
     enum dfg_rpc identity_rpc; /* What the identity check asks. */
     enum dfg_transport transport;
     bool tried_both;
+    bool tries_grpc; /* For the call itself, though the link uses the gateway. */
     int logins;
     char http_answer[128]; /* Why the first transport failed, if it got an HTTP status. */
 };

@@ -1,9 +1,8 @@
-/* What fills the store. Only reads, from a follower where there is one. */
+/* What a few cheap reads tell of the keys and their history. They go to a follower, if any. */
 #ifndef DFG_KEYSPACE_H
 #define DFG_KEYSPACE_H
 
-#include "core/prefixes.h"
-#include "core/rewritten.h"
+#include "core/findings.h"
 #include "etcd/session.h"
 
 struct dfg_history {
@@ -20,21 +19,7 @@ bool dfg_keyspace_history(struct dfg_history *out, struct dfg_session *session);
  * holds up its writes meanwhile. */
 int64_t dfg_keyspace_count(struct dfg_session *session);
 
-struct dfg_scan {
-    /* Given: where to stop early, and what to find out. Each pointer may be NULL. */
-    const char *prefix; /* Only the keys that start with this are read. */
-    int64_t max_bytes, max_ms;
-    struct dfg_prefix_tally *tally;
-    struct dfg_rewritten *rewritten;
-    const struct dfg_history *history;
-
-    /* Found. Bytes are those of keys and values. */
-    bool complete;
-    int64_t keys, bytes;
-    bool only_created; /* No revision of that history overwrote or deleted a key. */
-};
-
-enum defrag_code dfg_keyspace_scan(struct dfg_scan *scan, struct dfg_session *session,
-                                   struct defrag_error *err);
+/* Goes by the names of keys, so it is for where no pass over the database has seen the values. */
+enum dfg_kubernetes dfg_keyspace_kubernetes(struct dfg_session *session);
 
 #endif

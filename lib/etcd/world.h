@@ -3,6 +3,7 @@
 #ifndef DFG_WORLD_H
 #define DFG_WORLD_H
 
+#include "contents/contents.h"
 #include "etcd.pb-c.h"
 #include "etcd/fault.h"
 
@@ -28,8 +29,11 @@ enum dfg_rpc {
     DFG_RPC_METRICS,
 };
 
-/* Where a Snapshot call saves its stream, and how far it has come. */
+/* Where the stream of a Snapshot call goes, and how far it has come. */
 struct dfg_download {
+    /* If set, nothing is saved. The stream is only read, and this gets the answer. */
+    struct dfg_contents *contents;
+    const struct dfg_question *question;
     const char *target; /* A file or a folder. */
     const char *name;   /* Of the file, if target is a folder. */
     int64_t received, size;

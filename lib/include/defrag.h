@@ -287,6 +287,7 @@ enum defrag_table {
     DEFRAG_WARNINGS = 3,
     DEFRAG_PREFIXES = 4,       /* With the option "prefixes", largest first. */
     DEFRAG_REWRITTEN_KEYS = 5, /* With the option "prefixes", most often written first. */
+    DEFRAG_CONTENTS = 6,       /* The parts of the database's file, if it was read. */
 };
 
 /* Members come in the order of the sweep, and live as long as the report. NULL past the last. */
@@ -316,6 +317,7 @@ enum defrag_cluster_state {
     DEFRAG_CLUSTER_READ_ONLY = 1,   /* It has the NOSPACE alarm, whatever else is wrong. */
     DEFRAG_CLUSTER_UNHEALTHY = 2,
     DEFRAG_CLUSTER_HEALTHY = 3,
+    DEFRAG_CLUSTER_NOT_PROBED = 4, /* Our limit on open files is too low for it. */
 };
 
 /* What to do next about a cluster. Treat a value that you do not know as the first. */

@@ -5,6 +5,7 @@
 #include "core/etcd_version.h"
 #include "core/health.h"
 #include "report/obstacles.h"
+#include "report/quota.h"
 #include "report/suggest.h"
 
 #include <string.h>
@@ -65,18 +66,22 @@ void dfg_suggest_run(struct dfg_advice *advice, const char *flags)
     dfg_suggest_run_without(advice, "", flags);
 }
 
-void dfg_suggest_compaction(struct dfg_advice *advice)
+void dfg_suggest_compaction(struct dfg_advice *advice, const char *more)
 {
-    const struct dfg_sweep_settings *settings = &advice->options->sweep;
+    bool nospace = dfg_cluster_nospace(advice->cluster);
+    bool keeps = !nospace || advice->options->sweep.keep_revisions > 0;
+    char flags[192];
 
-    if (!dfg_cluster_nospace(advice->cluster))
-        dfg_suggest_run(advice, " --all --compaction --keep-revisions=0");
-    else
-        dfg_suggest_run(advice, settings->keep_revisions > 0 ? " --compaction --keep-revisions=0"
-                                                             : " --compaction");
-    if (!settings->snapshot)
-        dfg_hint(advice->why,
-                 "To be able to undo that, add --snapshot=DIR: it saves the history there first.");
+    dfg_format(flags, sizeof(flags), "%s --compaction%s%s", nospace ? "" : " --all",
+               keeps ? " --keep-revisions=0" : "", more);
+    dfg_suggest_run_without(advice, " --delete-events", flags);
+}
+
+void dfg_events_flag(char *out, size_t size, struct dfg_remedy remedy)
+{
+    *out = '\0';
+    if (remedy.events_of)
+        dfg_format(out, size, " --delete-events=%s", remedy.events_of);
 }
 
 static bool has_unsafe_version(const struct dfg_cluster *cluster)
@@ -106,34 +111,153 @@ void dfg_hint_at_cost(struct dfg_advice *advice)
         dfg_hint(advice->why, "This takes one member at a time, and the leader last:");
 }
 
-void dfg_advise_on_deleting(struct dfg_advice *advice)
+void dfg_suggest_remedy(struct dfg_advice *advice, struct dfg_remedy remedy)
 {
-    struct defrag_error *why = advice->why;
+    const struct dfg_sweep_settings *settings = &advice->options->sweep;
+    bool nospace = dfg_cluster_nospace(advice->cluster);
+    const char *disarm = nospace && !settings->auto_disalarm ? " --auto-disalarm" : "";
+    char flags[128];
 
-    if (advice->report->kubernetes == DFG_NOT_KUBERNETES) {
-        dfg_hint(why,
-                 "Delete what you can spare with `etcdctl del --prefix PREFIX`, then compact:");
-        dfg_suggest_compaction(advice);
+    if (remedy.filling == DFG_FREE_PAGES) {
+        dfg_hint_at_cost(advice);
+        dfg_suggest_run(advice, nospace ? disarm : " --all");
         return;
     }
-    dfg_hint(why, "This is Kubernetes' store: delete what you can spare with `kubectl delete`.");
-    if (dfg_cluster_nospace(advice->cluster)) {
-        dfg_hint(why, "Under NOSPACE that fails for namespaces, and for objects with finalizers.");
-        dfg_hint(why, "The API server cannot compact under NOSPACE either, so then run:");
-        dfg_suggest_compaction(advice);
+    dfg_events_flag(flags, sizeof(flags), remedy);
+    dfg_append(flags, sizeof(flags), "%s", disarm);
+    dfg_hint(advice->why, "%s old revisions are lost, and watchers that are behind start afresh.",
+             remedy.events_of ? "Those Events and all" : "The");
+    dfg_hint_at_cost(advice);
+    dfg_suggest_compaction(advice, flags);
+    if (!settings->snapshot)
+        dfg_hint(advice->why, "To be able to undo that, add --snapshot=DIR.");
+}
+
+static void name_culprit(struct dfg_advice *advice, const struct dfg_culprit *culprit,
+                         int64_t total)
+{
+    bool events = culprit == &advice->report->contents.events_culprit;
+
+    if (culprit->bytes <= 0 || !(*culprit->resource || *culprit->prefix))
+        return;
+    dfg_say_more(advice, culprit->bytes > total / 2 ? ", mostly" : ", the largest share");
+    if (!*culprit->resource)
+        dfg_say_more(advice, " under %s", culprit->prefix);
+    else if (!events)
+        dfg_say_more(advice, " of %s", culprit->resource);
+    if (*culprit->namespace_name)
+        dfg_say_more(advice, " in namespace %s", culprit->namespace_name);
+    if (*culprit->writer)
+        dfg_say_more(advice, ", written by %s", culprit->writer);
+}
+
+void dfg_name_filling(struct dfg_advice *advice, enum dfg_filling filling)
+{
+    const struct dfg_contents *contents = &advice->report->contents;
+
+    if (filling == DFG_HISTORY) {
+        dfg_say_more(advice, "history");
+        name_culprit(advice, &contents->history_culprit, contents->all.history_bytes);
+    } else if (filling == DFG_EVENTS) {
+        dfg_say_more(advice, "Events");
+        name_culprit(advice, &contents->events_culprit, contents->events.bytes);
+    } else if (filling == DFG_LIVE_DATA) {
+        dfg_say_more(advice, "live data");
+        name_culprit(advice, &contents->live_culprit, contents->all.bytes);
     } else {
-        dfg_hint(
-            why,
-            "The API server compacts every five minutes, and frees the space within ten. Then:");
-        dfg_suggest_run(advice, " --all");
+        dfg_say_more(advice, "free space");
     }
 }
 
-static void advise_on_data_in_use(struct dfg_advice *advice)
+void dfg_advise_on_raising_quota(struct dfg_advice *advice, const struct dfg_member *member,
+                                 const char *lead_in)
+{
+    const struct dfg_sweep_settings *settings = &advice->options->sweep;
+    int64_t largest = member->quota;
+    char flags[64] = "";
+
+    DFG_EACH_MEMBER (other, advice->cluster)
+        largest = other->seen.db_size > largest ? other->seen.db_size : largest;
+
+    int64_t quota = dfg_roomy_quota(largest, settings->disalarm_threshold);
+    dfg_hint(advice->why, "%s raise the quota to %s.", lead_in, DFG_SIZE(quota));
+    dfg_hint_at_setting_quota(advice->why, advice->report->preset, quota);
+    if (!dfg_cluster_nospace(advice->cluster))
+        return;
+    if (settings->quota > 0)
+        dfg_format(flags, sizeof(flags), " --etcd-storage-quota-bytes=%lldMi",
+                   (long long)(quota / DFG_MIB));
+    dfg_hint(advice->why, "Then disarm the alarm:");
+    dfg_suggest_run_without(advice, " --compaction --keep-revisions --delete-events", flags);
+}
+
+/* The API server marks these for deletion first, which is a write. */
+static bool deleting_takes_a_write(const char *resource)
+{
+    static const char *const resources[] = { "pods", "namespaces", "persistentvolumes",
+                                             "persistentvolumeclaims",
+                                             "customresourcedefinitions" };
+    size_t length = strcspn(resource, ".");
+
+    for (size_t i = 0; i < DFG_COUNT(resources); i++)
+        if (strlen(resources[i]) == length && dfg_starts_with(resource, resources[i]))
+            return true;
+    return false;
+}
+
+static void advise_on_kubectl(struct dfg_advice *advice, const char *resource, int64_t excess)
+{
+    const struct dfg_culprit *culprit = &advice->report->contents.live_culprit;
+    char command[512] = "kubectl delete";
+
+    dfg_append_shell_word(command, sizeof(command), *resource ? resource : "RESOURCE");
+    if (*resource && *culprit->namespace_name) {
+        dfg_append(command, sizeof(command), " -n");
+        dfg_append_shell_word(command, sizeof(command), culprit->namespace_name);
+    }
+    dfg_hint(advice->why, "Or delete %s or more with `%s NAME`.", DFG_SIZE(excess), command);
+    if (dfg_cluster_nospace(advice->cluster)) {
+        dfg_hint(advice->why,
+                 "Under NOSPACE that fails for pods, and for objects with finalizers. Then:");
+    } else {
+        dfg_hint(
+            advice->why,
+            "The API server compacts every five minutes, and frees the space within ten. Then:");
+    }
+}
+
+void dfg_advise_on_deleting(struct dfg_advice *advice, struct dfg_remedy remedy)
+{
+    const struct dfg_contents *contents = &advice->report->contents;
+    const struct dfg_culprit *culprit = &contents->live_culprit;
+    bool nospace = dfg_cluster_nospace(advice->cluster);
+    /* kubectl takes far too long over a store's worth of Events. */
+    bool events = nospace && contents->events.keys > 0 && strcmp(culprit->resource, "events") == 0;
+    int64_t excess =
+        (events ? contents->after.all_events : contents->after.compaction) - remedy.limit;
+
+    if (nospace && deleting_takes_a_write(culprit->resource)) {
+        dfg_hint(advice->why, "Kubernetes cannot delete %s until the cluster is writable.",
+                 culprit->resource);
+        return;
+    }
+    if (culprit->kubernetes)
+        advise_on_kubectl(advice, events ? "" : culprit->resource, excess);
+    else
+        dfg_hint(advice->why, "Or delete %s or more with `etcdctl del --prefix PREFIX`. Then:",
+                 DFG_SIZE(excess));
+    if (culprit->kubernetes && !nospace)
+        dfg_suggest_run(advice, " --all");
+    else
+        dfg_suggest_compaction(advice, events ? " --delete-events=*" : "");
+}
+
+static void advise_on_data_in_use(struct dfg_advice *advice, const struct dfg_member *member)
 {
     const struct defrag_report *report = advice->report;
 
-    if (!advice->options->command.prefixes || report->live_bytes == DFG_UNKNOWN) {
+    /* What a run has read is out of date once it has done its work. */
+    if (!report->has_contents || report->command == DEFRAG_RUN) {
         if (report->kubernetes != DFG_NOT_KUBERNETES)
             dfg_hint(advice->why,
                      "What Kubernetes overwrote or deleted is freed within ten minutes.");
@@ -141,10 +265,22 @@ static void advise_on_data_in_use(struct dfg_advice *advice)
         dfg_suggest(advice->why, advice->options, "status --prefixes");
         return;
     }
-    dfg_hint(advice->why, "Keys and values take %s. The rest is history and overhead.",
-             DFG_SIZE(report->live_bytes));
-    dfg_advise_on_deleting(advice);
-    dfg_hint(advice->why, "Or restart each member in turn with a higher --quota-backend-bytes.");
+
+    struct dfg_remedy remedy =
+        dfg_remedy_within(&report->contents, member->quota / 100 * DFG_NEAR_QUOTA_PERCENT);
+    dfg_say_more(advice, "; it is filled by ");
+    dfg_name_filling(advice, remedy.filling);
+    if (remedy.filling == DFG_LIVE_DATA) {
+        dfg_advise_on_raising_quota(advice, member, "Either");
+        dfg_advise_on_deleting(advice, remedy);
+    } else if (remedy.filling == DFG_EVENTS) {
+        dfg_hint(advice->why, "Stop their writer. They expire after the API server's --event-ttl, "
+                              "an hour by default. Then:");
+        dfg_suggest_run(advice, " --all");
+    } else {
+        dfg_say_more(advice, ", and would take %s without that", DFG_SIZE(remedy.size));
+        dfg_suggest_remedy(advice, remedy);
+    }
 }
 
 void dfg_advise_on_quota(struct dfg_advice *advice, struct dfg_quota_finding finding)
@@ -160,8 +296,9 @@ void dfg_advise_on_quota(struct dfg_advice *advice, struct dfg_quota_finding fin
     if (dfg_member_at_quota(member))
         dfg_hint(advice->why, "The next writes will raise NOSPACE.");
     if (finding.kind == DFG_QUOTA_IN_USE) {
-        advise_on_data_in_use(advice);
+        advise_on_data_in_use(advice, member);
     } else if (member->learner) {
+        dfg_say_more(advice, ", which stays, as etcd does not defragment a learner");
         dfg_hint_at_learner(advice->why, member);
     } else {
         if (member->record.reason == DFG_NOT_SELECTED)

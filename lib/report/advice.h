@@ -24,8 +24,10 @@ void dfg_suggest_run(struct dfg_advice *advice, const char *flags);
 /* The same, leaving out some of the user's flags, as in " --compaction". */
 void dfg_suggest_run_without(struct dfg_advice *advice, const char *omitted, const char *flags);
 
-/* Suggests the run that discards all history and gives the space back, and offers a snapshot. */
-void dfg_suggest_compaction(struct dfg_advice *advice);
+/* Suggests the run that discards all history and gives the space back, with more flags. */
+void dfg_suggest_compaction(struct dfg_advice *advice, const char *more);
+/* Suggests the run for any remedy short of live data, and says what it costs. */
+void dfg_suggest_remedy(struct dfg_advice *advice, struct dfg_remedy remedy);
 
 /* Says that no member is due, by which rule, and what that leaves undone. */
 void dfg_say_nothing_is_due(struct dfg_advice *advice, const char *lead_in);
@@ -36,8 +38,16 @@ void dfg_advise_on_quota(struct dfg_advice *advice, struct dfg_quota_finding fin
 /* Adds to the hint what a sweep costs the clients, as the lead-in to its command. */
 void dfg_hint_at_cost(struct dfg_advice *advice);
 
-/* Adds to the hint how to delete keys from this cluster. */
-void dfg_advise_on_deleting(struct dfg_advice *advice);
+/* Continues the verdict with "history", "Events" or "live data", and whose most of it is. */
+void dfg_name_filling(struct dfg_advice *advice, enum dfg_filling filling);
+/* Writes the flag for DFG_EVENTS, with a space before it, and else nothing. */
+void dfg_events_flag(char *out, size_t size, struct dfg_remedy remedy);
+
+/* Adds to the hint a higher quota for a file of this size, and the run that then ends NOSPACE. */
+void dfg_advise_on_raising_quota(struct dfg_advice *advice, const struct dfg_member *member,
+                                 const char *lead_in);
+/* Adds to the hint how to delete enough live keys, where some way works. */
+void dfg_advise_on_deleting(struct dfg_advice *advice, struct dfg_remedy remedy);
 
 /* "1 member" or "3 members". */
 struct defrag_words dfg_members_words(size_t count);

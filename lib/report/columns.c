@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define FILE_PARTS 4
+
 struct cell {
     const char *column;
     const char *text; /* Empty counts as none. */
@@ -27,10 +29,14 @@ static struct cell pick(const struct cell *cells, size_t count, const char *colu
 static struct cell summary_cell(const struct defrag_report *report, const char *column)
 {
     const struct dfg_cluster *cluster = &report->cluster;
+    int64_t revision = *report->offline ? report->contents.revision : cluster->revision;
     const struct dfg_member *leader = dfg_cluster_find(cluster, cluster->leader);
     const struct dfg_member *inflight = dfg_cluster_find(cluster, cluster->inflight.member);
     int64_t reclaimed = 0;
     bool measured = dfg_cluster_reclaimed(&reclaimed, cluster);
+    const struct dfg_contents *contents = &report->contents;
+    bool read = report->has_contents;
+    bool under = read && *report->under;
     const struct cell cells[] = {
         TEXT("message", report->result.message),
         TEXT("hint", report->result.hint),
@@ -50,13 +56,20 @@ static struct cell summary_cell(const struct defrag_report *report, const char *
         NUMBER("attention", report->attention),
         NUMBER("started_at", report->started_at),
         NUMBER("completed_at", report->completed_at),
-        NUMBER_IF("revision", cluster->revision > 0, cluster->revision),
+        NUMBER_IF("revision", revision > 0, revision),
         NUMBER("kept_revisions", report->kept_revisions),
-        NUMBER("live_keys", report->live_keys),
-        NUMBER("live_bytes", report->live_bytes),
-        TEXT("under", report->under.prefix),
-        NUMBER_IF("under_keys", *report->under.prefix, report->under.keys),
-        NUMBER_IF("under_bytes", *report->under.prefix, report->under.bytes),
+        TEXT("offline", report->offline),
+        TEXT("filled_by", dfg_filling_name(report->filled_by)),
+        NUMBER_IF("live_keys", read, contents->all.keys),
+        NUMBER_IF("live_bytes", read, contents->all.bytes),
+        NUMBER_IF("history_bytes", read, contents->all.history_bytes),
+        NUMBER_IF("size_after_defragment", read, contents->after.defragment),
+        NUMBER_IF("size_after_compaction", read, contents->after.compaction),
+        TEXT("under", under ? report->under : NULL),
+        NUMBER_IF("under_keys", under, contents->under.keys),
+        NUMBER_IF("under_bytes", under, contents->under.bytes),
+        NUMBER_IF("under_history_bytes", under, contents->under.history_bytes),
+        NUMBER("deleted_events", report->deleted_events),
         NUMBER("defragmented", dfg_report_count(report, DEFRAG_DEFRAGMENTED)),
         NUMBER_IF("reclaimed", measured, reclaimed),
         NUMBER("compacted_to", report->compacted_to),
@@ -113,23 +126,59 @@ static struct cell alarm_cell(const struct dfg_alarm *alarm, const char *column)
     return pick(cells, DFG_COUNT(cells), column);
 }
 
-static struct cell prefix_cell(const struct dfg_prefix *prefix, const char *column)
+static struct cell prefix_cell(const struct dfg_prefix_row *prefix, const char *column)
 {
     const struct cell cells[] = {
-        TEXT("prefix", prefix->prefix),
-        NUMBER("keys", prefix->keys),
-        NUMBER("bytes", prefix->bytes),
+        TEXT("prefix", prefix->prefix), NUMBER("keys", prefix->keys),
+        NUMBER("bytes", prefix->bytes), NUMBER("history_bytes", prefix->history_bytes),
+        TEXT("writer", prefix->writer),
     };
 
     return pick(cells, DFG_COUNT(cells), column);
 }
 
-static struct cell rewritten_cell(const struct dfg_rewritten_key *key, const char *column)
+static struct cell rewritten_cell(const struct dfg_rewritten_row *key, const char *column)
 {
     const struct cell cells[] = {
         TEXT("key", key->key),
         NUMBER("version", key->version),
         NUMBER("bytes", key->bytes),
+    };
+
+    return pick(cells, DFG_COUNT(cells), column);
+}
+
+/* A part of the file is what the step that removes it would give back. */
+static struct cell part_cell(const struct dfg_contents *contents, size_t row, const char *column)
+{
+    static const struct dfg_culprit nobody;
+    const struct {
+        enum dfg_filling filling;
+        int64_t size;
+        const struct dfg_culprit *culprit;
+    } parts[FILE_PARTS] = {
+        { DFG_LIVE_DATA, contents->after.all_events, &contents->live_culprit },
+        { DFG_EVENTS, contents->after.compaction - contents->after.all_events,
+          &contents->events_culprit },
+        { DFG_HISTORY, contents->after.defragment - contents->after.compaction,
+          &contents->history_culprit },
+        { DFG_FREE_PAGES, contents->size - contents->after.defragment, &nobody },
+    };
+    const struct dfg_culprit *culprit = parts[row].culprit;
+
+    /* The culprit among all live keys may be the Events, which have a row of their own. */
+    if (parts[row].filling == DFG_LIVE_DATA && culprit->kubernetes &&
+        strcmp(culprit->resource, "events") == 0)
+        culprit = &nobody;
+
+    const struct cell cells[] = {
+        TEXT("part", dfg_filling_name(parts[row].filling)),
+        NUMBER("size", parts[row].size > 0 ? parts[row].size : 0),
+        TEXT("prefix", culprit->prefix),
+        TEXT("resource", culprit->resource),
+        TEXT("namespace", culprit->namespace_name),
+        TEXT("writer", culprit->writer),
+        NUMBER_IF("bytes", culprit->bytes > 0, culprit->bytes),
     };
 
     return pick(cells, DFG_COUNT(cells), column);
@@ -147,9 +196,11 @@ size_t defrag_report_rows(const struct defrag_report *report, enum defrag_table 
     case DEFRAG_WARNINGS:
         return report->warning_count;
     case DEFRAG_PREFIXES:
-        return report->prefix_count;
+        return report->lists_prefixes ? report->contents.prefix_count : 0;
     case DEFRAG_REWRITTEN_KEYS:
-        return report->rewritten.count;
+        return report->lists_prefixes ? report->contents.rewritten_count : 0;
+    case DEFRAG_CONTENTS:
+        return report->has_contents ? FILE_PARTS : 0;
     }
     return 0;
 }
@@ -167,9 +218,11 @@ static struct cell find_cell(const struct defrag_report *report, enum defrag_tab
     case DEFRAG_WARNINGS:
         return pick(&TEXT("message", report->warnings[row]), 1, column);
     case DEFRAG_PREFIXES:
-        return prefix_cell(&report->prefixes[row], column);
+        return prefix_cell(&report->contents.prefixes[row], column);
     case DEFRAG_REWRITTEN_KEYS:
-        return rewritten_cell(&report->rewritten.top[row], column);
+        return rewritten_cell(&report->contents.rewritten[row], column);
+    case DEFRAG_CONTENTS:
+        return part_cell(&report->contents, row, column);
     default:
         return summary_cell(report, column);
     }

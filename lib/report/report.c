@@ -29,7 +29,10 @@ struct defrag_report *dfg_report_new(enum defrag_command command,
     report->compaction = options->sweep.compaction;
     report->started_at = now;
     report->completed_at = report->compacted_to = DFG_UNKNOWN;
-    report->kept_revisions = report->live_bytes = report->live_keys = DFG_UNKNOWN;
+    report->kept_revisions = DFG_UNKNOWN;
+    report->lists_prefixes = options->command.prefixes;
+    if (options->command.prefixes && options->command.under)
+        dfg_format(report->under, sizeof(report->under), "%s", options->command.under);
     if (options->sweep.rule.expression &&
         !(report->rule.expression = strdup(options->sweep.rule.expression))) {
         free(report);

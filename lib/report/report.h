@@ -3,9 +3,8 @@
 #define DFG_REPORT_H
 
 #include "core/cluster.h"
+#include "core/diagnosis.h"
 #include "core/findings.h"
-#include "core/prefixes.h"
-#include "core/rewritten.h"
 #include "options/options.h"
 #include "report/suggest.h"
 #include "util/text.h"
@@ -31,12 +30,24 @@ struct defrag_report {
     bool disarmed;
     char snapshot[4096]; /* The file that this run saved, or empty. */
 
-    int64_t kept_revisions, live_bytes, live_keys; /* DFG_UNKNOWN unless looked into. */
+    int64_t deleted_events; /* By this run. */
+
+    int64_t kept_revisions;         /* DFG_UNKNOWN unless looked into. */
     enum dfg_kubernetes kubernetes; /* Looked into only where advice depends on it. */
-    size_t prefix_count, warning_count;
-    struct dfg_prefix prefixes[DFG_TOP_PREFIXES];
-    struct dfg_prefix under; /* The totals of a scan with --under. Otherwise its prefix is "". */
-    struct dfg_rewritten rewritten;
+    const char *preset;             /* The same. Static text, or NULL. */
+
+    /* The pass over the database's pages. */
+    bool has_contents;
+    bool lists_prefixes;
+    bool pass_interrupted; /* A signal ended it, and the verdict of status stands. */
+    struct defrag_error
+        pass_failure;              /* Its bare cause. DEFRAG_OK if it worked, or was not tried. */
+    char under[DFG_MAX_UNDER + 1]; /* What the listed prefixes start with. */
+    char offline[4096];            /* The path that was read in place of a member's stream. */
+    struct dfg_contents contents;
+    enum dfg_filling filled_by; /* Set by status, for a full cluster. */
+
+    size_t warning_count;
     char warnings[DFG_MAX_WARNINGS][512];
 
     struct defrag_member views[DFG_MAX_MEMBERS]; /* In sweep order, once the report has ended. */

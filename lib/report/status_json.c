@@ -41,6 +41,12 @@ static bool add_rows(cJSON *object, const char *name, const struct field *fields
     return list != NULL;
 }
 
+static bool add_rows_if_any(cJSON *object, const char *name, const struct field *fields,
+                            const struct defrag_report *report, enum defrag_table table)
+{
+    return defrag_report_rows(report, table) == 0 || add_rows(object, name, fields, report, table);
+}
+
 static bool add_last_sweep(cJSON *json, const struct defrag_report *report)
 {
     const struct dfg_last_sweep *sweep = &report->cluster.last_sweep;
@@ -72,9 +78,15 @@ cJSON *dfg_status_json(const struct defrag_report *report)
         { "keptRevisions", "kept_revisions" },
         { "liveKeys", "live_keys" },
         { "liveBytes", "live_bytes" },
+        { "historyBytes", "history_bytes" },
+        { "sizeAfterDefragment", "size_after_defragment" },
+        { "sizeAfterCompaction", "size_after_compaction" },
+        { "filledBy", "filled_by" },
+        { "offline", "offline" },
         { "under", "under" },
         { "underKeys", "under_keys" },
         { "underBytes", "under_bytes" },
+        { "underHistoryBytes", "under_history_bytes" },
         { "lockHolder", "lock_holder" },
         { "inflight", "inflight" },
         { NULL, NULL },
@@ -89,7 +101,15 @@ cJSON *dfg_status_json(const struct defrag_report *report)
                                           { "member", "member" },
                                           { NULL, NULL } };
     static const struct field prefix[] = {
-        { "prefix", "prefix" }, { "keys", "keys" }, { "bytes", "bytes" }, { NULL, NULL }
+        { "prefix", "prefix" }, { "keys", "keys" },
+        { "bytes", "bytes" },   { "historyBytes", "history_bytes" },
+        { "writer", "writer" }, { NULL, NULL },
+    };
+    static const struct field part[] = {
+        { "part", "part" },           { "size", "size" },
+        { "prefix", "prefix" },       { "resource", "resource" },
+        { "namespace", "namespace" }, { "writer", "writer" },
+        { "bytes", "bytes" },         { NULL, NULL },
     };
     static const struct field rewritten[] = {
         { "key", "key" }, { "version", "version" }, { "bytes", "bytes" }, { NULL, NULL }
@@ -104,10 +124,9 @@ cJSON *dfg_status_json(const struct defrag_report *report)
         add_rows(json, "members", member, report, DEFRAG_MEMBERS) &&
         add_rows(json, "alarms", alarm, report, DEFRAG_ALARMS) &&
         add_rows(json, "warnings", NULL, report, DEFRAG_WARNINGS) &&
-        (report->prefix_count == 0 ||
-         add_rows(json, "prefixes", prefix, report, DEFRAG_PREFIXES)) &&
-        (report->rewritten.count == 0 ||
-         add_rows(json, "rewrittenKeys", rewritten, report, DEFRAG_REWRITTEN_KEYS)))
+        add_rows_if_any(json, "contents", part, report, DEFRAG_CONTENTS) &&
+        add_rows_if_any(json, "prefixes", prefix, report, DEFRAG_PREFIXES) &&
+        add_rows_if_any(json, "rewrittenKeys", rewritten, report, DEFRAG_REWRITTEN_KEYS))
         return json;
     cJSON_Delete(json);
     return NULL;

@@ -11,7 +11,7 @@
 void dfg_conclude_unhealthy(struct dfg_advice *advice, struct dfg_step blocked);
 void dfg_conclude_status(struct dfg_advice *advice, const struct dfg_dry_run *dry_run);
 void dfg_conclude_plan(struct dfg_advice *advice, const struct dfg_dry_run *dry_run);
-/* The report holds the reason for which the loop ended. filling matters only under NOSPACE. */
-void dfg_conclude_run(struct dfg_advice *advice, enum dfg_filling filling);
+/* The report holds the reason for which the loop ended. */
+void dfg_conclude_run(struct dfg_advice *advice);
 
 #endif

@@ -59,7 +59,7 @@ void dfg_conclude_plan(struct dfg_advice *advice, const struct dfg_dry_run *dry_
         dfg_explain_obstacle(advice->why, dry_run->last, &dry_run->cluster, advice->options);
         advice->report->reason = dry_run->last.reason;
     } else if (dfg_cluster_nospace(&dry_run->cluster)) {
-        dfg_explain_nospace(advice, &dry_run->cluster, dry_run->filling);
+        dfg_explain_nospace(advice, &dry_run->cluster);
         if (dry_run->compact_to)
             dfg_say_more(advice, "; run would still compact to revision %lld",
                          (long long)dry_run->compact_to);

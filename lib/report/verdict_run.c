@@ -35,7 +35,7 @@ static void warn_of_leftovers(struct dfg_advice *advice)
                             member->seen.problem);
 }
 
-void dfg_conclude_run(struct dfg_advice *advice, enum dfg_filling filling)
+void dfg_conclude_run(struct dfg_advice *advice)
 {
     const struct defrag_report *report = advice->report;
     bool nospace = dfg_cluster_nospace(advice->cluster);
@@ -43,7 +43,7 @@ void dfg_conclude_run(struct dfg_advice *advice, enum dfg_filling filling)
 
     describe_work(work, sizeof(work), report);
     if (report->reason == DFG_COMPLETE && nospace) {
-        dfg_explain_nospace(advice, advice->cluster, filling);
+        dfg_explain_nospace(advice, advice->cluster);
         if (report->compacted_to == DFG_UNKNOWN &&
             dfg_compaction_is_futile(advice->cluster, &advice->options->sweep))
             dfg_say_more(advice, "; the history was kept, as a compaction cannot make room");

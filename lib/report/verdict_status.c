@@ -4,36 +4,39 @@
 #include "report/nospace.h"
 #include "report/obstacles.h"
 
-static const char *outlook(const struct dfg_dry_run *dry_run)
-{
-    if (dry_run->progress.touched == 0)
-        return "though there is room: the alarm only needs disarming";
-    if (dry_run->filling == DFG_PERHAPS_STALE)
-        return "and a defragmentation may make room: it keeps no history to discard, and etcd may "
-               "not have counted yet what the last compaction freed";
-    if (dry_run->filling == DFG_STALE_SIZES)
-        return "and a defragmentation will make room: etcd has not counted yet what the last "
-               "compaction freed";
-    return "and a defragmentation will make room";
-}
-
 static void advise_on_nospace(struct dfg_advice *advice, const struct dfg_dry_run *dry_run)
 {
-    bool handed_on = dry_run->progress.disarmed ||
-                     !dfg_first_without_room(&dry_run->cluster, &advice->options->sweep);
+    const struct dfg_sweep_settings *settings = &advice->options->sweep;
+    const struct defrag_report *report = advice->report;
+    struct dfg_remedy remedy = dfg_remedy_of(advice);
+    const struct dfg_member *member = dfg_tightest_voter(advice->cluster, settings);
+    bool handed_on =
+        dry_run->progress.disarmed || !dfg_first_without_room(&dry_run->cluster, settings);
 
-    if (dfg_cluster_nospace(&dry_run->cluster) && !handed_on) {
-        dfg_explain_nospace(advice, &dry_run->cluster, dry_run->filling);
-        return;
-    }
-    dfg_fail(advice->why, DEFRAG_ENOSPACE, "the cluster is read-only (NOSPACE), %s",
-             outlook(dry_run));
     advice->report->reason = DFG_STILL_NOSPACE;
-    if (dry_run->progress.touched > 0)
-        dfg_hint_at_cost(advice);
-    else
+    if (member && remedy.filling != DFG_FREE_PAGES) {
+        dfg_explain_nospace(advice, advice->cluster);
+    } else if (!handed_on) {
+        dfg_explain_nospace(advice, &dry_run->cluster);
+    } else if (!member) {
+        dfg_fail(advice->why, DEFRAG_ENOSPACE,
+                 "the cluster is read-only (NOSPACE), though there is room: the alarm only needs "
+                 "disarming");
         dfg_hint(advice->why, "This does it:");
-    dfg_suggest_run(advice, advice->options->sweep.auto_disalarm ? "" : " --auto-disalarm");
+        dfg_suggest_run(advice, settings->auto_disalarm ? "" : " --auto-disalarm");
+    } else {
+        dfg_fail(advice->why, DEFRAG_ENOSPACE,
+                 "the cluster is read-only (NOSPACE), and a defragmentation will make room: it "
+                 "leaves %s%s of the %s quota",
+                 report->has_contents ? "" : "about ", DFG_SIZE(remedy.size),
+                 DFG_SIZE(member->quota));
+        dfg_suggest_remedy(advice, remedy);
+        if (report->has_contents &&
+            remedy.size - report->contents.after.compaction > member->quota / 10)
+            dfg_hint(advice->why,
+                     "With --compaction, which discards the old revisions, it leaves %s.",
+                     DFG_SIZE(report->contents.after.compaction));
+    }
 }
 
 static void explain_other_runner(struct dfg_advice *advice, enum dfg_runner_finding finding)
@@ -82,6 +85,17 @@ static void advise_on_work(struct dfg_advice *advice, const struct dfg_dry_run *
     dfg_suggest_run(advice, "");
 }
 
+static void explain_learner(struct dfg_advice *advice, struct dfg_quota_finding pressure)
+{
+    const struct dfg_member *learner = dfg_find_fragmented_learner(advice->cluster);
+
+    if (!learner || learner == pressure.member)
+        return;
+    dfg_say_more(advice, "; %s keeps its %s of free space, as etcd does not defragment a learner",
+                 learner->name, DFG_SIZE(learner->seen.db_size - dfg_member_in_use(learner)));
+    dfg_hint(advice->why, "Once %s is promoted, a run takes it too.", learner->name);
+}
+
 static void advise_when_healthy(struct dfg_advice *advice, const struct dfg_dry_run *dry_run)
 {
     struct dfg_quota_finding pressure = dfg_find_quota_pressure(advice->cluster);
@@ -99,6 +113,7 @@ static void advise_when_healthy(struct dfg_advice *advice, const struct dfg_dry_
         dfg_format(lead_in, sizeof(lead_in), "%s; ", health);
         dfg_say_nothing_is_due(advice, lead_in);
     }
+    explain_learner(advice, pressure);
     explain_other_runner(advice, dfg_find_other_runner(advice->cluster));
 }
 

@@ -107,7 +107,8 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
     case DFG_STEP_ASK_CALLER:
         return ask_caller(state);
     case DFG_STEP_SURVEY:
-        state->progress.surveyed = true;
+        dfg_survey_contents(state);
+        dfg_survey_history_before_rescue(state);
         return DFG_NEXT;
     case DFG_STEP_DELETE_EVENTS:
         return DFG_END;
@@ -284,11 +285,12 @@ static void conclude(struct dfg_state *state)
     state->report->disarmed &= !nospace;
     if (complete) {
         state->history = (struct dfg_history){ 0 }; /* The run may have changed it. */
+        if (nospace)
+            dfg_survey_leftovers(state);
         dfg_survey_history(state);
     }
     dfg_warn_of_members(&state->advice, state->cluster);
-    dfg_conclude_run(&state->advice,
-                     complete && nospace ? dfg_survey_filling(state, NULL) : DFG_FREE_PAGES);
+    dfg_conclude_run(&state->advice);
     dfg_report_failed_restore(state);
 }
 
@@ -299,10 +301,8 @@ void dfg_run(struct dfg_state *state)
     dfg_warn_of_sweep(&state->advice);
     if (state->hooks.resume)
         state->hooks.resume(state->hooks.context, &state->progress);
-    /* After a rescue has compacted, it would be too late to see that nobody else does. */
-    if (settings->compaction && dfg_cluster_nospace(state->cluster) &&
-        dfg_compaction_target(state->cluster, settings) > 1)
-        dfg_survey_history(state);
+    if (!dfg_wants_contents(state->cluster, settings))
+        dfg_survey_history_before_rescue(state);
     state->progress.began_read_only = dfg_cluster_nospace(state->cluster);
     state->progress.calls_hooks =
         dfg_has_before_hook(&settings->hooks) || dfg_has_after_hook(&settings->hooks);

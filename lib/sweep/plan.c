@@ -24,11 +24,10 @@ void dfg_plan(struct dfg_state *state)
 {
     struct dfg_dry_run dry_run;
 
+    if (dfg_wants_contents(state->cluster, state->settings))
+        dfg_survey_contents(state);
     dfg_survey_history(state);
-
-    enum dfg_filling filling = dfg_survey_filling(state, NULL);
     dfg_dry_run(&dry_run, state->cluster, state->settings);
-    dry_run.filling = filling;
     adopt_records(state->cluster, &dry_run.cluster);
     dfg_warn_of_sweep(&state->advice);
     dfg_warn_of_members(&state->advice, dfg_cluster_to_warn_of(state->cluster, &dry_run));

@@ -37,7 +37,7 @@ struct dfg_state {
     bool compaction_in_doubt; /* A call to compact got no answer. */
     int64_t inflight_met;     /* The revision of an inflight key that was left behind, or 0. */
     int64_t inflight_met_at;
-    struct dfg_history history; /* Its floor is 0 until dfg_find_history() has found it. */
+    struct dfg_history history; /* Its floor is 0 until survey.c has found it. */
     bool asked_for_last_sweep;
     bool saw_writable;    /* Some probe has shown no NOSPACE alarm. */
     bool leases_surveyed; /* And longest_term is that of other clients' leases, in seconds. */

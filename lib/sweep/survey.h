@@ -1,18 +1,21 @@
-/* Reads what the advice needs beyond the members' status: the history and the keys. */
+/* Reads what the advice needs beyond the members' status: the history and the contents. */
 #ifndef DFG_SURVEY_H
 #define DFG_SURVEY_H
 
 #include "core/diagnosis.h"
 #include "sweep/state.h"
 
-/* Searches once, and keeps the result. NULL if it cannot be found. */
-const struct dfg_history *dfg_find_history(struct dfg_state *state);
-
 /* Notes in the report how much history is kept and whose it is, and warns if nobody compacts. */
 void dfg_survey_history(struct dfg_state *state);
 
-/* Reads keys for a few seconds at most, and only where a defragmentation is not enough.
- * all_keys is a finished scan to use instead, or NULL. */
-enum dfg_filling dfg_survey_filling(struct dfg_state *state, const struct dfg_scan *all_keys);
+/* The same, only if this run is to compact under NOSPACE. Afterwards it would be too late to see
+ * that nobody else compacts. */
+void dfg_survey_history_before_rescue(struct dfg_state *state);
+
+/* Makes the pass over the database's pages, and fills in the report's contents and what the cluster
+ * has foretold. Returns false, with the cause in the report, if that fails. */
+bool dfg_survey_contents(struct dfg_state *state);
+/* For a run that leaves NOSPACE on: makes the pass if the verdict needs it, or needs it anew. */
+void dfg_survey_leftovers(struct dfg_state *state);
 
 #endif

@@ -103,7 +103,8 @@ static enum defrag_code run_in(command_body *body, struct dfg_world *world,
     /* What we saw while being interrupted proves nothing about the cluster. */
     bool run_has_ended = (report->command == DEFRAG_RUN || report->command == DEFRAG_HOLD) &&
                          report->cluster.count > 0;
-    if (dfg_cancel_level_of(options->caller.cancel) != DFG_NOT_CANCELLED && !run_has_ended) {
+    if (dfg_cancel_level_of(options->caller.cancel) != DFG_NOT_CANCELLED && !run_has_ended &&
+        !report->pass_interrupted) {
         dfg_fail(state->why, DEFRAG_ECANCELLED, "stopped on request; nothing was touched");
         state->report->reason = DFG_CANCELLED;
     }

@@ -1,15 +1,15 @@
 """What we say is true, is enough, and works when followed."""
 
-import base64
-import json
+import itertools
 import re
-import time
 
 import pytest
 
 from e2e.common import (INFLIGHT, QUOTA, assert_writable, commands, fill_with_free_pages,
                         take_lock, untouched)
-from harness import KIB, MIB, compact, fill, fill_until_nospace, fragment, refresh_sizes
+from harness import (KIB, MIB, EtcdError, compact, fill, fill_until_nospace, fragment,
+                     refresh_sizes, wait_for)
+from harness.keyspaces import put_keys
 
 STRICT = "--disalarm-threshold=0.7"
 ALONE = "--min-available=0"
@@ -31,25 +31,64 @@ def warnings(run):
             for warning in run.json.get("status", run.json).get("warnings", [])]
 
 
-def test_a_scan_that_does_not_finish_says_so_and_how_to_find_out(relayed, defrag):
-    def slow_link(request, forward):
-        asked = json.loads(request)
-        if asked.get("limit") and not base64.b64decode(asked["key"]).startswith(b"/etcd-defrag"):
-            time.sleep(2.6)  # Two pages use up the five seconds.
-        return forward()
+def test_half_empty_pages_need_no_compaction(etcd, defrag):
+    """New keys between rewrites: the size in use hardly falls with a compaction."""
+    cluster = etcd(1, quota=4 * MIB)
+    with pytest.raises(EtcdError, match="space exceeded"):
+        for batch in itertools.count():
+            put_keys(cluster, (key for index in range(64)
+                               for key in (f"/new/{batch}/{index}", f"/hot/{index}")), b"v" * 300)
+            refresh_sizes(cluster, 0)
+    compact(cluster)
+    status = defrag("status", *cluster.flags, expect=4)
+    command, = commands(status)
+    assert status.concludes("a defragmentation will make room") and "--compaction" not in command
+    defrag(*command)
+    assert_writable(cluster)
 
-    fill_until_nospace(relayed)
-    for member in relayed:
-        member.relay.hooks["kv/range"] = slow_link
-    status = defrag("status", STRICT, relayed.entrance, expect=4)
-    assert status.says("could not tell") and not status.says("--compaction")
-    assert not status.says("full of")
 
-    for member in relayed:
-        member.relay.hooks.clear()
-    assert "--prefixes" in commands(status)[0]
-    found = defrag(*commands(status)[0], STRICT, expect=4)
-    assert found.says("full of live data") and not found.says("status --prefixes")
+def test_live_values_that_pack_badly_get_a_round_quota_that_works(etcd, defrag):
+    cluster = etcd(1, quota=8 * MIB)
+    with pytest.raises(EtcdError, match="space exceeded"):
+        for batch in itertools.count():
+            put_keys(cluster, (f"/data/{batch}/{index}" for index in range(32)), b"v" * 2000)
+            refresh_sizes(cluster, 0)
+    with untouched(cluster):
+        status = defrag("status", *cluster.flags, expect=4)
+        run = defrag("run", "--compaction", ALONE, *cluster.flags, expect=4)
+    for said in status, run:
+        assert said.concludes("full of live data", "/data/", "No command of ours",
+                              f"--quota-backend-bytes={16 * MIB}")
+    cluster[0].flags["quota-backend-bytes"] = 16 * MIB
+    cluster[0].restart()
+    defrag(*commands(status)[0])
+    assert_writable(cluster)
+
+
+def test_history_near_the_quota_is_not_met_by_deleting_keys(etcd, defrag):
+    cluster = etcd(1, quota=QUOTA)
+    while cluster[0].db_size() < 0.82 * QUOTA:
+        fill(cluster, 240 * KIB, value_size=48 * KIB)
+        refresh_sizes(cluster, 0)
+    said = defrag("status", "--prefixes", *cluster.flags)
+    assert said.concludes("filled by history", "/live/") and not said.says("delete")
+    defrag(*commands(said)[0])
+    assert cluster[0].db_size() < MIB
+
+
+def test_status_says_why_a_learner_keeps_its_free_space(cluster, defrag):
+    learner = cluster.add_member(learner=True)
+    wait_for(lambda: learner.db_size() > 3 * MIB, "the learner to catch up")
+    refresh_sizes(cluster, 2 * MIB)
+    flags = ["--free-space-above=1Mi", "--wait-between-defrags=0", f"--endpoints={cluster[0].url}"]
+    defrag("run", *flags)
+    said = defrag("status", flags[-1])
+    assert said.concludes("m4 keeps its", "does not defragment a learner", "promoted")
+
+    wait_for(lambda: cluster.client.call("cluster/member/promote", ID=str(learner.id)),
+             "the promotion", ignoring=(EtcdError,))
+    defrag("run", *flags)
+    assert cluster.defragmented()[-1] == "m4"
 
 
 def test_pages_that_a_backup_holds_are_not_called_live_data(etcd, defrag):
@@ -67,13 +106,13 @@ def test_pages_that_a_backup_holds_are_not_called_live_data(etcd, defrag):
     assert_writable(cluster)
 
 
-def test_sizes_that_a_partial_compaction_left_stale_get_the_harmless_command_first(etcd, defrag):
+def test_sizes_that_a_partial_compaction_left_stale_get_the_harmless_command(etcd, defrag):
     cluster = etcd(1, quota=QUOTA)
     fill_until_nospace(cluster, history=True)
     cluster.client.call("kv/compaction", revision=cluster.client.revision() - 2, physical=True)
-    first = commands(defrag("status", STRICT, *cluster.flags, expect=4))[0]
-    assert "--compaction" not in first
-    defrag(*first)
+    command, = commands(defrag("status", STRICT, *cluster.flags, expect=4))
+    assert "--compaction" not in command
+    defrag(*command)
     assert_writable(cluster)
 
 
@@ -153,16 +192,6 @@ def test_a_full_member_without_the_alarm_is_explained(small, defrag):
     with untouched(small):
         plan = defrag("plan", "--member=m3", *small.flags, expect=4)
     assert plan.says("is still full", "the alarm was raised for m3")
-
-
-def test_the_keys_of_kubernetes_are_deleted_through_kubernetes(etcd, defrag):
-    cluster = near_its_quota(etcd(1), "/registry/configmaps/default/")
-    crowded = defrag("status", "--prefixes", *cluster.flags)
-    assert crowded.says("kubectl delete", "five minutes") and not crowded.says("--compaction")
-    fill_until_nospace(cluster, "/registry/events/default/")
-    full = defrag("status", STRICT, *cluster.flags, expect=4)
-    assert full.says("kubectl delete", "finalizers")
-    assert not crowded.says("etcdctl del") and not full.says("etcdctl del")
 
 
 @pytest.mark.parametrize("old, new", [

@@ -91,7 +91,7 @@ def test_status_warns_of_a_cluster_that_nobody_compacts(small, defrag):
 
 
 @pytest.mark.smoke
-def test_prefixes_are_summed_in_pages_from_a_follower(etcd, defrag):
+def test_prefixes_are_summed_in_one_stream_from_a_follower(etcd, defrag):
     cluster = etcd(3)
     cluster.move_leader(cluster[0])
     secret = "a value that must never be shown"
@@ -105,13 +105,13 @@ def test_prefixes_are_summed_in_pages_from_a_follower(etcd, defrag):
     def sent(member):
         return member.client.metric("etcd_network_client_grpc_sent_bytes_total")
 
-    reads = sum(member.calls("Range") for member in cluster)
     with untouched(cluster):
         run = defrag("status", "--prefixes", *cluster.flags)
     assert sent(cluster[0]) < MIB < sent(cluster[1]) + sent(cluster[2])
-    assert sum(member.calls("Range") for member in cluster) - reads > 10
+    assert [member.calls("Snapshot") for member in cluster] == [0, 1, 0]
     assert "reading" in run.stderr
-    events, secrets = (next(line for line in run.stdout.splitlines() if f"/registry/{kind}" in line)
+    events, secrets = (next(line for line in run.stdout.splitlines()
+                            if line.startswith(f"/registry/{kind}"))
                        for kind in ("events", "secrets"))
     assert run.stdout.index(events) < run.stdout.index(secrets)
     assert "24" in events.split() and "6.0 MiB" in events

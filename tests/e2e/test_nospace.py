@@ -7,7 +7,7 @@ import pytest
 
 from e2e.common import (BRIEFLY, IN_ORDER, LOCK, QUOTA, STRANGER, assert_writable, commands,
                         fill_with_free_pages, leftovers, take_lock, untouched)
-from harness import MIB, etcd_version, fill, fill_until_nospace, fragment
+from harness import MIB, fill, fill_until_nospace, fragment
 from harness.client import encode
 
 # A file that has just been filled is about a tenth free pages, which is right at the default.
@@ -73,11 +73,9 @@ def test_live_data_stays_read_only_and_the_ways_out_work(small, defrag):
     fill_until_nospace(small, "/hog/")
     with never_disarmed(small):
         run = defrag("run", "--compaction", STRICT, *small.flags, expect=4)
-    # 3.4 cannot refresh its sizes under NOSPACE, so one follower is tried.
-    assert small.defragmented() == (["m2"] if etcd_version() < (3, 5) else [])
-    assert run.says("etcdctl del", "--compaction", "--disalarm-threshold", "--quota-backend-bytes")
+    assert small.defragmented() == [] and small.client.get("/live/000000", revision=2)
+    assert run.concludes("/hog/", "etcdctl del", "--disalarm-threshold", "--quota-backend-bytes")
 
-    assert defrag(*suggested(run, "--prefixes"), expect=4).says("/hog/")
     small.client.delete_prefix("/hog/")
     defrag(*commands(run)[-1])
     assert_writable(small)

@@ -36,7 +36,17 @@ def test_under_goes_deeper_and_counts_only_its_own_keys(store, defrag):
     assert part["prefixes"][0]["bytes"] == 5000 + 2 * len(GROUP + "big/a")
     assert (part["under"], part["underKeys"]) == (GROUP, 6)
     assert part["underBytes"] == sum(row["bytes"] for row in part["prefixes"]) + len(GROUP) + 1
-    assert "liveKeys" not in part and "rewrittenKeys" not in part
+    assert part["liveKeys"] == whole["liveKeys"] and "rewrittenKeys" not in part
+
+
+def test_history_ranks_a_prefix_whose_keys_are_gone(etcd, defrag):
+    cluster = etcd(1)
+    fill(cluster, MIB)
+    fill(cluster, 2 * MIB, "/gone/")
+    cluster.client.delete_prefix("/gone/")
+    gone, live = defrag("status", "--prefixes", "-ojson", *cluster.flags).json["prefixes"]
+    assert (gone["prefix"], gone["keys"], gone["bytes"]) == ("/gone/", 0, 0)
+    assert gone["historyBytes"] == pytest.approx(2 * MIB, abs=1024) and live["historyBytes"] == 0
 
 
 def test_a_prefix_without_keys_says_so(store, defrag):
@@ -64,8 +74,7 @@ def test_a_part_of_the_keys_does_not_change_the_verdict(etcd, defrag):
                    for flags in ([], ["--prefixes", "--under=/tiny/"]))
     assert part["underKeys"] == 1
     assert "full of live data" in plain["message"] and "full of live data" in part["message"]
-    assert "liveBytes" not in plain and "liveBytes" not in part
-    assert "status --prefixes" in part["hint"]
+    assert plain["liveBytes"] == part["liveBytes"] and "prefixes" not in plain
 
 
 @pytest.mark.parametrize("flags, words", [(["--under=/a"], "needs --prefixes"),

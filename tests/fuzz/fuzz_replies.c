@@ -1,5 +1,4 @@
 /* Whatever a server sends: gateway JSON, gRPC frames, /metrics, and the keys inside a reply. */
-#include "core/prefixes.h"
 #include "etcd/lock.h"
 #include "etcd/metrics_page.h"
 #include "etcd/rpc.h"
@@ -12,14 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void read_keys(const Dfg__Range *range)
 {
     static struct dfg_cluster cluster;
-    struct dfg_prefix_tally tally = { 0 };
 
     dfg_runner_keys_read(&cluster, range, 0);
-    for (size_t i = 0; i < range->n_kvs; i++)
-        if (range->kvs[i]->key.len > 0)
-            dfg_prefixes_add(&tally, (const char *)range->kvs[i]->key.data, range->kvs[i]->key.len,
-                             1);
-    dfg_prefixes_finish(&tally);
 }
 
 static void finish(struct dfg_call *call, enum dfg_rpc rpc)

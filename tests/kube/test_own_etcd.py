@@ -1,10 +1,7 @@
 """The API server's own etcd is under NOSPACE."""
 
-import itertools
-
 import pytest
 
-from e2e.common import commands
 from harness import MIB, compact, fill_until_nospace, wait_for
 
 from .apiserver import ApiError
@@ -78,17 +75,3 @@ def test_a_reconciler_that_starts_too_late_says_what_to_do(defrag, server):
     fill_up(space)
     assert defrag(*arguments, expect=1).says("own etcd is full", "etcd-defrag status")
     defrag("run", "--compaction", *server.etcd.flags)
-
-
-def test_the_advice_on_live_data_works_through_kubectl(defrag, server):
-    with pytest.raises(ApiError, match="database space exceeded"):
-        for index in itertools.count():
-            server.call("POST", "/api/v1/namespaces/default/configmaps",
-                        {"metadata": {"name": f"hog-{index}"}, "data": {"v": "v" * (MIB // 8)}})
-    wait_for(server.etcd.client.alarms, "the NOSPACE alarm")
-    status = defrag("status", "--prefixes", "--disalarm-threshold=0.4", *server.etcd.flags,
-                    expect=4)
-    assert status.says("/registry/configmaps/", "kubectl delete") and not status.says("etcdctl del")
-    server.kubectl("delete", "configmaps", "--all", "--namespace=default", "--wait=false")
-    defrag(*commands(status)[-1])
-    server.kubectl("create", "configmap", "writable", "--namespace=default")

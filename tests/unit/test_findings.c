@@ -6,7 +6,6 @@
 #include "report/report.h"
 
 #define MIB(count) ((count)*DFG_MIB)
-#define READ_ALL(mib) .bytes = MIB(mib), .all_read = true
 
 static struct dfg_cluster cluster;
 
@@ -27,63 +26,59 @@ static struct dfg_member *add(uint64_t id, int64_t size, int64_t in_use, int64_t
     return member;
 }
 
-TEST(a_filling_is_named_only_where_the_evidence_shows_it)
+TEST(the_remedy_is_the_least_that_makes_room)
 {
     static const struct {
         const char *name;
+        int64_t after[4]; /* A defragmentation, a compaction, one namespace's Events, and all. */
+        const char *largest;
         enum dfg_filling filling;
-        struct dfg_evidence evidence; /* The limit is 100 MiB. */
+        int64_t size;
+        const char *events_of;
     } rows[] = {
-        { "more keys than fit, however many are left",
-          DFG_LIVE_DATA,
-          { .kept_revisions = 9, .bytes = MIB(101) } },
-        { "a scan cut short", DFG_FILLING_UNKNOWN, { .kept_revisions = 9, .bytes = MIB(25) } },
-        { "a scan cut short, on fresh sizes",
-          DFG_FILLING_UNKNOWN,
-          { .ever_compacted = true, .sizes_fresh = true, .bytes = MIB(25) } },
-        { "a scan cut short, but a fresh copy is too big",
-          DFG_LIVE_DATA,
-          { .ever_compacted = true, .rewritten = true } },
-        { "a history that cannot be read", DFG_FILLING_UNKNOWN, { .kept_revisions = DFG_UNKNOWN } },
-        { "few keys, never compacted", DFG_HISTORY, { .kept_revisions = 9, READ_ALL(50) } },
-        { "few keys, on fresh sizes",
-          DFG_HISTORY,
-          { .kept_revisions = 9, .ever_compacted = true, .sizes_fresh = true, READ_ALL(1) } },
-        { "few keys, on sizes that may be stale",
-          DFG_HISTORY_OR_STALE,
-          { .kept_revisions = 9, .ever_compacted = true, READ_ALL(1) } },
-        { "keys that may not fit", DFG_HISTORY_AND_DATA, { .kept_revisions = 9, READ_ALL(51) } },
-        { "so many keys that their headers count",
-          DFG_HISTORY_AND_DATA,
-          { .kept_revisions = 9, .keys = 1000000, READ_ALL(1) } },
-        { "keys that were only ever created",
-          DFG_LIVE_DATA,
-          { .kept_revisions = 9, .only_created = true, READ_ALL(80) } },
-        { "few keys, just compacted", DFG_STALE_SIZES, { .ever_compacted = true, READ_ALL(1) } },
-        { "many keys, just compacted",
-          DFG_PERHAPS_STALE,
-          { .ever_compacted = true, READ_ALL(80) } },
-        { "many keys, and no history on fresh sizes",
-          DFG_LIVE_DATA,
-          { .ever_compacted = true, .sizes_fresh = true, READ_ALL(80) } },
-        { "few keys, and no history on fresh sizes",
-          DFG_HELD_PAGES,
-          { .ever_compacted = true, .sizes_fresh = true, READ_ALL(1) } },
-        { "a backup, which history would not explain away",
-          DFG_BACKUP,
-          { .kept_revisions = 9, .backup = true, READ_ALL(1) } },
-        { "a backup, and more keys than fit",
-          DFG_LIVE_DATA,
-          { .backup = true, .bytes = MIB(101) } },
+        { "at the limit", { 100, 1, 1, 1 }, "shop", DFG_FREE_PAGES, 100, NULL },
+        { "just above it", { 101, 100, 1, 1 }, "shop", DFG_HISTORY, 100, NULL },
+        { "one namespace", { 120, 110, 50, 1 }, "shop", DFG_EVENTS, 50, "shop" },
+        { "all namespaces", { 120, 110, 101, 9 }, "shop", DFG_EVENTS, 9, "*" },
+        { "a name unfit for a shell", { 120, 110, 50, 1 }, "a;b", DFG_EVENTS, 1, "*" },
+        { "too few Events", { 120, 110, 105, 101 }, "shop", DFG_LIVE_DATA, 110, NULL },
     };
+    static struct dfg_contents contents = { .events.keys = 1 };
 
     EACH_CASE (row, rows) {
-        struct dfg_evidence evidence = row->evidence;
+        contents.after.defragment = row->after[0];
+        contents.after.compaction = row->after[1];
+        contents.after.largest_events = row->after[2];
+        contents.after.all_events = row->after[3];
+        dfg_format(contents.events_culprit.namespace_name,
+                   sizeof(contents.events_culprit.namespace_name), "%s", row->largest);
 
-        evidence.limit = MIB(100);
-        if (dfg_diagnose(&evidence) != row->filling)
-            fail_msg("%s: got %d", row->name, dfg_diagnose(&evidence));
+        struct dfg_remedy got = dfg_remedy_within(&contents, 100);
+        if (got.filling != row->filling || got.size != row->size ||
+            strcmp(got.events_of ? got.events_of : "", row->events_of ? row->events_of : "") != 0)
+            fail_msg("%s: got %s", row->name, dfg_filling_name(got.filling));
     }
+}
+
+TEST(a_defragmentation_that_fell_short_is_not_advised_again)
+{
+    static const struct dfg_contents contents = { .after = { MIB(89), MIB(50) } };
+    const struct dfg_sweep_settings settings = { .disalarm_threshold = 0.9 };
+    struct dfg_member *member = add(1, 100, 99, 100);
+
+    assert_int_equal(dfg_remedy_for(&cluster, NULL, &settings).filling, DFG_FILLING_UNKNOWN);
+    assert_int_equal(dfg_remedy_for(&cluster, &contents, &settings).filling, DFG_FREE_PAGES);
+    member->record.outcome = DEFRAG_DEFRAGMENTED;
+    member->seen.db_size = member->record.size_after = MIB(91);
+    assert_int_equal(dfg_remedy_for(&cluster, &contents, &settings).filling, DFG_HISTORY);
+}
+
+TEST(a_pass_yields_while_there_is_still_room)
+{
+    assert_false(dfg_pass_must_yield(1000, 990, 990, 990));
+    assert_false(dfg_pass_must_yield(1000, 200, 590, 600));
+    assert_true(dfg_pass_must_yield(1000, 200, 600, 601));
+    assert_true(dfg_pass_must_yield(1000, 200, 200, 300));
 }
 
 TEST(the_member_named_as_full_is_the_one_with_the_alarm)
@@ -196,7 +191,9 @@ TEST(a_report_never_ends_before_it_began)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_filling_is_named_only_where_the_evidence_shows_it),
+        cmocka_unit_test(the_remedy_is_the_least_that_makes_room),
+        cmocka_unit_test(a_defragmentation_that_fell_short_is_not_advised_again),
+        cmocka_unit_test(a_pass_yields_while_there_is_still_room),
         cmocka_unit_test(the_member_named_as_full_is_the_one_with_the_alarm),
         cmocka_unit_test(sizes_are_judged_at_their_edges),
         cmocka_unit_test(the_member_nearest_its_quota_is_named),

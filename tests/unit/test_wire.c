@@ -1,7 +1,6 @@
 /* Encoding requests, and decoding replies, errors and metrics pages. */
 #include "unit.h"
 
-#include "core/prefixes.h"
 #include "etcd/message_json.h"
 #include "etcd/metrics_page.h"
 #include "etcd/rpc.h"
@@ -123,28 +122,6 @@ TEST(metrics_are_read_exactly)
     protobuf_c_message_free_unpacked(&metrics->base, NULL);
 }
 
-TEST(prefixes_are_summed_as_folders_are)
-{
-    static const struct {
-        const char *key;
-        int64_t bytes;
-    } keys[] = { { "/r/events/a/1", 50 }, { "/r/events/b/1", 30 }, { "/r/pods/a/x/1", 9 },
-                 { "/r/pods/a/y/1", 1 },  { "/r/top", 5 },         { "job-1", 2 },
-                 { "job-2", 2 },          { "user:7", 1 } };
-    static struct dfg_prefix_tally tally;
-    char found[256] = "";
-
-    EACH_CASE (row, keys)
-        dfg_prefixes_add(&tally, row->key, strlen(row->key), row->bytes);
-    dfg_prefixes_finish(&tally);
-    for (size_t i = 0; i < tally.count; i++)
-        dfg_append(found, sizeof(found), "%s %d %d; ", tally.top[i].prefix, (int)tally.top[i].keys,
-                   (int)tally.top[i].bytes);
-    assert_string_equal(
-        found, "/r/ 5 95; /r/events/ 2 80; /r/events/a/ 1 50; /r/events/b/ 1 30; /r/pods/a/ 2 10; "
-               "job- 2 4; user: 1 1; ");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,7 +130,6 @@ int main(void)
         cmocka_unit_test(a_grpc_frame_must_be_whole_and_plain),
         cmocka_unit_test(json_may_nest_only_so_deep),
         cmocka_unit_test(metrics_are_read_exactly),
-        cmocka_unit_test(prefixes_are_summed_as_folders_are),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
