@@ -14,7 +14,7 @@ pytestmark = pytest.mark.one_transport
 
 FIGURES = ("filledBy", "revision", "keptRevisions", "liveKeys", "liveBytes", "historyBytes",
            "sizeAfterDefragment", "sizeAfterCompaction", "prefixes", "rewrittenKeys")
-GIVEN_QUOTA = f"--etcd-storage-quota-bytes={QUOTA}"
+LIMITS = (f"--etcd-storage-quota-bytes={QUOTA}", "--disalarm-threshold=0.7")
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def full():
 
 
 def test_a_folder_and_its_file_tell_what_the_running_member_does(full, defrag):
-    live = defrag("status", "--prefixes", "-ojson", *full.flags, expect=4).json
+    live = defrag("status", "--prefixes", "-ojson", *LIMITS, *full.flags, expect=4).json
     folder = full[0].flags["data-dir"]
     refused = defrag("status", f"--offline={folder}", expect=2)
     assert refused.says("running") and refused.stdout == ""
@@ -34,7 +34,7 @@ def test_a_folder_and_its_file_tell_what_the_running_member_does(full, defrag):
     full[0].kill()
     try:
         for path in folder, full[0].db:
-            read = defrag("status", f"--offline={path}", "--prefixes", "-ojson", GIVEN_QUOTA,
+            read = defrag("status", f"--offline={path}", "--prefixes", "-ojson", *LIMITS,
                           expect=4).json
             assert [read[name] for name in FIGURES] == [live[name] for name in FIGURES]
             assert read["filledBy"] == "History" and read["offline"] == str(path)
@@ -81,7 +81,7 @@ def test_k3s_that_died_on_a_full_store_is_diagnosed_from_its_folder(defrag, pki,
     member.start()
     fill_until_nospace(cluster, history=True)
     member.kill()
-    status = defrag("status", GIVEN_QUOTA, expect=4)
+    status = defrag("status", *LIMITS, expect=4)
     assert status.concludes("not running", "full of history", "/etc/rancher/k3s/config.yaml")
     assert not status.says("SQLite")
     member.flags["quota-backend-bytes"], = re.findall(r"quota-backend-bytes=(\d+)", status.stdout)
