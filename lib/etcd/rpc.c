@@ -35,6 +35,7 @@ static const struct {
                               REPLY(member_list) },
     [DFG_RPC_RANGE] = { GRPC("KV/Range"), "/v3/kv/range", REPLY(range) },
     [DFG_RPC_TXN] = { GRPC("KV/Txn"), "/v3/kv/txn", REPLY(txn) },
+    [DFG_RPC_DELETE] = { GRPC("KV/DeleteRange"), "/v3/kv/deleterange", REPLY(deleted) },
     [DFG_RPC_ALARM] = { GRPC("Maintenance/Alarm"), "/v3/maintenance/alarm", REPLY(done) },
     [DFG_RPC_DEFRAGMENT] = { GRPC("Maintenance/Defragment"), "/v3/maintenance/defragment",
                              REPLY(done) },

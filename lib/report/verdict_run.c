@@ -13,6 +13,9 @@ static void describe_work(char *out, size_t size, const struct defrag_report *re
     *out = '\0';
     if (*report->snapshot)
         dfg_append(out, size, "saved the snapshot %.400s", report->snapshot);
+    if (report->deleted_events > 0)
+        dfg_append(out, size, "%sdeleted %lld Event%s", *out ? ", " : "",
+                   (long long)report->deleted_events, report->deleted_events == 1 ? "" : "s");
     if (report->compacted_to != DFG_UNKNOWN)
         dfg_append(out, size, "%scompacted to revision %lld", *out ? ", " : "",
                    (long long)report->compacted_to);

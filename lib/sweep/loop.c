@@ -111,7 +111,7 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
         dfg_survey_history_before_rescue(state);
         return DFG_NEXT;
     case DFG_STEP_DELETE_EVENTS:
-        return DFG_END;
+        return dfg_delete_events(state);
     case DFG_STEP_SNAPSHOT:
         return dfg_save_snapshot(state);
     case DFG_STEP_COMPACT:

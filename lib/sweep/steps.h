@@ -18,6 +18,9 @@ void dfg_free_lock(struct dfg_state *state);
 /* snapshot.c */
 enum dfg_verdict dfg_save_snapshot(struct dfg_state *state);
 
+/* delete_events.c */
+enum dfg_verdict dfg_delete_events(struct dfg_state *state);
+
 /* compact.c */
 enum dfg_verdict dfg_compact(struct dfg_state *state);
 /* If a call to compact got no answer, finds out for the report whether it was applied. */

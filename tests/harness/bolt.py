@@ -9,23 +9,24 @@ LEAF, META = 2, 4
 NO_FREELIST = 2 ** 64 - 1
 
 
-def _meta(number: int, page_size: int) -> bytes:
-    body = struct.pack("<4I5Q", 0xED0CDAED, 2, page_size, 0, 2, 0, NO_FREELIST, 3, number)
+def _meta(number: int, page_size: int, root: int) -> bytes:
+    body = struct.pack("<4I5Q", 0xED0CDAED, 2, page_size, 0, root, 0, NO_FREELIST, root + 1, number)
     checksum = 0xcbf29ce484222325
     for byte in body:
         checksum = (checksum ^ byte) * 0x100000001b3 % 2 ** 64
     return struct.pack("<QHHI", number, META, 0, 0) + body + struct.pack("<Q", checksum)
 
 
-def empty_file(page_size: int) -> bytes:
-    pages = [_meta(0, page_size), _meta(1, page_size), struct.pack("<QHHI", 2, LEAF, 0, 0)]
-    return b"".join(page.ljust(page_size, b"\0") for page in pages)
+def meta_pages(page_size: int, root: int) -> bytes:
+    """For a file whose last page is its root."""
+    return b"".join(_meta(number, page_size, root).ljust(page_size, b"\0") for number in (0, 1))
 
 
 def use_page_size(member: Member, page_size: int) -> None:
     """Before its first start. It lasts until a defragmentation, which takes the machine's."""
     member.db.parent.mkdir(parents=True, mode=0o700)
-    member.db.write_bytes(empty_file(page_size))
+    root = struct.pack("<QHHI", 2, LEAF, 0, 0).ljust(page_size, b"\0")
+    member.db.write_bytes(meta_pages(page_size, 2) + root)
 
 
 def false_leaf(number: int, key: bytes, value_size: int, page_size: int = 4096) -> bytes:
