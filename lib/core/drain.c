@@ -11,6 +11,11 @@ bool dfg_has_after_hook(const struct dfg_hook_settings *hooks)
     return hooks->after || hooks->after_command;
 }
 
+bool dfg_puts_members_back(const struct dfg_hook_settings *hooks)
+{
+    return dfg_has_after_hook(hooks) || hooks->drain;
+}
+
 const struct dfg_member *dfg_marked_as_drained(const struct dfg_cluster *cluster)
 {
     const struct dfg_member *member =

@@ -11,6 +11,8 @@
 
 bool dfg_has_before_hook(const struct dfg_hook_settings *hooks);
 bool dfg_has_after_hook(const struct dfg_hook_settings *hooks);
+/* By the after hook, or by ending --drain. */
+bool dfg_puts_members_back(const struct dfg_hook_settings *hooks);
 
 /* The member that the drained key names, if it is still in the cluster. Otherwise NULL. */
 const struct dfg_member *dfg_marked_as_drained(const struct dfg_cluster *cluster);

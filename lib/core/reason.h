@@ -57,6 +57,7 @@
     ROW(DFG_HELD, "Held", "")                                                                      \
     ROW(DFG_COMPACTION_FAILED, "CompactionFailed", "")                                             \
     ROW(DFG_HOOK_FAILED, "HookFailed", "")                                                         \
+    ROW(DFG_DRAIN_FAILED, "DrainFailed", "")                                                       \
     ROW(DFG_STILL_NOSPACE, "StillNoSpace", "")                                                     \
     ROW(DFG_UNREACHABLE_CLUSTER, "ClusterUnreachable", "")                                         \
     ROW(DFG_ACCESS_DENIED, "AccessDenied", "")                                                     \

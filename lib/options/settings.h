@@ -34,12 +34,17 @@ struct dfg_rule {
     const char *expression; /* Replaces all of the above. */
 };
 
-/* What is called before and after each member: shell commands, or the program's functions. */
+struct dfg_detour;
+
+/* What happens before and after each member: shell commands or the program's functions, and
+ * --drain. */
 struct dfg_hook_settings {
     const char *before_command, *after_command;
     defrag_hook *before, *after;
     void *context;
     int64_t timeout;
+    bool drain;
+    struct dfg_detour *detour; /* The simulation's, or NULL for the kernel's. */
 };
 
 /* What a saved plan showed. It has no flags, and is zeroed for any other run. */
