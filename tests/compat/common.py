@@ -8,10 +8,11 @@ import subprocess
 from pathlib import Path
 
 RELEASED = Path(__file__).parent / "released"
+FOLDERS = {"0.1": "released", "0.2": "released-0.2"}
 
 
-def released(name):
-    text = (RELEASED / name).read_text()
+def released(name, version="0.1"):
+    text = (RELEASED.with_name(FOLDERS[version]) / name).read_text()
     return json.loads(text) if name.endswith(".json") else text
 
 

@@ -1,12 +1,12 @@
-"""What version 0.1.0 offered and stored must keep working.
+"""What versions 0.1.0 and 0.2.0 offered and stored must keep working.
 
-The files in released/ were taken from that version. Never edit one to make a test pass.
+The files in released/ and released-0.2/ were taken from them. Never edit one to make a test pass.
 """
 
 import pytest
 
 from harness import DEFRAG_BIN
-from kube.conftest import assets, idle_cluster, start_server  # noqa: F401
+from kube.conftest import assets, idle_cluster, server, start_server  # noqa: F401
 from ops.conftest import start  # noqa: F401
 
 from .common import RELEASED, build, released_functions

@@ -1,6 +1,11 @@
 """Released runners and today's respect each other's keys in etcd."""
 
+import json
+import re
+import time
+
 from e2e.common import INFLIGHT, LOCK, untouched
+from kube.space import seconds, stamp
 
 from .common import released
 
@@ -20,6 +25,42 @@ def test_a_released_runners_inflight_key_is_understood_and_cleared(defrag, clust
     assert defrag("status", "-o", "json", *cluster.flags, expect=None).json["inflight"] == "m2"
     defrag("run", *cluster.flags)
     assert cluster.client.get(INFLIGHT) is None
+
+
+def store_key_of_0_2(defrag, cluster, name):
+    """As if it had been written to this cluster a minute ago."""
+    keys, times = released("keys.json", "0.2"), r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
+    ours = defrag("status", "-ojson", *cluster.flags, expect=None).json["clusterID"]
+    value = keys[name]["value"].replace(keys["cluster"], ours)
+    for member in cluster:
+        value = value.replace(keys["members"][member.name], member.hex_id)
+    shift = time.time() - 60 - seconds(re.findall(times, value)[-1])
+    value = re.sub(times, lambda at: stamp(seconds(at[0]) + shift), value)
+    lease = {"lease": cluster.client.grant(7140)} if keys[name]["leased"] else {}
+    cluster.client.put(keys[name]["key"], value, **lease)
+    return value
+
+
+def test_the_lock_and_the_hold_of_0_2_keep_us_out(defrag, cluster):
+    for name, reason, words in (("lock", "Queued", "node-1"), ("hold", "Held", "an upgrade")):
+        store_key_of_0_2(defrag, cluster, name)
+        with untouched(cluster):
+            run = defrag("run", "--all", "--wait=0", "-o", "json", *cluster.flags, expect=3)
+        assert run.reason == reason and run.says(words)
+    defrag("hold", "--release", *cluster.flags)
+    assert cluster.client.get(LOCK) is None
+
+
+def test_the_other_keys_of_0_2_are_understood(defrag, cluster):
+    sweep = json.loads(store_key_of_0_2(defrag, cluster, "sweep"))
+    store_key_of_0_2(defrag, cluster, "inflight")
+    store_key_of_0_2(defrag, cluster, "drained")
+    status = defrag("status", "-o", "json", *cluster.flags, expect=None)
+    assert status.json["lastSweep"] == {"finishedAt": sweep["finishedAt"], "host": "node-1"}
+    assert status.json["inflight"] == "m2" and status.says("m2 may still be drained")
+    run = defrag("run", "--all", "--after-member=true", "-o", "json", *cluster.flags)
+    assert cluster.defragmented() == ["m2", "m3", "m1"] and run.reason == "Complete"
+    assert cluster.client.keys("/etcd-defrag/left") == [] and cluster.client.get(INFLIGHT) is None
 
 
 def test_our_keys_are_what_a_released_runner_reads(defrag, cluster):

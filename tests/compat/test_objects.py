@@ -8,22 +8,22 @@ import yaml
 
 from kube.space import KINDS, POLICIES, RUNS, Space, condition, seconds, stamp, state
 
-from .common import released
+from .common import FOLDERS, released
 
-pytestmark = pytest.mark.xdist_group("compat-kube")
+pytestmark = [pytest.mark.xdist_group("compat-kube"), pytest.mark.parametrize("version", FOLDERS)]
 
 TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
 STORED_IN = "test-1"
 PLURALS = {kind: plural for plural, kind in KINDS.items()}
 
 
-def stored_objects(namespace=STORED_IN):
+def stored_objects(version, namespace=STORED_IN):
     """As if they had been written in this namespace a minute ago, so that no deadline has passed.
 
     A run's annotation names its reconciler's Lease by namespace. A reconciler that may not read
     that Lease cannot tell whether the other is alive, and leaves the run alone.
     """
-    text = released("objects.yaml").replace(STORED_IN, namespace)
+    text = released("objects.yaml", version).replace(STORED_IN, namespace)
     shift = time.time() - 60 - seconds(re.search(TIME, text)[0])
     return list(yaml.safe_load_all(re.sub(TIME, lambda at: stamp(seconds(at[0]) + shift), text)))
 
@@ -42,13 +42,12 @@ def restore(space, objects):
 
 
 @pytest.fixture
-def space(start_server):
-    with start_server() as server:
-        yield Space(server.install())
+def space(server):
+    return Space(server)
 
 
-def test_the_reconciler_carries_on_from_them(defrag, space, cluster):
-    objects = stored_objects(space.name)
+def test_the_reconciler_carries_on_from_them(defrag, space, cluster, version):
+    objects = stored_objects(version, space.name)
     runs = {item["metadata"]["name"]: item for item in objects if item["kind"] == KINDS[RUNS]}
     space.register(cluster)
     restore(space, objects)
@@ -68,7 +67,9 @@ def test_the_reconciler_carries_on_from_them(defrag, space, cluster):
     assert set(runs) - set(space.names(RUNS)) == {record}
 
 
-def test_each_is_still_a_manifest(defrag, idle_cluster):
-    for item in stored_objects():
-        run = defrag("plan", "-f", "-", "-o", "json", *idle_cluster.flags, input=yaml.dump(item))
+def test_each_is_still_a_manifest(defrag, idle_cluster, version):
+    for item in stored_objects(version):
+        flags = item["metadata"].get("annotations", {}).get("etcd-defrag/flags", "").split()
+        run = defrag("plan", "-f", "-", "-o", "json", *flags, *idle_cluster.flags,
+                     input=yaml.dump(item))
         assert run.json["spec"] == item["spec"]

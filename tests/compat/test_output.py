@@ -2,7 +2,9 @@
 
 import re
 
-from .common import released
+import pytest
+
+from .common import FOLDERS, released
 from .story import tell
 
 # Programs compare these words. Of the other values, only the type is promised.
@@ -31,10 +33,12 @@ def test_exit_statuses_fields_and_series(defrag, etcd, tmp_path):
         assert today[name]["exit"] == then["exit"], name
         assert promises(then["json"]) - promises(today[name]["json"]) == set(), name
     assert series(released("succeeded.prom")) - series(metrics) == set()
+    assert series(released("succeeded.prom", "0.2")) - series(metrics) == set()
 
 
-def test_a_released_metrics_file_is_carried_on(defrag, etcd, tmp_path):
-    before = released("deferred.prom")
+@pytest.mark.parametrize("version", FOLDERS)
+def test_a_released_metrics_file_is_carried_on(defrag, etcd, tmp_path, version):
+    before = released("deferred.prom", version)
     file = tmp_path / "main.prom"
     file.write_text(before)
     defrag("run", "--all", f"--metrics-file={file}", *etcd(1).flags, expect=3)
@@ -42,8 +46,3 @@ def test_a_released_metrics_file_is_carried_on(defrag, etcd, tmp_path):
     deferrals = 'etcd_defrag_consecutive_deferrals{etcd_cluster="main"} %d\n'
     assert deferrals % 1 in before
     assert last_success in file.read_text() and deferrals % 2 in file.read_text()
-
-
-def test_a_released_plan_still_runs(defrag, cluster):
-    defrag("run", "-f", "-", *cluster.flags, input=released("plan.yaml"))
-    assert cluster.defragmented() == ["m2", "m3", "m1"]

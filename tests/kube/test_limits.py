@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from e2e.common import QUOTA, fill_with_free_pages, untouched
-from harness import fill, fill_until_nospace
+from harness import fill, fill_until_nospace, fragment
 
 from .apiserver import API_VERSION
 from .space import ALL, POLICIES, RUNS, condition, state
@@ -57,6 +57,102 @@ def test_a_saved_plan_keeps_its_member_and_its_revision(defrag, space, main, run
     assert main.client.get("/counter", revision=revision) == b"x"
 
 
+def hand_to(runner, defrag, space, plan, cluster, *flags, succeeds=True):
+    """Returns the run's status. kubectl create keeps nothing of the plan's own."""
+    if runner == "run":
+        return carry_out(defrag, plan, *flags, *cluster.flags,
+                         expect=0 if succeeds else 2).json["status"]
+    space.server.kubectl("-n", space.name, "create", "-f", "-", input=plan)
+    defrag(*space.reconcile("--cluster-name=main", *flags, *cluster.flags),
+           expect=0 if succeeds else 1)
+    status = space.get(RUNS, "main")["status"]
+    space.delete(RUNS, "main")
+    return status
+
+
+@pytest.mark.parametrize("runner", ["run", "reconcile"])
+def test_a_plan_with_a_snapshot_compacts_only_after_it(defrag, space, etcd, tmp_path, runner):
+    cluster, snapshot = etcd(1), f"--snapshot={tmp_path / 'the snapshots'}"
+    (tmp_path / "the snapshots").mkdir()
+    write_history(cluster, 5)
+    plan = saved(defrag, cluster, "--compaction", "--keep-revisions=0", "--min-available=0",
+                 snapshot)
+    with untouched(cluster):
+        for flags in ([], [f"--snapshot={tmp_path}"]):
+            status = hand_to(runner, defrag, space, plan, cluster, *flags, succeeds=False)
+            assert "lacks: `--snapshot`" in status["conditions"][0]["message"]
+    status = hand_to(runner, defrag, space, plan, cluster, snapshot)
+    assert status["compactedToRevision"] == shown_revision(plan)
+    assert [str(each) for each in (tmp_path / "the snapshots").iterdir()] == [status["snapshot"]]
+
+
+@pytest.mark.parametrize("runner", ["run", "reconcile"])
+def test_a_plan_touches_no_other_cluster(defrag, space, etcd, runner):
+    ours, other = etcd(1), etcd(1)
+    for cluster in (ours, other):
+        write_history(cluster, 5)
+    plan = saved(defrag, ours, "--all", "--compaction", "--keep-revisions=0", "--min-available=0")
+    with untouched(other):
+        status = hand_to(runner, defrag, space, plan, other, succeeds=False)
+    assert "another cluster" in status["conditions"][0]["message"]
+
+
+@pytest.mark.parametrize("runner", ["run", "reconcile"])
+def test_a_plan_sweeps_only_the_members_that_it_showed(defrag, space, cluster, runner):
+    cluster[1].client.call("maintenance/defragment")
+    two, none = (saved(defrag, cluster, f"--free-space-above={size}") for size in ("2Mi", "9Mi"))
+    fragment(cluster, free=11 * 2 ** 20)
+    with untouched(cluster):
+        hand_to(runner, defrag, space, none, cluster)
+    hand_to(runner, defrag, space, two, cluster)
+    assert cluster.defragmented() == ["m2", "m3", "m1"]
+
+
+def test_a_routine_plan_does_not_become_a_rescue(defrag, etcd):
+    cluster = etcd(1, quota=QUOTA)
+    plan = saved(defrag, cluster, "--all", "--min-available=0")
+    fill_with_free_pages(cluster)
+    with untouched(cluster):
+        assert carry_out(defrag, plan, *cluster.flags, expect=4).says("Make a new plan")
+        again = carry_out(defrag, plan, *cluster.flags, command="plan", expect=4).stdout
+        carry_out(defrag, again, *cluster.flags, expect=None)
+
+
+@pytest.mark.parametrize("flag", [
+    "--compaction", "--min-available=1", "--lock=false", "--move-leader=false",
+    "--allow-unsafe-version", "--disalarm-threshold=0.99", "--delete-events=*"])
+def test_no_flag_goes_beyond_a_plan(defrag, idle_cluster, flag):
+    run = carry_out(defrag, saved(defrag, idle_cluster), flag, *idle_cluster.flags, expect=2)
+    assert run.says(f"beyond the plan, with: `{flag.partition('=')[0]}`")
+
+
+def test_a_safeguard_may_be_added_but_not_dropped(defrag, idle_cluster, tmp_path):
+    hook = "--before-member=curl -u admin:hunter2 balancer"
+    carry_out(defrag, saved(defrag, idle_cluster), hook, f"--snapshot={tmp_path}",
+              "--defrag-timeout=1h", *idle_cluster.flags)
+    plan = saved(defrag, idle_cluster, hook)
+    assert "hunter2" not in str(yaml.safe_load(plan)["metadata"])
+    carry_out(defrag, plan, hook, *idle_cluster.flags)
+    for flags in ([], ["--before-member=true"]):
+        assert carry_out(defrag, plan, *flags, *idle_cluster.flags, expect=2).says(
+            "lacks: `--before-member`")
+
+
+def test_no_manifest_deletes_events_by_itself(defrag, idle_cluster):
+    plan = saved(defrag, idle_cluster, "--compaction", "--delete-events=shop")
+    assert carry_out(defrag, plan, *idle_cluster.flags, expect=2).says("lacks: `--delete-events=sh")
+    for text in (manifest(), manifest(compaction=True, keepRevisions=5)):
+        assert carry_out(defrag, text, "--delete-events=shop", *idle_cluster.flags, expect=2).says(
+            "keeps no revisions")
+
+
+def test_a_queued_run_is_no_plan(defrag, space, main):
+    space.run("once", rule=ALL, members=["m2"])
+    space.set_status(RUNS, "once", phase="Pending")
+    carry_out(defrag, json.dumps(space.get(RUNS, "once")), *main.flags)
+    assert main.defragmented() == ["m2"]
+
+
 def test_a_plan_that_compacted_nothing_still_does_not(defrag, etcd):
     cluster = etcd(1)
     plan = saved(defrag, cluster, "--compaction", "--keep-revisions=10", "--min-available=0")
@@ -68,7 +164,7 @@ def test_a_plan_that_compacted_nothing_still_does_not(defrag, etcd):
 def test_a_local_plan_stays_with_its_member(defrag, cluster):
     here, elsewhere = (f"--endpoints={cluster[index].url}" for index in (1, 2))
     plan = defrag("plan", "--all", "--local", "-o", "yaml", here).stdout
-    assert carry_out(defrag, plan, here, expect=2).says("lacks: --local=true")
+    assert carry_out(defrag, plan, here, expect=2).says("lacks: `--local=true`")
     carry_out(defrag, plan, "--local", elsewhere)
     assert cluster.defragmented() == []
     carry_out(defrag, plan, "--local", here)
@@ -94,7 +190,7 @@ def test_a_plan_that_left_the_alarm_on_does_not_disarm(defrag, etcd):
 def test_a_flag_without_a_field_must_be_repeated(defrag, space, idle, flag, same, other):
     plan = saved(defrag, idle, flag)
     for flags in ([], [other]):
-        assert carry_out(defrag, plan, *flags, *idle.flags, expect=2).says(f"lacks: {flag}")
+        assert carry_out(defrag, plan, *flags, *idle.flags, expect=2).says(f"lacks: `{flag}`")
     carry_out(defrag, plan, same, *idle.flags)
     space.server.kubectl("-n", space.name, "create", "-f", "-", input=plan)
     defrag(*space.reconcile(), expect=1)
@@ -127,30 +223,59 @@ def test_nothing_widens_a_manifest_silently(defrag, idle_cluster):
     assert plan(manifest(minAvailable=2), "--min-available=1").says("--min-available=1 replaces")
     assert plan(manifest(), "--compaction").says("--compaction goes beyond")
     assert plan(saved(defrag, idle_cluster), env={"ETCD_DEFRAG_COMPACTION": "1"}, expect=2).says(
-        "the plan did not compact")
+        "beyond the plan, with: `--compaction`")
 
 
-@pytest.mark.parametrize("flags, expect, words", [
-    (["--member=m1"], 0, "members were left out"),
-    (["--compaction"], 0, "says how far"),
-    (["--member=nobody"], 1, "a plan that failed"),
-])
-def test_a_plan_without_its_limits_is_refused(defrag, idle_cluster, flags, expect, words):
-    plan = yaml.safe_load(saved(defrag, idle_cluster, *flags, expect=expect))
-    del plan["metadata"]["annotations"]
-    plan["spec"].pop("members", None)
-    assert carry_out(defrag, json.dumps(plan), *idle_cluster.flags, expect=2).says(words)
+@pytest.mark.parametrize("part", ["metadata", "status"])
+def test_a_plan_that_failed_is_refused(defrag, idle_cluster, part):
+    plan = yaml.safe_load(saved(defrag, idle_cluster, "--member=nobody", expect=1))
+    del plan[part]
+    assert carry_out(defrag, json.dumps(plan), *idle_cluster.flags, expect=2).says("that failed")
+
+
+@pytest.mark.parametrize("value", ["", "cluster=", "cluster=0 members= rescue=false", 7,
+                                   "cluster=1 members=m1 rescue=false",
+                                   "cluster=1 members= rescue=false more=1"])
+def test_a_damaged_review_is_refused(defrag, idle_cluster, value):
+    plan = yaml.safe_load(saved(defrag, idle_cluster))
+    plan["metadata"]["annotations"]["etcd-defrag/reviewed"] = value
+    assert carry_out(defrag, json.dumps(plan), *idle_cluster.flags, expect=2).says("/reviewed")
 
 
 def test_advice_says_where_the_manifest_overrules_flags(defrag, etcd):
     cluster = etcd(1, quota=QUOTA)
-    write_history(cluster, 5)
     brief = manifest(rule=ALL, minAvailable=0, maxPause="1ms")
     assert carry_out(defrag, brief, *cluster.flags, expect=3).says("sets maxPause")
-    plan = saved(defrag, cluster, "--compaction", "--keep-revisions=1", "--min-available=0")
     fill_until_nospace(cluster, history=True)
-    assert carry_out(defrag, plan, *cluster.flags, expect=4).says(
-        f"no further than revision {shown_revision(plan)}")
+    plan = saved(defrag, cluster, "--compaction", "--keep-revisions=1000", expect=4)
+    assert carry_out(defrag, plan, *cluster.flags, expect=4).says("no further than revision 1.")
+
+
+def test_a_tenants_advice_names_fields_and_nothing_of_the_reconciler(defrag, space, etcd, tmp_path):
+    cluster = etcd(1, quota=QUOTA)
+    space.register(cluster)
+    own = ["--cluster-name=own", "--endpoints=127.0.0.1:1", f"--snapshot={tmp_path}",
+           f"--host-root={tmp_path}", "--command-timeout=7s"]
+
+    def advice(name, expect):
+        space.run(name, rule=ALL)
+        defrag(*space.reconcile(*own), expect=expect)
+        status = space.get(RUNS, name)["status"]
+        space.delete(RUNS, name)
+        assert not re.search(f"{tmp_path}|--min-avail|--compaction|7s", json.dumps(status))
+        return status["conditions"][0]["message"]
+
+    assert "a run with spec.minAvailable: 0" in advice("small", 3)
+    fill_until_nospace(cluster, history=True)
+    assert "spec.compaction: true" in advice("full", None)
+    space.run("mended", compaction=True, minAvailable=0)
+    defrag(*space.reconcile(*own))
+    assert not cluster.client.alarms()
+
+
+def test_the_charts_advice_names_its_values(defrag, etcd):
+    run = defrag("run", "--all", *etcd(1).flags, env={"ETCD_DEFRAG_ADVICE": "chart"}, expect=3)
+    assert run.concludes("--min-available=0 in extraArgs") and not run.says("etcd-defrag run")
 
 
 def test_a_record_has_the_limits_of_its_run(defrag, space, idle):
@@ -174,7 +299,7 @@ def test_reconcile_keeps_to_a_runs_pause_and_deadline(defrag, space, single):
     space.run("brief", rule=ALL, minAvailable=0, maxPause="1ms", deadline="2s")
     defrag.start(*space.reconcile("--watch"))
     message = condition(space.wait("brief", "Failed", "DeadlineExceeded"))["message"]
-    assert "deadline of 2" in message and "max-pause" in message
+    assert "deadline of 2" in message and "spec.maxPause" in message
     assert cluster.defragmented() == []
 
 

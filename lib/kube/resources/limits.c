@@ -149,12 +149,19 @@ static enum defrag_code check_listed(const struct dfg_schema_reader *reader, con
     return DEFRAG_OK;
 }
 
-/* kubectl apply keeps a copy of what it sent, which covers manifests that were written by hand. */
+cJSON *dfg_last_applied(const cJSON *object)
+{
+    const char *text = dfg_as_string(dfg_get_key(object, "metadata.annotations", LAST_APPLIED));
+
+    return *text ? dfg_json_parse(text, strlen(text)) : NULL;
+}
+
+/* This covers manifests that were written by hand. */
 static enum defrag_code check_applied(const struct dfg_schema_reader *reader, const cJSON *object)
 {
     const cJSON *annotation = dfg_get_key(object, "metadata.annotations", LAST_APPLIED);
-    const char *text = dfg_as_string(annotation), *lost = NULL;
-    cJSON *applied = *text ? dfg_json_parse(text, strlen(text)) : NULL;
+    cJSON *applied = dfg_last_applied(object);
+    const char *lost = NULL;
 
     for (size_t i = 0; !lost && i < DFG_COUNT(limit_fields); i++)
         if (has_field(applied, limit_fields[i]) && !has_field(object, limit_fields[i]))

@@ -35,4 +35,7 @@ void dfg_limits_put(cJSON *run, const struct dfg_sweep_settings *sweep, bool wit
 void dfg_limits_annotate(cJSON *run);
 enum defrag_code dfg_limits_check_kept(const struct dfg_schema_reader *reader, const cJSON *object);
 
+/* The copy that kubectl apply keeps of what it sent, or NULL. The caller deletes it. */
+cJSON *dfg_last_applied(const cJSON *object);
+
 #endif

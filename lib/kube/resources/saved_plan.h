@@ -5,11 +5,11 @@
 #include "kube/resources/spec.h"
 #include "report/report.h"
 
-/* Writes the limits that the command had into the run that it prints or records. */
+/* Writes the command's limits, and what a plan showed, into the run that it prints or records. */
 void dfg_saved_plan_put(cJSON *run, const struct defrag_report *report,
                         const struct defrag_options *options, bool spec_has_deadline);
 
-/* Refuses an object from a file if these options could do more with it than it showed. */
+/* Refuses an object if these options would do something else with it than it showed. */
 enum defrag_code dfg_saved_plan_check(const cJSON *object, const struct dfg_spec *spec,
                                       const struct defrag_options *options,
                                       struct defrag_error *err);

@@ -120,6 +120,14 @@ static enum defrag_code read_plan_annotations(const struct dfg_schema_reader *re
         return dfg_schema_refuse(reader, revision, DFG_COMPACT_ANNOTATION,
                                  "must be a revision above zero, in quotes");
     spec->flags = dfg_as_string(flags);
+    if (dfg_review_read(&spec->review, reader, object) != DEFRAG_OK)
+        return reader->err->code;
+    /* Only its message says how far such a plan compacts. To revision 1 is to discard nothing. */
+    if (spec->review.is_plan && spec->compaction && !revision) {
+        spec->compact_at_most = spec->review.revision > 1 ? spec->review.revision : 1;
+        if (spec->limits.keep_revisions == DFG_UNKNOWN)
+            spec->limits.keep_revisions = 0;
+    }
     if (flags && !reader->file) {
         dfg_schema_refuse(reader, flags, DFG_FLAGS_ANNOTATION,
                           "the plan was saved with %.200s, which reconcile cannot set for one run",
@@ -224,6 +232,12 @@ void dfg_spec_apply(struct dfg_sweep_settings *sweep, const struct dfg_spec *spe
     sweep->min_available = spec->min_available;
     sweep->compaction = spec->compaction;
     sweep->compact_at_most = spec->compact_at_most;
+    sweep->reviewed = (struct dfg_reviewed){
+        .cluster_id = spec->review.cluster_id,
+        .member_id = spec->review.member_id,
+        .members = spec->review.is_plan ? spec->review.members : NULL,
+        .rescue = spec->review.rescue,
+    };
     dfg_limits_apply(sweep, &spec->limits, deadline_given);
 }
 
@@ -266,7 +280,8 @@ void dfg_resource_put_spec(cJSON *object, const struct defrag_report *report)
 void dfg_spec_copy_annotations(cJSON *to, const cJSON *from)
 {
     static const char *const names[] = { DFG_EXPRESSION_ANNOTATION, DFG_LIMITS_ANNOTATION,
-                                         DFG_COMPACT_ANNOTATION, DFG_FLAGS_ANNOTATION };
+                                         DFG_COMPACT_ANNOTATION, DFG_FLAGS_ANNOTATION,
+                                         DFG_REVIEW_ANNOTATION };
 
     for (size_t i = 0; i < DFG_COUNT(names); i++) {
         const cJSON *value = dfg_get_key(from, "metadata.annotations", names[i]);

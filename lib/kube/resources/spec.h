@@ -7,6 +7,7 @@
 
 #include "core/schedule.h"
 #include "kube/resources/limits.h"
+#include "kube/resources/review.h"
 #include "report/report.h"
 
 #define DFG_DEFAULT_POLICY_HISTORY 3
@@ -18,7 +19,8 @@ struct dfg_spec {
     int64_t ttl_seconds, min_available;
     bool compaction;
     struct dfg_limits limits;
-    int64_t compact_at_most; /* From a saved plan's annotation, or 0. */
+    struct dfg_review review;
+    int64_t compact_at_most; /* The revision that a saved plan showed, or 0. */
     const char *flags;       /* From a saved plan's annotation, or "". */
 
     bool is_policy;

@@ -1,0 +1,72 @@
+apiVersion: etcd-operator.cozystack.io/v1alpha2
+kind: EtcdDefrag
+metadata:
+  name: main
+  annotations:
+    etcd-defrag/limits: maxPause,deadline
+spec:
+  clusterRef:
+    name: main
+  maxPause: "90s"
+  deadline: "2h"
+  rule:
+    freeSpaceAbove: "1Mi"
+status:
+  phase: Pending
+  clusterID: "28c13649847d7123"
+  runner:
+    host: node-1
+    version: "0.2.0"
+  defragmented: 0
+  members:
+  - name: m2
+    id: "49a509a61f1936a"
+    role: follower
+    outcome: Pending
+    reason: FreeSpaceAbove
+    dbSizeBefore: 5742592
+    dbSizeInUse: 1097728
+    quota: 2147483648
+    forecast:
+      pauseMilliseconds: 30
+      lowMilliseconds: 2
+      highMilliseconds: 141
+      diskNeededBytes: 2317425
+      basis: DefaultRate
+  - name: m3
+    id: f28b32c0c027fe3
+    role: follower
+    outcome: Pending
+    reason: FreeSpaceAbove
+    dbSizeBefore: 5738496
+    dbSizeInUse: 1097728
+    quota: 2147483648
+    forecast:
+      pauseMilliseconds: 30
+      lowMilliseconds: 2
+      highMilliseconds: 141
+      diskNeededBytes: 2317425
+      basis: DefaultRate
+  - name: m1
+    id: "951228efc3ac478f"
+    role: leader
+    outcome: Pending
+    reason: FreeSpaceAbove
+    dbSizeBefore: 6148096
+    dbSizeInUse: 1114112
+    quota: 2147483648
+    forecast:
+      pauseMilliseconds: 30
+      lowMilliseconds: 2
+      highMilliseconds: 142
+      diskNeededBytes: 2352014
+      basis: DefaultRate
+  conditions:
+  - type: DefragChecked
+    status: "True"
+    reason: Planned
+    message: |-
+      run would defragment 3 members, reclaim about 13.7 MiB
+      To go ahead:
+        etcd-defrag run --endpoints=http://127.0.0.1:13200,http://127.0.0.1:13202,http://127.0.0.1:13204 --free-space-above=1Mi --max-pause=90s --cluster-name=main
+    lastTransitionTime: "2026-12-30T05:10:50Z"
