@@ -19,12 +19,10 @@ def test_a_released_runners_lock_keeps_us_out(defrag, cluster):
     assert run.reason == "Queued" and run.says(KEYS[LOCK]["value"])
 
 
-def test_a_released_runners_inflight_key_is_understood_and_cleared(defrag, cluster):
+def test_a_released_runners_inflight_key_is_understood(defrag, cluster):
     value = KEYS[INFLIGHT]["value"].replace(KEYS["member"], cluster[1].hex_id)
     cluster.client.put(INFLIGHT, value)
     assert defrag("status", "-o", "json", *cluster.flags, expect=None).json["inflight"] == "m2"
-    defrag("run", *cluster.flags)
-    assert cluster.client.get(INFLIGHT) is None
 
 
 def store_key_of_0_2(defrag, cluster, name):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from e2e.common import LAST_SWEEP
-from harness import MIB, fragment, wait_for
+from harness import MIB, wait_for
 from harness.data import fill_until_nospace
 
 from . import statefulsets
@@ -82,34 +82,32 @@ def probe(timeout, period, failures):
             "failureThreshold": failures}
 
 
-def test_a_liveness_probe_limits_the_pause(defrag, space, etcd):
-    cluster = etcd(1)
+def test_a_liveness_probe_limits_the_pause(defrag, space, cluster):
     register(space, cluster)
-    sweep = ["--all", "--min-available=0"]
-    fragment(cluster)
-    defrag(*by_name(space, "run", *sweep))
-    fragment(cluster)
+    defrag(*by_name(space, "run", "--all"))
     last = json.loads(cluster.client.get(LAST_SWEEP))
-    last["members"][0]["pauseMilliseconds"] = 200_000
+    for member in last["members"]:
+        member["pauseMilliseconds"] = 9500
     cluster.client.put(LAST_SWEEP, json.dumps(last))
 
     for containers, limit in [
-        ({"etcd": probe(15, 10, 3)}, "36"),  # Killed after 45 s, and a fifth of that is kept free.
-        ({"etcd": probe(5, 10, 3)}, "20"),
-        ({"db": probe(5, 10, 3), "other": probe(15, 10, 3)}, "20"),
-        ({"backup": probe(1, 1, 1), "etcd": probe(15, 10, 3)}, "36"),
-        ({"etcd": {"tcpSocket": {"port": 2379}}}, None),
+        ({"etcd": probe(3, 2, 3)}, "7.2s"),  # Killed after 9 s, and a fifth of that is kept free.
+        ({"etcd": probe(2, 3, 3)}, "6.4s"),
+        ({"db": probe(2, 3, 3), "other": probe(3, 2, 3)}, "6.4s"),
+        ({"backup": probe(1, 1, 1), "etcd": probe(3, 2, 3)}, "7.2s"),
+        ({"etcd": probe(15, 10, 3)}, None),
+        ({"etcd": {"tcpSocket": {"port": 2379}, "failureThreshold": 1}}, None),
         ({"etcd": None}, None),
     ]:
         statefulsets.set_containers(space, "etcd", **containers)
-        plan = defrag(*by_name(space, "plan", *sweep), expect=3 if limit else 0)
+        plan = defrag(*by_name(space, "plan", "--all"), expect=3 if limit else 0)
         assert not limit or plan.concludes(f"--max-pause is {limit}", "liveness probe")
-    statefulsets.set_containers(space, "etcd", etcd=probe(15, 10, 3))
-    defrag(*by_name(space, "plan", *sweep, "--max-pause=1h"))
-    space.run("once", rule=ALL, minAvailable=0)
+    statefulsets.set_containers(space, "etcd", etcd=probe(3, 2, 3))
+    defrag(*by_name(space, "plan", "--all", "--max-pause=1h"))
+    space.run("once", rule=ALL)
     defrag(*space.reconcile(), expect=3)
-    assert "spec.maxPause is 36" in condition(space.get(RUNS, "once"))["message"]
-    assert cluster.defragmented() == ["m1"]
+    assert "spec.maxPause is 7.2s" in condition(space.get(RUNS, "once"))["message"]
+    assert len(cluster.defragmented()) == 3
 
 
 def test_a_rescue_does_not_wait_for_a_rollout(defrag, space, etcd):
