@@ -8,6 +8,7 @@
 #include "util/pool.h"
 #include "util/text.h"
 
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -48,16 +49,36 @@ void dfg_http_count_for(struct dfg_http *http, struct dfg_task *task)
     http->resolver.task = task;
 }
 
-static curl_socket_t open_socket(void *task, curlsocktype purpose, struct curl_sockaddr *address)
+void dfg_mark_as_own(int socket)
 {
-    (void)purpose;
-    return dfg_task_socket(task, address->family, address->socktype, address->protocol);
+    int class = DFG_OWN_DSCP << 2;
+
+    setsockopt(socket, IPPROTO_IP, IP_TOS, &class, sizeof(class));
+    setsockopt(socket, IPPROTO_IPV6, IPV6_TCLASS, &class, sizeof(class));
 }
 
-static bool count_sockets(struct dfg_job *job, struct dfg_task *task)
+/* The unspecified address leads there too. */
+static bool leads_to_loopback(const struct sockaddr *address)
 {
-    return !task || (DFG_SET(job, CURLOPT_OPENSOCKETFUNCTION, open_socket) &&
-                     DFG_SET(job, CURLOPT_OPENSOCKETDATA, task));
+    const struct in6_addr *six = &((const struct sockaddr_in6 *)address)->sin6_addr;
+    const uint8_t *four = (const uint8_t *)&((const struct sockaddr_in *)address)->sin_addr;
+
+    if (address->sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(six))
+        four = six->s6_addr + 12;
+    else if (address->sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(six) || IN6_IS_ADDR_UNSPECIFIED(six);
+    return address->sa_family != AF_UNIX && (*four == IN_LOOPBACKNET || *four == 0);
+}
+
+static curl_socket_t open_socket(void *task, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    int fd = task ? dfg_task_socket(task, address->family, address->socktype, address->protocol)
+                  : socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+
+    (void)purpose;
+    if (fd >= 0 && leads_to_loopback(&address->addr))
+        dfg_mark_as_own(fd);
+    return fd;
 }
 
 static size_t on_body(char *data, size_t unit, size_t count, void *context)
@@ -121,7 +142,8 @@ static bool attach_callbacks(struct dfg_job *job)
            DFG_SET(job, CURLOPT_HEADERDATA, job) &&
            DFG_SET(job, CURLOPT_PREREQFUNCTION, on_connected) &&
            DFG_SET(job, CURLOPT_PREREQDATA, job) && dfg_resolver_intercept(job) &&
-           count_sockets(job, job->resolver->task);
+           DFG_SET(job, CURLOPT_OPENSOCKETFUNCTION, open_socket) &&
+           DFG_SET(job, CURLOPT_OPENSOCKETDATA, job->resolver->task);
 }
 
 static bool start_libcurl(struct dfg_job *job)

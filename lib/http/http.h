@@ -55,6 +55,11 @@ struct dfg_transfer {
     size_t body_size;
 };
 
+/* Our connections to loopback carry this DSCP, from the pool for local use, so that the drain of
+ * any runner on the machine leaves them alone. Unlike a firewall mark, it needs no privilege. */
+#define DFG_OWN_DSCP 0x07
+void dfg_mark_as_own(int socket);
+
 struct dfg_http;
 struct dfg_task;
 
