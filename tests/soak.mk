@@ -1,7 +1,7 @@
 # `make soak` runs several runners against real clusters under random faults, and judges the result
 # from the servers alone. It ends after SOAK_ROUNDS, and starts no round after SOAK_SECONDS.
-# SOAK_OTHER=path mixes in another build, such as an older release. It builds the newest etcd,
-# unless given ETCD. A seed fixes the faults, but not how they interleave with the runners.
+# It builds the newest etcd, unless given ETCD. A seed fixes the faults, but not how they interleave
+# with the runners.
 
 SOAK_SEED ?= 1
 SOAK_ROUNDS ?= 40
@@ -14,5 +14,4 @@ SOAK_ETCD = $(or $(ETCD),$(SERVERS)/$(NEWEST_ETCD)/etcd)
 soak: all
 	@$(MAKE) -s $(SOAK_ETCD)
 	@$(WITH_TOOL) ETCD=$(SOAK_ETCD) PYTHONPATH=tests $(PYTHON) -m soak --seed $(SOAK_SEED) \
-		--rounds $(SOAK_ROUNDS) --seconds $(SOAK_SECONDS) --evidence $(BUILD)/soak \
-		$(if $(SOAK_OTHER),--other $(SOAK_OTHER))
+		--rounds $(SOAK_ROUNDS) --seconds $(SOAK_SECONDS) --evidence $(BUILD)/soak

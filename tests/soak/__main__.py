@@ -2,14 +2,13 @@
 
 import argparse
 import itertools
-import os
 import random
 import shutil
 import sys
 import time
 from pathlib import Path
 
-from harness import DEFRAG_BIN, MIB, Cluster, Tool, etcd_version, fill
+from harness import MIB, Cluster, Tool, etcd_version, fill
 from soak.judge import violations
 from soak.round import play
 from soak.writer import writing
@@ -25,10 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, required=True)
     parser.add_argument("--seconds", type=int, required=True, help="start no round after this")
     parser.add_argument("--evidence", type=Path, required=True, help="where a failure's logs go")
-    parser.add_argument("--other", type=Path, help="another build, for every second runner")
     arguments = parser.parse_args()
-    if arguments.other and not os.access(arguments.other, os.X_OK):
-        parser.error(f"{arguments.other} is not an executable file")
     if etcd_version() < (3, 5):
         parser.error("the judge needs HashKV, which the gateway has since etcd 3.5: set ETCD")
     return arguments
@@ -46,11 +42,10 @@ def save_evidence(folder: Path, cluster: Cluster, tool: Tool) -> None:
 def judged_round(cluster: Cluster, acknowledged: dict[str, str], number: int,
                  arguments: argparse.Namespace) -> None:
     name = f"seed-{arguments.seed}-round-{number}"
-    programs = [DEFRAG_BIN, *([arguments.other.absolute()] if arguments.other else [])]
     with Tool() as tool:
         try:
             with writing(cluster, name, acknowledged):
-                story = play(cluster, tool, programs, random.Random(name))
+                story = play(cluster, tool, random.Random(name))
             print(f"round {number}, {len(cluster.members)} members: {story}", flush=True)
             if found := violations(cluster, acknowledged):
                 sys.exit("\n".join([f"FAILED: {name}", *found]))

@@ -3,20 +3,18 @@
 import contextlib
 import random
 import time
-from pathlib import Path
 
-from harness import Cluster, Run, Tool, wait_for
+from harness import DEFRAG_BIN, Cluster, Run, Tool, wait_for
 from soak.faults import FAULTS, Scene
 
 SWEEP = ("run", "--all", "--verbose", "--wait=10s", "--wait-between-defrags=0")
 BAD_USAGE = 2
 
 
-def start_runners(cluster: Cluster, tool: Tool, programs: list[Path], draw: random.Random) -> None:
-    for index in range(draw.randint(2, 3)):
+def start_runners(cluster: Cluster, tool: Tool, draw: random.Random) -> None:
+    for _ in range(draw.randint(2, 3)):
         transport = draw.choice(("gateway", "grpc"))
-        command = [programs[index % len(programs)], *SWEEP, f"--transport={transport}",
-                   *cluster.flags]
+        command = [DEFRAG_BIN, *SWEEP, f"--transport={transport}", *cluster.flags]
         tool.runs.append(Run(command, tool.env))
 
 
@@ -57,9 +55,9 @@ def await_rest(scene: Scene) -> None:
         assert run.code != BAD_USAGE, f"a runner refused its flags:\n{run}"
 
 
-def play(cluster: Cluster, tool: Tool, programs: list[Path], draw: random.Random) -> str:
+def play(cluster: Cluster, tool: Tool, draw: random.Random) -> str:
     """Fails if a runner crashes or hangs, or a member does not come back."""
-    start_runners(cluster, tool, programs, draw)
+    start_runners(cluster, tool, draw)
     scene = Scene(cluster, tool.runs)
     story = strike(scene, draw)
     await_rest(scene)
