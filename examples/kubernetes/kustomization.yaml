@@ -1,4 +1,4 @@
-# Every example at once, after the CRDs. Take out what you do not need.
+# The examples at once, after the CRDs. Take out what you do not need.
 #
 #   kubectl create -k examples/kubernetes/crds
 #   kubectl apply -k examples/kubernetes
@@ -16,7 +16,8 @@ resources:
   - run.yaml
   # One policy is enough for a cluster.
   - policy-nightly.yaml
-  - policy-on-demand.yaml
+  # This one discards etcd's history, so it is yours to add.
+  # - policy-on-demand.yaml
   - policy-weekly.yaml
   - policy-window.yaml
 images:

@@ -57,9 +57,10 @@ def home(server, cluster):
     return space
 
 
-def test_the_kustomization_joins_every_file():
+def test_the_kustomization_joins_every_file_but_the_one_that_discards_history():
     listed = yaml.safe_load((EXAMPLES / "kustomization.yaml").read_text())["resources"]
-    assert {*listed, "kustomization.yaml"} == {path.name for path in EXAMPLES.glob("*.yaml")}
+    assert {path.name for path in EXAMPLES.glob("*.yaml")} ^ set(listed) == {
+        "kustomization.yaml", "policy-on-demand.yaml"}
 
 
 def test_the_advised_commands_add_a_missing_crd_and_overwrite_none(start_server):
@@ -113,5 +114,5 @@ def test_the_deployment_serves_the_run_and_the_policies(defrag, server, home):
     run = defrag.start(*arguments, f"--metrics-listen=127.0.0.1:{free_port()}", **options)
     home.wait("main-once", "Complete")
     wait_for(lambda: [condition(policy).get("reason") for policy in home.all(POLICIES)]
-             == ["Scheduled", "Watching", "Scheduled", "Scheduled"], "the policies")
+             == ["Scheduled"] * 3, "the policies")
     assert not run.says("cannot")
