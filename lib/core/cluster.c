@@ -24,7 +24,6 @@ void dfg_member_init(struct dfg_member *member, uint64_t id)
     *member = (struct dfg_member){
         .id = id,
         .quota = DFG_UNKNOWN,
-        .past_pause_ms = DFG_UNKNOWN,
         .record = { .size_before = DFG_UNKNOWN,
                     .in_use_before = DFG_UNKNOWN,
                     .size_after = DFG_UNKNOWN,

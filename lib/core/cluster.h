@@ -66,8 +66,7 @@ struct dfg_member {
     bool gone;               /* Removed since the sweep began. */
     bool remote;             /* Under --local, not the member behind the endpoint. */
     int64_t quota;           /* May be DFG_UNKNOWN or DFG_NO_QUOTA. */
-    int64_t past_pause_ms;   /* The mean of its defragmentations since it started, if any. */
-    int late_metrics;        /* Looks in a row for which its metrics did not come in time. */
+    bool late_metrics;       /* Its page did not come in time for the last probe. */
     bool killed;             /* It died in its last pause. */
     int64_t killed_revision; /* Of the key that says so, or 0. */
     struct dfg_member_status seen;

@@ -88,7 +88,6 @@ static void replace_members(struct dfg_session *session, const Dfg__MemberList *
         dfg_member_init(member, list->members[i]->id);
         member->learner = list->members[i]->islearner;
         member->remote = session->settings->local && member->id != list->header->member_id;
-        session->pages[i].awaited_before = false;
     }
 }
 

@@ -4,32 +4,22 @@
 #include "core/cluster.h"
 #include "util/text.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The sample's value times 10^scale, or 0. Read as a quantity: exactly, and in any locale. */
-static int64_t value_of(const char *line, int scale)
+/* The sample's value, or 0. Read as a quantity: exactly, and in any locale. */
+static int64_t value_of(const char *line)
 {
     const char *value = strrchr(line, ' ');
-    char scaled[80];
     int64_t number = 0;
 
-    if (!value)
-        return 0;
-
-    size_t length = strcspn(++value, "e");
-    long exponent = value[length] ? strtol(value + length + 1, NULL, 10) : 0;
-    if (exponent < -99 || exponent > 99)
-        return 0;
-    snprintf(scaled, sizeof(scaled), "%.*se%ld", (int)length, value, exponent + scale);
-    return dfg_parse_quantity(&number, scaled) ? number : 0;
+    return value && dfg_parse_quantity(&number, value + 1) ? number : 0;
 }
 
 /* A sample's value where it counts something, and kept small enough to be added up. */
 static int64_t count_of(const char *line)
 {
-    int64_t value = value_of(line, 0);
+    int64_t value = value_of(line);
 
     return value > 0 && value <= UINT32_MAX ? value : 0;
 }
@@ -52,7 +42,7 @@ static void read_peer(Dfg__Metrics *metrics, const char *line)
     static const char label[] = "Remote=\"";
     const char *remote = strstr(line, label);
 
-    if (remote && value_of(line, 0) == 1 && metrics->n_active_peers < DFG_MAX_MEMBERS)
+    if (remote && value_of(line) == 1 && metrics->n_active_peers < DFG_MAX_MEMBERS)
         metrics->active_peers[metrics->n_active_peers++] =
             strtoull(remote + strlen(label), NULL, 16);
 }
@@ -63,11 +53,7 @@ static void read_line(Dfg__Metrics *metrics, const char *line)
     if (dfg_starts_with(line, "grpc_server_"))
         read_calls(metrics, line);
     else if (dfg_starts_with(line, "etcd_server_quota_backend_bytes "))
-        metrics->quota = value_of(line, 0);
-    else if (dfg_starts_with(line, "etcd_disk_backend_defrag_duration_seconds_count "))
-        metrics->defrag_count = value_of(line, 0);
-    else if (dfg_starts_with(line, "etcd_disk_backend_defrag_duration_seconds_sum "))
-        metrics->defrag_total_ms = value_of(line, 3);
+        metrics->quota = value_of(line);
     else if (dfg_starts_with(line, "etcd_disk_defrag_inflight "))
         metrics->defrag_running = count_of(line) > 0;
     else if (dfg_starts_with(line, "etcd_network_snapshot_send_inflights_total{"))

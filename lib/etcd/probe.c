@@ -22,6 +22,7 @@ struct probe {
     int64_t started_at;
     Dfg__RangeRequest read;
     struct dfg_call (*calls)[PROBE_CALLS];
+    struct dfg_page *pages;
     bool given_up[DFG_MAX_MEMBERS];       /* It gave no status in an earlier round. */
     bool read_timed_out[DFG_MAX_MEMBERS]; /* Later rounds skip only its read. */
     bool searched;                        /* Other URLs have been tried. */
@@ -120,7 +121,7 @@ static void call_members(struct probe *probe)
         start_call(probe, i, STATUS);
         start_call(probe, i, READ);
         if (probe->calls[i][STATUS].url)
-            dfg_pages_ask(session, &session->cluster->members[i]);
+            dfg_page_ask(session, &probe->pages[i], &session->cluster->members[i]);
     }
     if (session->nearby)
         dfg_await_until(session, calls, count * PROBE_CALLS, session->probed_at + DFG_PROMPT_MS);
@@ -140,11 +141,9 @@ static void read_member(struct probe *probe, size_t index)
     dfg_member_status_read(session, member, calls);
     if (advice && member->seen.health == DEFRAG_UNREACHABLE)
         member->seen.remedy = advice;
-    if (!member->seen.answered) {
-        /* It may come back with another quota. */
-        member->quota = member->seen.health == DEFRAG_FROZEN ? member->quota : DFG_UNKNOWN;
-        session->pages[index].awaited_before = false;
-    }
+    /* It may come back with another quota. */
+    if (!member->seen.answered && member->seen.health != DEFRAG_FROZEN)
+        member->quota = DFG_UNKNOWN;
     probe->given_up[index] = !member->seen.answered;
     probe->read_timed_out[index] |=
         member->seen.health != DEFRAG_FROZEN && calls[READ].fault == DFG_FAULT_TIMEOUT;
@@ -279,8 +278,12 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
     int64_t started_at = dfg_uptime(session);
 
     probe->calls = calloc(count, sizeof(*probe->calls));
-    if (!probe->calls)
+    probe->pages = calloc(count, sizeof(*probe->pages));
+    if (!probe->calls || !probe->pages) {
+        free(probe->calls);
+        free(probe->pages);
         return dfg_fail_memory(err);
+    }
     /* A reply may describe any moment since its call was sent. */
     session->probed_at = started_at;
     call_members(probe);
@@ -289,7 +292,8 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
     bool slow = dfg_uptime(session) - started_at > SLOW_REPLY_MS;
     enum defrag_code code = check_access(probe, err);
     const Dfg__MemberList *list = read_cluster(probe);
-    dfg_pages_collect(session);
+    dfg_page_collect_all(session, probe->pages);
+    free(probe->pages);
     *again = list && dfg_members_update(session, list);
     for (size_t i = 0; i < count; i++)
         for (int kind = 0; kind < PROBE_CALLS; kind++)
@@ -303,8 +307,6 @@ static enum defrag_code probe_once(bool *again, struct probe *probe, struct defr
         *again = reroute(probe);
     }
     *again |= in_doubt || slow || took_too_long(session);
-    if (*again)
-        dfg_pages_forget(session);
     return code;
 }
 
@@ -330,14 +332,4 @@ enum defrag_code dfg_probe(struct dfg_session *session, struct defrag_error *err
         if (member->started && !member->remote && !member->url[0])
             dfg_routes_explain(&session->routes, session->cluster, member);
     return DEFRAG_OK;
-}
-
-bool dfg_probe_add_metrics(struct dfg_session *session)
-{
-    session->wants_metrics = true;
-    dfg_pages_collect(session);
-    if (!took_too_long(session))
-        return true;
-    dfg_pages_forget(session);
-    return false;
 }

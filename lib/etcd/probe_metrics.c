@@ -1,21 +1,9 @@
-/* What only /metrics tells: work in flight, past pauses, the quota before 3.6, and the peers under
- * --local. A member need not have the page, and a slow one holds up no probe for long. */
+/* What only /metrics tells: work in flight, the quota before 3.6, and the peers under --local.
+ * A member need not have the page. */
 #include "etcd/probe_metrics.h"
 
-#define USUAL_WAIT DFG_SECOND
-/* A page that has been late this often in a row gets only the short wait. */
-#define LATE_TOO_OFTEN 2
-#define SHORT_WAIT 100
-/* Under --local nothing else shows the peers. This leaves time to act on the probe. */
-#define LOCAL_WAIT (2 * DFG_SECOND)
-/* No older than a new page would be over a long link. A defragmentation that began and ended since
- * is missing from the page's count of calls, but one so short does no harm. */
-#define STILL_FRESH 100
-
-static struct dfg_page *page_for(struct dfg_session *session, const struct dfg_member *member)
-{
-    return &session->pages[member - session->cluster->members];
-}
+/* As long as can be, while there is still time to act on the probe. */
+#define PAGE_WAIT (2 * DFG_SECOND)
 
 static bool is_active(const Dfg__Metrics *metrics, uint64_t peer)
 {
@@ -75,62 +63,33 @@ static void read_metrics(struct dfg_session *session, struct dfg_member *member,
         return;
     if (member->quota == DFG_UNKNOWN)
         member->quota = metrics->quota < 0 ? DFG_NO_QUOTA : metrics->quota;
-    if (metrics->defrag_count > 0 && metrics->defrag_total_ms > 0)
-        member->past_pause_ms = metrics->defrag_total_ms / metrics->defrag_count;
     session->cluster->keys_by_metrics = metrics->keys;
     read_work_in_flight(&member->seen, metrics);
 }
 
-/* We spare the members that this run is done with. */
 static bool is_wanted(const struct dfg_session *session, const struct dfg_member *member)
 {
-    if (!session->wants_metrics && !session->settings->local)
-        return member->seen.answered && member->quota == DFG_UNKNOWN;
-    if (session->settings->local || member->quota == DFG_UNKNOWN)
-        return true;
-    return !member->learner &&
-           (member->record.order == 0 || session->cluster->inflight.member == member->id);
+    if (session->settings->local)
+        return !member->remote;
+    if (session->wants_metrics)
+        return !member->learner || member->quota == DFG_UNKNOWN;
+    return member->seen.answered && member->quota == DFG_UNKNOWN;
 }
 
-static void request_page(struct dfg_session *session, struct dfg_call *call, const char *url)
+static void request_page(struct dfg_session *session, struct dfg_page *page, const char *url)
 {
-    *call = dfg_call_to(session, url, DFG_RPC_METRICS, NULL);
-    dfg_call_start(session, call);
+    page->call = dfg_call_to(session, url, DFG_RPC_METRICS, NULL);
+    dfg_call_start(session, &page->call);
 }
 
-void dfg_pages_ask(struct dfg_session *session, const struct dfg_member *member)
+void dfg_page_ask(struct dfg_session *session, struct dfg_page *page,
+                  const struct dfg_member *member)
 {
-    struct dfg_call *call = &page_for(session, member)->call;
-
-    if (call->url || member->remote || !is_wanted(session, member) ||
+    if (page->call.url || !is_wanted(session, member) ||
         !dfg_routes_has_answered(&session->routes, member))
         return;
-    request_page(session, call, member->url);
-}
-
-/* If a decision may depend on the page, the first request for it gets the whole timeout. */
-static int64_t allowed_wait(struct dfg_session *session, const struct dfg_member *member)
-{
-    bool decisive = member->quota == DFG_UNKNOWN || session->settings->max_pause != DFG_UNKNOWN;
-
-    if (decisive && member->seen.answered && !page_for(session, member)->awaited_before)
-        return session->command_timeout;
-    if (session->settings->local)
-        return LOCAL_WAIT;
-    return member->late_metrics < LATE_TOO_OFTEN ? USUAL_WAIT : SHORT_WAIT;
-}
-
-static void await_page(struct dfg_session *session, const struct dfg_call *call, int64_t allowed)
-{
-    int64_t deadline = call->started_at + allowed;
-
-    for (int64_t now; (now = dfg_uptime(session)) < deadline;) {
-        int64_t tick = now + DFG_TICK_MS;
-
-        if (dfg_await_until(session, call, 1, tick < deadline ? tick : deadline) ||
-            dfg_session_must_stop(session, dfg_probe_cancel_level(session)))
-            return;
-    }
+    page->asked_at = dfg_uptime(session);
+    request_page(session, page, member->url);
 }
 
 /* Returns the preset's separate metrics URL if this is the node's own member, and else NULL. */
@@ -148,13 +107,13 @@ static const char *local_metrics_url(const struct dfg_session *session,
     return NULL;
 }
 
-/* Returns the preset's metrics port at the address that this member alone advertises, or NULL. A
- * loopback address may be forwarded, and another client port is another cluster's. */
-static const char *peer_metrics_url(struct dfg_session *session, const struct dfg_member *member)
+/* The preset's metrics port at the address that this member alone advertises. A loopback address
+ * may be forwarded, and another client port is another cluster's. */
+static void find_peer_metrics_url(char out[DFG_URL_SIZE], struct dfg_session *session,
+                                  const struct dfg_member *member)
 {
     const struct dfg_distribution *distribution = session->connection->distribution;
     const struct dfg_route *route = dfg_routes_find(&session->routes, member->url);
-    char *url = session->routes.metrics_urls[member - session->cluster->members];
     struct dfg_endpoint client, usual;
     struct defrag_error unused;
 
@@ -163,46 +122,51 @@ static const char *peer_metrics_url(struct dfg_session *session, const struct df
         dfg_endpoint_parse(&client, route->url, true, &unused) != DEFRAG_OK ||
         dfg_endpoint_parse(&usual, distribution->urls[0].client, true, &unused) != DEFRAG_OK ||
         client.port != usual.port)
-        return NULL;
-    dfg_format(url, DFG_URL_SIZE, "https://%s:%d", client.host, distribution->metrics_port);
-    return url;
+        return;
+    dfg_format(out, DFG_URL_SIZE, "https://%s:%d", client.host, distribution->metrics_port);
+}
+
+static bool is_late(const struct dfg_call *call)
+{
+    return call->url && (!call->done || call->fault == DFG_FAULT_TIMEOUT);
 }
 
 /* The client port is tried first, as a distribution's older releases have no other. */
-static void await_any_page(struct dfg_session *session, struct dfg_call *call,
-                           const struct dfg_member *member)
+static void try_separate_port(struct dfg_session *session, struct dfg_page *page,
+                              const struct dfg_member *member)
 {
+    if (!page->call.url || page->separate_url[0] || is_late(&page->call) || metrics_in(&page->call))
+        return;
+
     const char *local_url = local_metrics_url(session, member);
-    const char *separate_url = local_url ? local_url : peer_metrics_url(session, member);
-
-    await_page(session, call, allowed_wait(session, member));
-    if (!separate_url || !call->done || call->fault == DFG_FAULT_TIMEOUT || metrics_in(call))
+    if (local_url)
+        dfg_format(page->separate_url, sizeof(page->separate_url), "%s", local_url);
+    else
+        find_peer_metrics_url(page->separate_url, session, member);
+    if (!page->separate_url[0])
         return;
-    dfg_call_drop(session, call);
-    request_page(session, call, separate_url);
-    await_page(session, call, allowed_wait(session, member));
+    dfg_call_drop(session, &page->call);
+    request_page(session, page, page->separate_url);
 }
 
-/* A frozen member's page says what it is waiting for. */
-static bool is_alive(const struct dfg_member *member)
+/* Asks for the pages that are missing. Returns until when some page is to be waited for, or 0. */
+static int64_t pursue_pages(struct dfg_session *session, struct dfg_page *pages)
 {
-    return member->seen.answered || member->seen.health == DEFRAG_FROZEN;
-}
+    int64_t deadline = 0;
 
-static void await_page_once(struct dfg_session *session, struct dfg_member *member)
-{
-    struct dfg_page *page = page_for(session, member);
-    struct dfg_call *call = &page->call;
+    DFG_EACH_MEMBER (member, session->cluster) {
+        struct dfg_page *page = &pages[member - session->cluster->members];
 
-    if (!call->url || page->awaited || !is_alive(member))
-        return;
-    await_any_page(session, call, member);
-    page->awaited = true;
-    if (!member->seen.answered)
-        return;
-    page->awaited_before = true;
-    member->late_metrics =
-        !call->done || call->fault == DFG_FAULT_TIMEOUT ? member->late_metrics + 1 : 0;
+        /* A frozen member's page says what it is waiting for. */
+        if (!member->seen.answered && member->seen.health != DEFRAG_FROZEN)
+            continue;
+        /* It may only just have shown which URL is its own. */
+        dfg_page_ask(session, page, member);
+        try_separate_port(session, page, member);
+        if (page->call.url && !page->call.done && page->asked_at + PAGE_WAIT > deadline)
+            deadline = page->asked_at + PAGE_WAIT;
+    }
+    return deadline;
 }
 
 /* For members whose metrics ports are out of reach. A distribution's nodes usually share one
@@ -226,54 +190,21 @@ static void assume_local_quota(struct dfg_session *session)
     }
 }
 
-void dfg_pages_collect(struct dfg_session *session)
+void dfg_page_collect_all(struct dfg_session *session, struct dfg_page *pages)
 {
-    /* Some members have only just shown which URL is theirs. */
-    DFG_EACH_MEMBER (member, session->cluster)
-        if (is_alive(member))
-            dfg_pages_ask(session, member);
-    DFG_EACH_MEMBER (member, session->cluster)
-        await_page_once(session, member);
+    for (int64_t deadline; (deadline = pursue_pages(session, pages)) > dfg_uptime(session) &&
+                           !dfg_session_must_stop(session, dfg_probe_cancel_level(session));)
+        dfg_wait_once(session, deadline);
     DFG_EACH_MEMBER (member, session->cluster) {
-        struct dfg_call *call = &page_for(session, member)->call;
+        struct dfg_call *call = &pages[member - session->cluster->members].call;
 
         /* The probe has cleared the URL if another member answered there. */
         if (call->url && member->url[0])
             read_metrics(session, member, call);
         if (member->seen.answered && member->quota == DFG_UNKNOWN)
             member->quota = session->settings->quota;
-        if (call->reply && call->started_at < session->probed_at)
-            session->probed_at = call->started_at;
-        if (!call->done)
-            dfg_call_drop(session, call);
+        member->late_metrics = is_late(call);
+        dfg_call_drop(session, call);
     }
     assume_local_quota(session);
-}
-
-static void forget(struct dfg_session *session, struct dfg_page *page)
-{
-    dfg_call_drop(session, &page->call);
-    *page = (struct dfg_page){ .awaited_before = page->awaited_before };
-}
-
-void dfg_pages_forget(struct dfg_session *session)
-{
-    for (size_t i = 0; i < DFG_MAX_MEMBERS; i++)
-        forget(session, &session->pages[i]);
-}
-
-void dfg_pages_forget_old(struct dfg_session *session)
-{
-    for (struct dfg_page *page = session->pages; page < session->pages + DFG_MAX_MEMBERS; page++)
-        if (page->call.fault || dfg_uptime(session) - page->call.started_at > STILL_FRESH)
-            forget(session, page);
-}
-
-void dfg_pages_ask_ahead(struct dfg_session *session)
-{
-    dfg_pages_forget(session);
-    if (!session->nearby)
-        return; /* They would be too old by then. */
-    DFG_EACH_MEMBER (member, session->cluster)
-        dfg_pages_ask(session, member);
 }

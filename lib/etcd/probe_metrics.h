@@ -1,20 +1,21 @@
-/* The members' /metrics, as a part of the probe. A page takes a member about five milliseconds,
- * several times as long as the rest of a probe, so it is read no more often than needed. */
+/* The members' /metrics, which each round of a probe reads anew. */
 #ifndef DFG_PROBE_METRICS_H
 #define DFG_PROBE_METRICS_H
 
 #include "etcd/session.h"
 
-/* Asks for the member's page, if we want one and have none. */
-void dfg_pages_ask(struct dfg_session *session, const struct dfg_member *member);
-/* Asks for the pages that are still missing, and reads those that come in time into the cluster. */
-void dfg_pages_collect(struct dfg_session *session);
+/* One member's page. Starts zeroed. */
+struct dfg_page {
+    struct dfg_call call;
+    int64_t asked_at;
+    char separate_url[DFG_URL_SIZE]; /* A preset's metrics port, once the client port had none. */
+};
 
-/* Drops all pages, so that the next probe asks again. */
-void dfg_pages_forget(struct dfg_session *session);
-/* The same, but keeps those of the last few moments. */
-void dfg_pages_forget_old(struct dfg_session *session);
-/* Starts on the next probe's pages, which are its slowest part. */
-void dfg_pages_ask_ahead(struct dfg_session *session);
+/* Asks for the member's page, if we want it and have not asked yet. */
+void dfg_page_ask(struct dfg_session *session, struct dfg_page *page,
+                  const struct dfg_member *member);
+/* Asks for those that are missing, reads what comes in time into the cluster, and drops the calls.
+ * There is one page for each member, in the cluster's order. */
+void dfg_page_collect_all(struct dfg_session *session, struct dfg_page *pages);
 
 #endif

@@ -39,8 +39,6 @@ struct dfg_routes {
     size_t count;
     struct dfg_route list[DFG_MAX_ROUTES];
     struct dfg_refused_urls refused[DFG_MAX_MEMBERS];
-    /* By position in the cluster: a preset's metrics port at the member's own address. */
-    char metrics_urls[DFG_MAX_MEMBERS][DFG_URL_SIZE];
 };
 
 /* The one member that has answered at this URL, or 0. */

@@ -33,13 +33,6 @@ struct dfg_activity {
     int64_t since, expected_ms, shown_at;
 };
 
-/* A member's /metrics, for etcd/probe_metrics.c. */
-struct dfg_page {
-    struct dfg_call call; /* It has no URL until this probe has asked. */
-    bool awaited;         /* This probe has waited for it. */
-    bool awaited_before;  /* Some probe has, since the member last failed to answer. */
-};
-
 struct dfg_session {
     struct dfg_world *world;
     const struct dfg_caller *caller;
@@ -53,7 +46,6 @@ struct dfg_session {
     struct dfg_routes routes;
     struct dfg_lock lock;
     struct dfg_activity activity;
-    struct dfg_page pages[DFG_MAX_MEMBERS]; /* By position in the cluster. */
     bool wants_metrics;    /* Otherwise they are read only for a quota, and under --local. */
     bool nearby;           /* The endpoints answered promptly. */
     bool membership_fixed; /* From now on, a change is only flagged. */

@@ -4,7 +4,6 @@
 
 #include "core/forecast.h"
 #include "etcd/local_disk.h"
-#include "etcd/probe_metrics.h"
 #include "report/suggest.h"
 #include "sweep/barrier.h"
 
@@ -107,7 +106,7 @@ static void send_and_await(struct dfg_state *state, struct dfg_call *call,
              "defragmenting %s (%s); expect a pause of %s to %s", DFG_SIZE(record->size_before),
              dfg_reason_phrase(record->reason), DFG_TIME(record->forecast.low_ms),
              DFG_TIME(record->forecast.high_ms));
-    if (member->late_metrics > 0)
+    if (member->late_metrics)
         dfg_report_warn(state->report, &state->caller,
                         "the metrics of %s came too late to show whether a backup was running",
                         member->name);
@@ -193,8 +192,6 @@ enum dfg_verdict dfg_defragment(struct dfg_state *state, struct dfg_member *memb
         send_and_await(state, &call, member);
 
     enum dfg_verdict verdict = safe ? judge(state, member, &call) : DFG_RETRY;
-    if (verdict == DFG_NEXT)
-        dfg_pages_ask_ahead(session);
     if (claim && call.fault == DFG_FAULT_UNCERTAIN && !member->seen.defrags.started_at &&
         dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE)
         dfg_inflight_note_break(session, member, claim);

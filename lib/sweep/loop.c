@@ -14,10 +14,9 @@
 #define LONGEST_BACKOFF (2 * DFG_SECOND)
 
 enum {
-    COMMITS = 1,     /* From this step on, a change of membership ends the sweep. */
-    GATED = 2,       /* It does harm if a member has failed, so it needs a fresh probe. */
-    PROGRESS = 4,    /* After it, --wait counts from zero again. */
-    KEEPS_PAGES = 8, /* It changes nothing in the pages of metrics that we have when it ends. */
+    COMMITS = 1,  /* From this step on, a change of membership ends the sweep. */
+    GATED = 2,    /* It does harm if a member has failed, so it needs a fresh probe. */
+    PROGRESS = 4, /* After it, --wait counts from zero again. */
 };
 
 static const struct {
@@ -29,7 +28,7 @@ static const struct {
     [DFG_STEP_WAIT] = { DEFRAG_STEP_WAIT, 0 },
     [DFG_STEP_AUTHORISE] = { DEFRAG_STEP_CONNECT, 0 },
     [DFG_STEP_CLEAR_INFLIGHT] = { DEFRAG_STEP_WAIT, 0 },
-    [DFG_STEP_LOCK] = { DEFRAG_STEP_LOCK, COMMITS | KEEPS_PAGES },
+    [DFG_STEP_LOCK] = { DEFRAG_STEP_LOCK, COMMITS },
     [DFG_STEP_PROBE_TWICE] = { DEFRAG_STEP_LOCK, COMMITS },
     [DFG_STEP_ASK_CALLER] = { DEFRAG_STEP_OTHER, COMMITS },
     [DFG_STEP_SURVEY] = { DEFRAG_STEP_PROBE, PROGRESS },
@@ -38,9 +37,9 @@ static const struct {
     [DFG_STEP_COMPACT] = { DEFRAG_STEP_COMPACT, COMMITS | GATED | PROGRESS },
     [DFG_STEP_REFRESH] = { DEFRAG_STEP_REFRESH, 0 },
     [DFG_STEP_REST] = { DEFRAG_STEP_REST, COMMITS | PROGRESS },
-    [DFG_STEP_HAND_OVER] = { DEFRAG_STEP_HAND_OVER, COMMITS | GATED | PROGRESS | KEEPS_PAGES },
+    [DFG_STEP_HAND_OVER] = { DEFRAG_STEP_HAND_OVER, COMMITS | GATED | PROGRESS },
     [DFG_STEP_BEFORE_MEMBER] = { DEFRAG_STEP_BEFORE_MEMBER, COMMITS | GATED },
-    [DFG_STEP_DEFRAGMENT] = { DEFRAG_STEP_DEFRAGMENT, COMMITS | GATED | PROGRESS | KEEPS_PAGES },
+    [DFG_STEP_DEFRAGMENT] = { DEFRAG_STEP_DEFRAGMENT, COMMITS | GATED | PROGRESS },
     [DFG_STEP_AFTER_MEMBER] = { DEFRAG_STEP_AFTER_MEMBER, COMMITS },
     [DFG_STEP_RESTORE_MEMBER] = { DEFRAG_STEP_AFTER_MEMBER, COMMITS },
     [DFG_STEP_DISARM] = { DEFRAG_STEP_DISARM, COMMITS | PROGRESS },
@@ -215,7 +214,7 @@ static bool observe_after(struct dfg_state *state, enum dfg_step_kind kind)
     if (kind == DFG_STEP_AUTHORISE ||
         (kind == DFG_STEP_ASK_CALLER && !state->hooks.may_go_on && !state->hooks.must_wait))
         return true;
-    return steps[kind].traits & KEEPS_PAGES ? dfg_observe_keeping_pages(state) : dfg_observe(state);
+    return dfg_observe(state);
 }
 
 static bool is_cancelled(const struct dfg_state *state)

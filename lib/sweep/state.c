@@ -4,7 +4,6 @@
 #include "etcd/local_disk.h"
 #include "etcd/lock.h"
 #include "etcd/probe.h"
-#include "etcd/probe_metrics.h"
 #include "etcd/sweep_key.h"
 #include "report/warnings.h"
 
@@ -134,33 +133,18 @@ static bool lacks_metrics(const struct dfg_state *state)
            !dfg_is_idle(state->cluster, &state->progress, state->settings);
 }
 
-static bool add_metrics(struct dfg_state *state)
+bool dfg_observe(struct dfg_state *state)
 {
-    if (!dfg_probe_add_metrics(&state->session))
-        return probe_and_assess(state);
-    dfg_assess(state->cluster, &state->progress, state->settings);
-    return true;
-}
-
-static bool observe(struct dfg_state *state)
-{
-    if (!probe_and_assess(state) || (lacks_metrics(state) && !add_metrics(state)))
+    if (!probe_and_assess(state))
         return false;
+    if (lacks_metrics(state)) {
+        state->session.wants_metrics = true;
+        if (!probe_and_assess(state))
+            return false;
+    }
     dfg_warn_of_cluster(&state->advice);
     state->progress.elapsed_ms = dfg_uptime(&state->session) - state->started_at;
     return true;
-}
-
-bool dfg_observe(struct dfg_state *state)
-{
-    dfg_pages_forget(&state->session);
-    return observe(state);
-}
-
-bool dfg_observe_keeping_pages(struct dfg_state *state)
-{
-    dfg_pages_forget_old(&state->session);
-    return observe(state);
 }
 
 int64_t dfg_random_below(struct dfg_state *state, int64_t bound)

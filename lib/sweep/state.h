@@ -60,8 +60,6 @@ enum dfg_verdict dfg_fail_member(struct dfg_state *state, struct dfg_member *mem
 
 /* Probes the cluster and assesses it. Returns false if the sweep must end. */
 bool dfg_observe(struct dfg_state *state);
-/* The same, but metrics that were read moments ago are not read again. */
-bool dfg_observe_keeping_pages(struct dfg_state *state);
 /* A probe that is older than this is not acted on. */
 #define DFG_PROBE_GOOD_FOR (3 * DFG_SECOND)
 /* Returns false, with the words in state->why, if the last probe is too old. */

@@ -3,7 +3,6 @@
 
 #include "etcd/client.h"
 #include "etcd/members.h"
-#include "etcd/probe_metrics.h"
 #include "sweep/commands.h"
 #include "sweep/steps.h"
 
@@ -98,7 +97,6 @@ static enum defrag_code run_in(command_body *body, struct dfg_world *world,
                                          .caller = &state->caller };
     state->started_at = world->now(world);
     carry_out(state, body);
-    dfg_pages_forget(&state->session);
 
     /* What we saw while being interrupted proves nothing about the cluster. */
     bool run_has_ended = (report->command == DEFRAG_RUN || report->command == DEFRAG_HOLD) &&

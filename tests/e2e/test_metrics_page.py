@@ -1,8 +1,10 @@
 """The members' /metrics are read when a decision needs them, and disturb no other call."""
 
+import time
+
 import pytest
 
-from e2e.common import frozen_by_somebody_else, untouched
+from e2e.common import SWEEP, frozen_by_somebody_else, untouched
 from harness import MIB, fragment
 
 
@@ -38,3 +40,15 @@ def test_the_page_of_a_frozen_member_says_what_it_waits_for(cluster, defrag, rul
     with frozen_by_somebody_else(cluster[1]):
         run = defrag("plan", *rule, "--command-timeout=2s", *cluster.flags, expect=3)
     assert run.concludes("m2", "waits for a backup")
+
+
+def test_a_backup_is_seen_on_a_member_whose_page_is_always_slow(relayed, defrag):
+    def answer_late(_, forward):
+        time.sleep(1.1)
+        return forward()
+
+    relayed[2].relay.hooks["/metrics"] = answer_late
+    with relayed[2].backup():
+        run = defrag(*SWEEP, "--member=m3", "--wait=4s", "--defrag-timeout=2s", relayed.entrance,
+                     expect=3)
+    assert run.reason == "SnapshotInProgress" and relayed.defragmented() == []

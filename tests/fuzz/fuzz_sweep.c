@@ -163,8 +163,7 @@ static const ProtobufCMessageDescriptor *describe(struct text *out, const struct
         return &dfg__lease__descriptor;
     case DFG_RPC_METRICS:
         ADD_NUMBER(out, "quota", QUOTA);
-        ADD(out,
-            ",\"defrag_count\":\"1\",\"defrag_total_ms\":\"900\",\"active_peers\":[\"2\",\"3\"]");
+        ADD(out, ",\"active_peers\":[\"2\",\"3\"]");
         return &dfg__metrics__descriptor;
     default:
         return &dfg__done__descriptor;

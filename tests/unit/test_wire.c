@@ -113,12 +113,12 @@ TEST(metrics_are_read_exactly)
         "etcd_server_quota_backend_bytes 2.147483648e+09\r\n"
         "etcd_network_active_peers{Local=\"1\",Remote=\"ffffffffffffffff\"} 1\n"
         "etcd_network_active_peers{Local=\"1\",Remote=\"2\"} 0\n"
-        "etcd_disk_backend_defrag_duration_seconds_sum 1.25\n"
-        "etcd_disk_backend_defrag_duration_seconds_count 2");
+        "process_start_time_seconds 1.80000000025e+09\n"
+        "etcd_debugging_mvcc_keys_total 2");
 
+    assert_true(metrics->started_at / 10 == 180000000 && metrics->keys == 2);
     assert_int_equal(metrics->quota, 2 * DFG_GIB);
     assert_true(metrics->n_active_peers == 1 && metrics->active_peers[0] == UINT64_MAX);
-    assert_true(metrics->defrag_total_ms == 1250 && metrics->defrag_count == 2);
     protobuf_c_message_free_unpacked(&metrics->base, NULL);
 }
 
