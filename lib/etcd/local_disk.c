@@ -65,10 +65,11 @@ void dfg_local_disk_sync(struct dfg_session *session, const char *host_root,
 
     int cause = session->world->sync_disk(folder);
     if (cause)
-        dfg_report_warn(session->report, session->caller,
-                        "cannot sync %s/member/snap (%s), and etcd %s does not; run `sync` on this "
-                        "machine, or a crash soon after this can lose writes",
-                        folder, strerror(cause), member->seen.version);
+        dfg_session_warn(
+            session,
+            "cannot sync %s/member/snap (%s), and etcd %s does not; run `sync` on this "
+            "machine, or a crash soon after this can lose writes",
+            folder, strerror(cause), member->seen.version);
     else
         dfg_emit(session->caller, DEFRAG_EVENT_DETAIL, member->name, "synced %s/member/snap",
                  folder);

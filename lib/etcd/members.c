@@ -1,21 +1,22 @@
 /* Gets the member list from the user's endpoints, and keeps the cluster's members up to date. */
 #include "etcd/members.h"
 
-#include "report/suggest.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define ENDPOINTS_IN_MESSAGE 3
+#define MAX_SUGGESTED_NAME 200
 
 static enum defrag_code advise_on_role(struct defrag_error *err, const char *user)
 {
-    static const char lead_in[] = "Connect as root, or:";
+    char name[4 * MAX_SUGGESTED_NAME + 4] = ""; /* Each quote in it takes four bytes. */
 
-    if (*user == '-')
-        return dfg_hint_command(err, lead_in, "etcdctl", "user", "grant-role", "--", user, "root");
-    return dfg_hint_command(err, lead_in, "etcdctl", "user", "grant-role", user, "root");
+    if (!user || strlen(user) > MAX_SUGGESTED_NAME)
+        user = "NAME";
+    dfg_append_shell_word(name, sizeof(name), user);
+    return dfg_hint(err, "Connect as root, or: etcdctl user grant-role%s%s root",
+                    *user == '-' ? " --" : "", name);
 }
 
 enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_session *session,
@@ -26,7 +27,7 @@ enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_sess
     if (call->fault == DFG_FAULT_FORBIDDEN) {
         dfg_fail(err, DEFRAG_EFAILED, "%s%s lacks the root role, which maintenance needs (%s)",
                  user ? "user " : "the user in our certificate", user ? user : "", call->cause);
-        return advise_on_role(err, user ? user : "NAME");
+        return advise_on_role(err, user);
     }
     if (user) {
         dfg_fail(err, DEFRAG_EFAILED, "cannot log in to %s as %s: %s", call->url, user,

@@ -182,11 +182,11 @@ static void assume_local_quota(struct dfg_session *session)
         if (!local || !member->seen.answered || member->quota != DFG_UNKNOWN)
             continue;
         member->quota = local->quota;
-        dfg_report_warn(session->report, session->caller,
-                        "%s tells its quota (%s), which we assume for the members that do not; if "
-                        "theirs differs, give --etcd-storage-quota-bytes",
-                        local->name,
-                        local->quota == DFG_NO_QUOTA ? "none" : DFG_SIZE(local->quota));
+        dfg_session_warn(session,
+                         "%s tells its quota (%s), which we assume for the members that do not; if "
+                         "theirs differs, give --etcd-storage-quota-bytes",
+                         local->name,
+                         local->quota == DFG_NO_QUOTA ? "none" : DFG_SIZE(local->quota));
     }
 }
 

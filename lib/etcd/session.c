@@ -42,6 +42,17 @@ void dfg_begin(struct dfg_session *session, const struct dfg_member *member, int
     activity->since = dfg_uptime(session);
 }
 
+void dfg_session_warn(struct dfg_session *session, const char *format, ...)
+{
+    char text[1024];
+    va_list args;
+
+    va_start(args, format);
+    dfg_vformat(text, sizeof(text), format, args);
+    va_end(args);
+    session->warn(session->warn_context, text);
+}
+
 struct dfg_call dfg_call_to(const struct dfg_session *session, const char *url, enum dfg_rpc rpc,
                             const void *request)
 {

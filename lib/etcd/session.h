@@ -3,11 +3,13 @@
 #ifndef DFG_SESSION_H
 #define DFG_SESSION_H
 
+#include "core/cluster.h"
 #include "etcd/connection.h"
 #include "etcd/reply.h"
 #include "etcd/routes.h"
 #include "etcd/world.h"
-#include "report/report.h"
+#include "options/options.h"
+#include "util/error.h"
 #include "util/event.h"
 
 #define DFG_RENEW_EVERY (10 * DFG_SECOND)
@@ -39,8 +41,10 @@ struct dfg_session {
     const struct dfg_sweep_settings *settings;
     int64_t command_timeout;
     const struct dfg_connection *connection;
-    struct defrag_report *report;
-    struct dfg_cluster *cluster; /* The report's. */
+    struct dfg_cluster *cluster;
+    const char *host; /* This machine's name. */
+    void (*warn)(void *context, const char *text);
+    void *warn_context;
 
     struct dfg_call *running; /* Started, and not yet validated. */
     struct dfg_routes routes;
@@ -62,6 +66,8 @@ bool dfg_session_must_stop(const struct dfg_session *session, enum dfg_cancel_le
 /* Sets the text of the progress events from now on. member may be NULL. */
 void dfg_begin(struct dfg_session *session, const struct dfg_member *member, int64_t expected_ms,
                const char *format, ...) DFG_PRINTF(4, 5);
+
+void dfg_session_warn(struct dfg_session *session, const char *format, ...) DFG_PRINTF(2, 3);
 
 /* A call with the usual timeout, not yet started. */
 struct dfg_call dfg_call_to(const struct dfg_session *session, const char *url, enum dfg_rpc rpc,

@@ -81,7 +81,7 @@ void dfg_sweep_key_write(struct dfg_session *session)
 
     if (!member || !session->lock.held || dfg_cluster_full(cluster) ||
         dfg_session_cancel_level(session) == DFG_CANCEL_IMMEDIATE ||
-        !dfg_last_sweep_of_run(&sweep, cluster, session->report->host))
+        !dfg_last_sweep_of_run(&sweep, cluster, session->host))
         return;
 
     char *value = dfg_last_sweep_print(&sweep, cluster->id_text);

@@ -42,6 +42,13 @@ static bool always_wants_metrics(const struct dfg_state *state)
     return !settings->metrics_only_for_quota;
 }
 
+static void warn(void *context, const char *text)
+{
+    struct dfg_state *state = context;
+
+    dfg_report_warn(state->report, &state->caller, "%s", text);
+}
+
 typedef void command_body(struct dfg_state *state);
 
 static void carry_out(struct dfg_state *state, command_body *body)
@@ -86,7 +93,10 @@ static enum defrag_code run_in(command_body *body, struct dfg_world *world,
     state->session.caller = &state->caller;
     state->session.settings = &options->sweep;
     state->session.command_timeout = options->connection.command_timeout;
-    state->session.report = state->report = report;
+    state->session.host = report->host;
+    state->session.warn = warn;
+    state->session.warn_context = state;
+    state->report = report;
     state->session.cluster = state->cluster = &report->cluster;
     state->hooks = hooks ? *hooks : state->hooks;
     state->why = &report->result;
