@@ -80,6 +80,7 @@ struct dfg_contents {
     } after;
 
     struct dfg_culprit history_culprit, live_culprit;
+    struct dfg_culprit lasting_culprit; /* Of what would be live without `events`. */
     /* Always names the largest namespace. Its keys and bytes are summed over all API servers. */
     struct dfg_culprit events_culprit;
 

@@ -8,7 +8,8 @@
 
 #define ROW_DEPTH 3
 
-enum measure { LIVE = 1, HISTORY = 2, BOTH = LIVE | HISTORY };
+/* LASTING is what is live but for Events. It needs those taken out of the prefixes. */
+enum measure { LIVE, HISTORY, BOTH, LASTING };
 
 struct ranking {
     struct dfg_tally *tally;
@@ -18,7 +19,13 @@ struct ranking {
 
 static int64_t measured(const struct dfg_amount *amount, enum measure measure)
 {
-    return (measure & LIVE ? amount->bytes : 0) + (measure & HISTORY ? amount->history_bytes : 0);
+    return (measure != HISTORY ? amount->bytes : 0) +
+           (measure == HISTORY || measure == BOTH ? amount->history_bytes : 0);
+}
+
+static int64_t blamed(const struct dfg_group *group, enum measure measure)
+{
+    return measure == LASTING && group->events ? 0 : measured(&group->amount, measure);
 }
 
 static void add_amount(struct dfg_amount *sum, const struct dfg_amount *amount)
@@ -108,7 +115,7 @@ static void find_writer(char *out, size_t size, const struct ranking *ranking,
                           : is_within(names, traits->prefix, prefix);
 
         if (within && traits->kind != DFG_GROUP_DELETIONS)
-            sums[traits->writer] += measured(&tally->groups[i].amount, measure);
+            sums[traits->writer] += blamed(&tally->groups[i], measure);
     }
     write_largest_word(out, size, ranking);
 }
@@ -257,7 +264,7 @@ static uint32_t largest_resource(const struct ranking *ranking, enum measure mea
 
     for (size_t i = 0; i < tally->group_count; i++) {
         const struct dfg_group *group = &tally->groups[i];
-        int64_t bytes = measured(&group->amount, measure);
+        int64_t bytes = blamed(group, measure);
 
         if (group->traits.kind == DFG_GROUP_PLAIN)
             lead -= bytes;
@@ -365,6 +372,23 @@ static void list_event_prefixes(struct dfg_contents *out, const struct ranking *
     }
 }
 
+static void take_out_live_events(struct dfg_tally *tally)
+{
+    for (size_t i = 0; i < tally->group_count; i++) {
+        const struct dfg_group *group = &tally->groups[i];
+
+        for (uint32_t prefix = group->traits.prefix; group->events;) {
+            struct dfg_name *name = &tally->prefixes.all[prefix];
+
+            name->amount.keys -= group->amount.keys;
+            name->amount.bytes -= group->amount.bytes;
+            if (prefix == 0)
+                break;
+            prefix = name->parent;
+        }
+    }
+}
+
 bool dfg_holds_events(const struct dfg_tally *tally, const struct dfg_group *group,
                       const char *namespace_name)
 {
@@ -427,6 +451,8 @@ bool dfg_rank(struct dfg_contents *out, struct dfg_tally *tally)
     find_culprit(&out->history_culprit, &ranking, HISTORY);
     find_culprit(&out->live_culprit, &ranking, LIVE);
     list_event_prefixes(out, &ranking);
+    take_out_live_events(tally);
+    find_culprit(&out->lasting_culprit, &ranking, LASTING);
     if (out->events.keys > 0)
         find_events_culprit(&out->events_culprit, &ranking);
     free(ranking.sums);

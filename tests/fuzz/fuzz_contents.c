@@ -66,6 +66,7 @@ static void check(const struct dfg_contents *contents, size_t size)
     require(contents->after.compaction >= all->bytes);
     require(contents->after.defragment >= all->bytes + all->history_bytes);
     check_culprit(&contents->live_culprit, all->bytes);
+    check_culprit(&contents->lasting_culprit, all->bytes - contents->events.bytes);
     check_culprit(&contents->history_culprit, all->history_bytes);
     check_culprit(&contents->events_culprit, contents->events.bytes);
     for (size_t i = 0; i < contents->prefix_count; i++) {

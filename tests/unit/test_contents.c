@@ -522,6 +522,7 @@ TEST(events_are_summed_over_api_servers)
     assert_int_equal(contents.events_culprit.keys, 400);
     assert_string_equal(contents.events_culprit.prefix, "/one/events/loud/");
     assert_string_equal(contents.events_culprit.writer, "new");
+    assert_string_equal(contents.lasting_culprit.prefix, "/two/events/quiet/0/");
     assert_int_equal(contents.event_prefix_count, 2);
     assert_string_equal(contents.event_prefixes[0].prefix, "/two/events/");
     assert_true(contents.event_prefixes[0].mixed);
