@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import drain, fleet, forecast, plan, rescue, scan, snapshot, sweep
+from bench import contents, drain, fleet, forecast, plan, rescue, snapshot, sweep
 from bench.tools import Settings, contenders
 from harness import DEFRAG_BIN, ETCD, MIB, scratch_dir
 
@@ -19,8 +19,8 @@ def reconcile(_: Settings) -> None:
 BENCHMARKS = {"drain": drain.measure, "sweep": sweep.measure,
               "rescue": rescue.measure, "plan": plan.measure_look,
               "latency": plan.measure_latency, "forecast": forecast.measure,
-              "snapshot": snapshot.measure,
-              "scan": scan.measure, "fleet": fleet.measure, "reconcile": reconcile}
+              "snapshot": snapshot.measure, "contents": contents.measure,
+              "incident": contents.measure_incident, "fleet": fleet.measure, "reconcile": reconcile}
 
 
 def positive(text: str) -> int:
@@ -36,8 +36,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--other", type=Path, help="a tool with the flags of ahrtr/etcd-defrag")
     parser.add_argument("--live", type=positive, default=600, help="MiB of live data (600)")
     parser.add_argument("--rounds", type=positive, default=3, help="sweeps for each tool (3)")
-    parser.add_argument("--keys", type=positive, default=1_000_000,
-                        help="keys in the largest store that is scanned (1000000)")
+    parser.add_argument("--quota", type=positive, default=2048,
+                        help="MiB in a full store; `contents` also takes four times that (2048)")
     parser.add_argument("--clusters", type=positive, default=3000,
                         help="clusters in the largest fleet (3000)")
     arguments = parser.parse_args()
@@ -64,7 +64,7 @@ def describe_machine(etcdctl: Path) -> None:
 def main() -> None:
     arguments = parse_arguments()
     settings = Settings(contenders(arguments.etcdctl, arguments.other), arguments.live * MIB,
-                        arguments.rounds, arguments.keys, arguments.clusters)
+                        arguments.rounds, arguments.quota * MIB, arguments.clusters)
     describe_machine(arguments.etcdctl)
     for name in arguments.names or BENCHMARKS:
         BENCHMARKS[name](settings)

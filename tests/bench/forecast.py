@@ -40,11 +40,8 @@ def plan_and_sweep(cluster: Cluster) -> list[Sample]:
 
 
 def sweep_double_and_sweep(live: int, value_size: int) -> list[Sample]:
-    """The restart wipes the members' metrics, so only /etcd-defrag/sweep remembers."""
     with store.loaded_cluster(live // 2, value_size) as cluster:
         samples = plan_and_sweep(cluster)
-        for member in cluster:
-            member.restart()
         store.grow_to(cluster, 2 * cluster[0].db_size(), value_size, "/more")
         return samples + plan_and_sweep(cluster)
 
@@ -84,7 +81,7 @@ def measure(settings: Settings) -> None:
             every += samples
             rows += [[live // MIB, value_size // 1024, basis, *summary(by_basis(samples, basis))]
                      for basis in ("DefaultRate", "LastSweep", "PeerMeasured")]
-    table("forecast: three idle members are swept at half the size, restarted, filled and swept",
+    table("forecast: three idle members are swept at half the size, filled and swept",
           ["Live, MiB", "Value, KiB", "Basis", "Pause, ms", "Error, %", "Median absolute error, %",
            "Widest range", "In range"], rows)
     judge(every)

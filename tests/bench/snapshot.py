@@ -1,12 +1,14 @@
 """Saving a snapshot: our rate and memory on each transport, against etcdctl's."""
 
+import tempfile
+from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from bench import store
 from bench.figures import spread, table, target
 from bench.tools import OURS, Contender, Settings
-from harness import MIB, Cluster, scratch_dir
+from harness import MIB, ROOT, Cluster
 
 
 class Sample(NamedTuple):
@@ -16,11 +18,12 @@ class Sample(NamedTuple):
 
 def save_once(cluster: Cluster, tool: Contender, words: str) -> Sample:
     """We save only before other work, so one member's pause is taken off the wall time."""
-    path = scratch_dir() / "snapshot.db"
-    outcome, peak = tool.run_for_peak(words.format(path=path), [f"--endpoints={cluster[1].url}"])
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as on_disk:
+        path = Path(on_disk) / "snapshot.db"
+        outcome, peak = tool.run_for_peak(words.format(path=path),
+                                          [f"--endpoints={cluster[1].url}"])
+        size = path.stat().st_size
     pauses = [call for call in cluster.defragmentations() if call.end >= outcome.start]
-    size = path.stat().st_size
-    path.unlink()
     return Sample(size / MIB / (outcome.seconds - store.floor(pauses)), peak)
 
 

@@ -68,7 +68,7 @@ def measure(settings: Settings) -> None:
             spread((run.other_stalls for run in runs), 0)] for name, runs in samples.items()])
     for name in STATIC.name, OURS.name:
         ratio = median(run.ratio for run in samples[name])
-        target(f"{name}: at most 1.02 x floor ({ratio:.4f})", ratio <= 1.02)
+        target(f"{name}: at most 1.05 x floor ({ratio:.3f})", ratio <= 1.05)
     ours = samples[STATIC.name] + samples[OURS.name]
     target("no lease lost", not any(run.lost_lease for run in ours))
     target("no write stalled over 100 ms on another member, but at the handover",

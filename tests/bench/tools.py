@@ -26,21 +26,23 @@ class Contender(NamedTuple):
     sweep: str
     rescue: Sequence[str]  # One command after another. {quota} is the members' quota.
 
-    def run(self, words: str, flags: Sequence[str], under: Sequence[str] = ()) -> Outcome:
+    def run(self, words: str, flags: Sequence[str], under: Sequence[str] = (),
+            expect: int = 0) -> Outcome:
         command = [str(self.program), *words.split(), *flags]
         start = time.time()
         # No timeout: with one, Python polls for the exit and sees it milliseconds late.
         done = subprocess.run([*under, *command], capture_output=True, text=True, env={})
         end = time.time()
-        if done.returncode != 0:
+        if done.returncode != expect:
             raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}{done.stdout}")
         return Outcome(start, end, done.stdout, done.stderr)
 
-    def run_for_peak(self, words: str, flags: Sequence[str]) -> tuple[Outcome, float]:
+    def run_for_peak(self, words: str, flags: Sequence[str],
+                     expect: int = 0) -> tuple[Outcome, float]:
         """Also returns the peak MiB. That takes a millisecond or two more."""
         # A child of ours would start out with Python's peak memory, and a child of time does not.
         peak = scratch_dir() / "peak"
-        outcome = self.run(words, flags, under=["/usr/bin/time", "-f%M", f"-o{peak}"])
+        outcome = self.run(words, flags, ["/usr/bin/time", "-qf%M", f"-o{peak}"], expect)
         return outcome, int(peak.read_text()) / 1024
 
 
@@ -63,7 +65,7 @@ class Settings(NamedTuple):
     tools: list[Contender]
     live: int
     rounds: int
-    keys: int
+    quota: int
     clusters: int
 
     def turns(self, times: int = 1) -> Iterator[Contender]:
