@@ -140,13 +140,14 @@ void check_sending(struct request *request)
 {
     enum dfg_rpc rpc = request->rpc;
     bool reads = rpc == DFG_RPC_STATUS || rpc == DFG_RPC_MEMBER_LIST || rpc == DFG_RPC_RANGE ||
-                 rpc == DFG_RPC_METRICS || rpc == DFG_RPC_LEASE_TIME;
+                 rpc == DFG_RPC_METRICS || rpc == DFG_RPC_LEASE_TIME || is_pass(request);
     bool on_keys = rpc == DFG_RPC_TXN || rpc == DFG_RPC_LEASE_GRANT || rpc == DFG_RPC_LEASE_REVOKE;
     enum defrag_command command = request->runner->report->command;
 
     expect(reads || command == DEFRAG_RUN || (command == DEFRAG_HOLD && on_keys),
            "status and plan only read, and hold only writes its key");
     check_snapshot_on_sending(request);
+    check_contents_on_sending(request);
     check_hooks_on_sending(request);
     if (rpc == DFG_RPC_DEFRAGMENT)
         check_defragment(request);
@@ -179,6 +180,10 @@ void check_reply(const struct request *request)
     int64_t pause = call->ended_at - call->started_at;
 
     note_hold_in_reply(request);
+    if (is_pass(request)) {
+        request->runner->saw_contents |= !call->fault;
+        return;
+    }
     if (request->rpc == DFG_RPC_SNAPSHOT && !call->fault)
         request->runner->snapshot_revision = request->revision;
     request->runner->snapshot_failed |= request->rpc == DFG_RPC_SNAPSHOT && call->fault;

@@ -31,6 +31,8 @@ static void build_cluster(enum ailment ailment)
 
     model->live = ailment == FULL_OF_DATA ? QUOTA - DFG_MIB : between(10, 900) * DFG_MIB;
     model->history = ailment == FULL_OF_HISTORY ? QUOTA - model->live : 0;
+    if (ailment == FULL_OF_DATA && one_in(2))
+        add_events();
     model->revision = 5000;
     model->version = one_in(40) ? "3.5.2" : one_in(4) ? "3.4.40" : "3.6.9";
     model->balanced = one_in(6);
@@ -70,7 +72,8 @@ static void choose_options(struct defrag_options *options)
     *options = defaults();
     options->connection.endpoints = one_in(5) ? BALANCER : "m1:2379,m2:2379";
     options->sweep.rule.all = one_in(4);
-    options->sweep.compaction = one_in(model->history ? 2 : 10);
+    options->sweep.compaction = one_in(model->history || event_bytes() ? 2 : 10);
+    options->sweep.delete_events = options->sweep.compaction && one_in(2) ? "*" : NULL;
     options->sweep.wait = between(0, 3) * 5 * DFG_SECOND;
     options->sweep.defrag_timeout = 100 * DFG_SECOND;
     options->sweep.snapshot = one_in(5) ? "backups/" : NULL;
@@ -320,14 +323,15 @@ static void finish_the_job(enum ailment ailment)
     last->options = defaults();
     last->options.connection.endpoints = "m1:2379";
     last->options.sweep.allow_unsafe_version = true;
-    last->options.sweep.compaction = model->history > 0;
+    last->options.sweep.compaction = model->history > 0 || event_bytes();
+    last->options.sweep.delete_events = event_bytes() ? "*" : NULL;
     last->options.sweep.min_available = count_voters() <= 2 ? count_voters() - 1 : DFG_UNKNOWN;
     last->options.sweep.snapshot = one_in(4) ? "backups/" : NULL;
     last->options.sweep.data_dir = one_in(4) ? model->nodes[0].name : NULL;
     runner_start(last, DEFRAG_RUN, ++sim.now);
     run_until_quiet();
     check_none_left_drained();
-    if (ailment == FULL_OF_DATA) {
+    if (ailment == FULL_OF_DATA && model->live - event_bytes() > QUOTA / 10 * 9) {
         expect(last->report->result.code == DEFRAG_ENOSPACE && has_alarm(),
                "live data leaves NOSPACE on");
         return;

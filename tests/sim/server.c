@@ -10,7 +10,7 @@
 
 static struct model *const model = &sim.model;
 
-static Dfg__Header header_of(const struct node *node)
+Dfg__Header header_of(const struct node *node)
 {
     Dfg__Header header = DFG__HEADER__INIT;
 
@@ -343,6 +343,8 @@ static void apply(struct request *request)
         transact(request);
     else if (request->rpc == DFG_RPC_COMPACT)
         compact(request);
+    else if (request->rpc == DFG_RPC_DELETE)
+        delete_events(request);
     else if (request->rpc == DFG_RPC_ALARM)
         disarm(request);
     else
@@ -403,6 +405,9 @@ bool serve(struct request *request)
     case DFG_RPC_RANGE:
         if (is_sweep_key(((const Dfg__RangeRequest *)request->message)->key))
             return answer_if(!is_frozen(node), read_sweep_key, request);
+        if (is_event_key(((const Dfg__RangeRequest *)request->message)->key) &&
+            !((const Dfg__RangeRequest *)request->message)->serializable)
+            return answer_if(is_current(node), read_events, request);
         return answer_if(is_current(node), read_keys, request);
     case DFG_RPC_LEASE_RENEW:
         return answer_if(is_current(node) && !is_frozen(model->leader), handle_lease, request);

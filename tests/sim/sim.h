@@ -12,6 +12,7 @@
 #define MAX_LEASES 64
 #define MAX_REQUESTS 256
 #define MAX_FAULTS 6
+#define EVENT_COUNT 3
 /* Two that may overlap, one that asks for a hold, and one that comes when all is well again. */
 #define RUNNERS 4
 #define HOLDER (&sim.runners[2])
@@ -64,6 +65,7 @@ struct model {
     struct node *leader; /* NULL during an election. */
     int64_t leader_since, election_ends;
     int64_t revision, live, history, corrupt_since, changed_at;
+    int64_t events[EVENT_COUNT]; /* The bytes of each, which are part of `live`. */
     const char *version;
     bool balanced; /* The members advertise the balancer too. */
     enum { PROMPT_METRICS, NO_METRICS, HANGING_METRICS } metrics;
@@ -115,6 +117,7 @@ struct runner {
     bool hook_failed, put_back_ill;
     bool asked_for_snapshot, snapshot_failed, touched;
     int64_t snapshot_revision; /* 0 until one is saved. */
+    bool saw_contents;
     int64_t read_hold_until;
     unsigned steps_seen; /* A bit for each enum defrag_step. */
 };
@@ -194,6 +197,7 @@ int64_t model_next_change(void);
 
 /* server.c: returns false while the member holds the request. */
 bool serve(struct request *request);
+Dfg__Header header_of(const struct node *node);
 ProtobufCMessage *copy_message(const ProtobufCMessage *message);
 
 /* network.c */
@@ -217,6 +221,16 @@ bool stream_snapshot(struct request *request);
 void check_snapshot_saved(const struct runner *runner);
 void check_snapshot_on_sending(const struct request *request);
 void check_snapshot_in_result(const struct runner *runner);
+
+/* contents.c */
+void add_events(void);
+int64_t event_bytes(void);
+bool is_pass(const struct request *request);
+void tell_contents(const struct request *request);
+bool is_event_key(ProtobufCBinaryData key);
+void read_events(struct request *request);
+void delete_events(struct request *request);
+void check_contents_on_sending(const struct request *request);
 
 /* disks.c */
 void fill_disk(struct node *node);

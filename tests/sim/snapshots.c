@@ -12,7 +12,8 @@ static void begin_stream(struct request *request)
     request->applied = true;
     request->stream = (struct spell){ sim.now, sim.now + ms };
     request->revision = model->revision;
-    expect(!sim.calm || model->lock.writer != request->runner, "a snapshot does not hold our lock");
+    expect(!sim.calm || is_pass(request) || model->lock.writer != request->runner,
+           "a snapshot does not hold our lock");
     request->stalls = !lucky && one_in(15);
     request->breaks = !lucky && one_in(8);
     prolong(&request->node->snapshot, ms);
@@ -25,7 +26,10 @@ static void end_stream(struct request *request)
     struct dfg_download *download = request->call->download;
     Dfg__Snapshot digest = DFG__SNAPSHOT__INIT;
 
-    dfg_format(download->path, sizeof(download->path), "%s", download->name);
+    if (is_pass(request))
+        tell_contents(request);
+    else
+        dfg_format(download->path, sizeof(download->path), "%s", download->name);
     request->reply = copy_message(&digest.base);
 }
 
@@ -71,11 +75,12 @@ void check_snapshot_on_sending(const struct request *request)
     struct runner *runner = request->runner;
     int64_t discards = compacts_to(request);
 
-    if (request->rpc == DFG_RPC_SNAPSHOT)
+    if (request->rpc == DFG_RPC_SNAPSHOT && !is_pass(request))
         check_source(runner, request->node);
     if (discards || request->rpc == DFG_RPC_MOVE_LEADER || request->rpc == DFG_RPC_DEFRAGMENT)
         check_snapshot_saved(runner);
-    expect(!runner->snapshot_revision || discards <= runner->snapshot_revision,
+    expect(!runner->snapshot_revision || discards <= runner->snapshot_revision ||
+               runner->options.sweep.delete_events,
            "no history is discarded that the snapshot lacks");
     runner->touched |= discards || request->rpc == DFG_RPC_DEFRAGMENT;
 }
