@@ -95,7 +95,7 @@ static void show_contents(FILE *out, struct table *table, const struct defrag_re
 
     EACH_ROW (row, report, DEFRAG_CONTENTS)
         total += row_number(row, "size");
-    if (total == 0)
+    if (total == 0 || *row_text(summary, "under"))
         return;
     table_start(table, headings);
     EACH_ROW (row, report, DEFRAG_CONTENTS) {

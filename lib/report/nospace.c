@@ -136,8 +136,9 @@ static void explain_armed(struct dfg_advice *advice, const struct dfg_cluster *c
 
 static void explain_left_out(struct dfg_advice *advice, const struct dfg_member *member)
 {
-    SAY(advice, "%s is still full (%s of %s), and was left out", member->name,
-        DFG_SIZE(member->seen.db_size), DFG_SIZE(member->quota));
+    SAY(advice, "%s is still full (%s of %s), and was left out%s", member->name,
+        DFG_SIZE(member->seen.db_size), DFG_SIZE(member->quota),
+        member->record.reason == DFG_NOT_SELECTED ? " by --member" : "");
     dfg_hint(advice->why, "Go on with every member that is full:");
     dfg_suggest_without(advice->why, advice->options, " --member", "run");
 }

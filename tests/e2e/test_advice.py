@@ -66,12 +66,10 @@ def test_live_values_that_pack_badly_get_a_round_quota_that_works(etcd, defrag):
 
 
 def test_history_near_the_quota_is_not_met_by_deleting_keys(etcd, defrag):
-    cluster = etcd(1, quota=QUOTA)
-    while cluster[0].db_size() < 0.82 * QUOTA:
-        fill(cluster, 240 * KIB, value_size=48 * KIB)
-        refresh_sizes(cluster, 0)
+    cluster = near_its_quota(etcd(1), "/gone/")
+    cluster.client.delete_prefix("/gone/")
     said = defrag("status", "--prefixes", *cluster.flags)
-    assert said.concludes("filled by history", "/live/") and not said.says("delete")
+    assert said.concludes("filled by history", "/gone/") and not said.says("delete")
     defrag(*commands(said)[0])
     assert cluster[0].db_size() < MIB
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from e2e.common import QUOTA, assert_writable, commands
-from harness import MIB, Cluster, fill, fill_until_nospace, scratch_dir
+from harness import MIB, Cluster, fill, fill_until_nospace
 from harness.network import own_network
 from harness.platforms import PLATFORMS
 
@@ -45,8 +45,8 @@ def test_a_folder_and_its_file_tell_what_the_running_member_does(full, defrag):
         full[0].start()
 
 
-def test_a_snapshot_with_room_is_only_described(cluster, defrag):
-    snapshot = scratch_dir() / "saved.db"
+def test_a_snapshot_with_room_is_only_described(cluster, defrag, tmp_path):
+    snapshot = tmp_path / "saved.db"
     defrag("run", "--all", "--member=m2", f"--snapshot={snapshot}", *cluster.flags)
     said = defrag("status", f"--offline={snapshot}")
     assert said.says("live data 1.0 MiB /live/", "free pages", "a defragmentation leaves 1.")

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from e2e.common import QUOTA, assert_writable, commands, untouched
-from harness import KIB, MIB, Cluster, fill, fill_until_nospace, wait_for
+from harness import KIB, MIB, Cluster, compact, fill, fill_until_nospace, wait_for
 from harness.forwarder import Forwarder
 from harness.keyspaces import put_keys, put_small_then_large, restart_with_small_heap
 from harness.usage import usage_of
@@ -88,13 +88,15 @@ def test_a_signal_ends_it_and_keeps_the_rest_of_the_report(slow, defrag):
 
 @pytest.mark.one_transport
 def test_it_is_given_up_before_writes_could_raise_nospace(slow, defrag):
-    fill(slow, 9 * MIB)
-    slow.link.delay = 1
+    fill(slow, 9 * MIB, value_size=48 * KIB)
     run = defrag.start("status", "--prefixes", *slow.entrance)
     wait_for(lambda: slow[0].calls("Snapshot"), "the stream")
-    # Leases take no lasting room, but their pages cannot be reused during the stream.
-    while run.code is None:
-        slow.client.call("lease/revoke", ID=slow.client.grant(60))
+    # Without the stream these would take no room, as the compaction frees what each replaces.
+    for index in range(192):
+        if run.code is None:
+            slow.client.put(f"/live/{index:06}", b"w" * 48 * KIB)
+            compact(slow)
+            time.sleep(0.03)
     run.wait(3)
     assert run.concludes("gave up before it could raise NOSPACE") and run.says("MEMBER")
     assert_writable(slow)

@@ -21,6 +21,8 @@ from .apiserver import CRDS, ApiError, ApiServer
 pytestmark = pytest.mark.xdist_group("kube-incident")
 
 QUOTA = int(os.environ.get("INCIDENT_QUOTA_MIB", 16)) * MIB
+# So small a file has enough free pages between its values to pass the default threshold.
+STRICT = ["--disalarm-threshold=0.6"] if QUOTA < 256 * MIB else []
 OWN_PREFIX = "/tenants/blue"
 WIDGETS = "/apis/example.com/v1/namespaces/shop/widgets"
 WIDGET_CRD = {
@@ -81,7 +83,7 @@ def copy_without_end(server, key, name):
 
 def end_incident(defrag, server):
     began = time.monotonic()
-    status = defrag("status", *server.etcd.flags, expect=4)
+    status = defrag("status", *STRICT, *server.etcd.flags, expect=4)
     diagnosed = time.monotonic()
     command, = commands(status)
     defrag.start(*command).wait(timeout=900)
@@ -100,13 +102,13 @@ def test_the_history_of_one_custom_resource(defrag, server):
         server.call("POST", "/api/v1/namespaces/quiet/secrets",
                     {"metadata": {"name": f"s{index}"}, "stringData": {"v": "v" * 100 * KIB}})
     server.call("POST", WIDGETS, {"apiVersion": "example.com/v1", "kind": "Widget",
-                                  "metadata": {"name": "hot"}})
+                                  "metadata": {"name": "hot"}, "state": "new"})
     with until_full(server):
         for index in itertools.count():
             server.call("PATCH", f"{WIDGETS}/hot?fieldManager=widget-operator",
                         {"state": f"{index}{'s' * min(QUOTA // 256, 512 * KIB)}"})
 
-    listed = defrag("status", "--prefixes", "-ojson", *server.etcd.flags, expect=4).json
+    listed = defrag("status", "--prefixes", "-ojson", *STRICT, *server.etcd.flags, expect=4).json
     assert listed["filledBy"] == "History" and listed["historyBytes"] > QUOTA / 2
     assert listed["prefixes"][0]["writer"] == "widget-operator"
     status, command = end_incident(defrag, server)
@@ -135,7 +137,7 @@ def test_live_objects_are_deleted_by_the_kubectl_that_is_printed(defrag, server)
         for index in itertools.count():
             server.call("POST", "/api/v1/namespaces/shop/configmaps",
                         {"metadata": {"name": f"hog-{index}"}, "data": {"v": "v" * 128 * KIB}})
-    status = defrag("status", "--disalarm-threshold=0.6", *server.etcd.flags, expect=4)
+    status = defrag("status", *STRICT, *server.etcd.flags, expect=4)
     assert status.concludes("full of live data", "configmaps") and not status.says("etcdctl del")
     printed, = re.findall(r"`kubectl (.*) NAME`", status.stdout)
     server.kubectl(*shlex.split(printed), "--all", "--wait=false")
@@ -153,7 +155,7 @@ def test_pods_cannot_be_deleted_so_the_quota_is_raised(defrag, server):
     with pytest.raises(ApiError, match="database space exceeded"):
         server.call("DELETE", f"{pods}/web-00000000?gracePeriodSeconds=0")
 
-    status = defrag("status", "--disalarm-threshold=0.6", *server.etcd.flags, expect=4)
+    status = defrag("status", *STRICT, *server.etcd.flags, expect=4)
     assert status.concludes("full of live data", "pods") and not status.says("kubectl delete")
     member, = server.etcd
     member.flags["quota-backend-bytes"], = re.findall(r"--quota-backend-bytes=(\d+)", status.stdout)
