@@ -113,7 +113,7 @@ static bool answer_at_once(enum defrag_code *code, const struct command_line *li
     const char *first = line->words[0] ? line->words[0] : "";
 
     if (line->wants_help || strcmp(first, "help") == 0)
-        print_help(stdout);
+        print_help(stdout, command_named(strcmp(first, "help") == 0 ? line->words[1] : first));
     else if (line->wants_version || strcmp(first, "version") == 0)
         printf("etcd-defrag %s\nlibcurl %s\n", defrag_version(), defrag_curl_version());
     else if (strcmp(first, "completion") != 0)

@@ -15,8 +15,9 @@ static const char about[] =
     "  run         Defragment what is due: one member at a time, the leader last\n"
     "  hold        Keep every runner off a cluster, as during an upgrade\n"
     "  reconcile   Carry out EtcdDefrag and EtcdDefragPolicy objects\n"
-    "  completion  Print the completions for bash, zsh or fish"
-    "\v"
+    "  completion  Print the completions for bash, zsh or fish\n\n"
+    "COMMAND --help shows only that command's flags, with examples.";
+static const char footer[] =
     "Each flag has a variable: ETCD_DEFRAG_FREE_SPACE_ABOVE for --free-space-above. The connection "
     "flags also read ETCDCTL_*. A boolean is switched off as --lock=false.\n\n"
     "Exit status: 0 done or nothing due, 1 failed, 2 bad input, 3 deferred, 4 still read-only, "
@@ -27,6 +28,7 @@ struct parser {
     char help[MAX_FLAGS][200];
     size_t rows;
     struct command_line *line;
+    const struct command *command; /* Whose flags the help shows, or NULL for all. */
 };
 
 static void add_row(struct parser *parser, const char *name, char letter, const char *argument,
@@ -64,6 +66,20 @@ static void add_option(struct parser *parser, const struct defrag_option_info *i
         add_row(parser, info->name, info->letter, long_choice ? "NAME" : info->argument, 0, help);
 }
 
+static bool is_listed(const char *list, const char *word)
+{
+    char spaced[64];
+
+    snprintf(spaced, sizeof(spaced), " %s ", word);
+    return list && strstr(list, spaced);
+}
+
+static bool belongs_to(const struct command *command, const struct defrag_option_info *info)
+{
+    return (info->commands & command->bit) && !is_listed(command->borrowed, info->group) &&
+           !is_listed(command->borrowed, info->name);
+}
+
 static void build_table(struct parser *parser, bool for_help)
 {
     const struct defrag_option_info *info = NULL;
@@ -71,6 +87,8 @@ static void build_table(struct parser *parser, bool for_help)
     const char *group = "";
 
     for (size_t i = 0; (info = defrag_option_at(i)); i++) {
+        if (parser->command && !belongs_to(parser->command, info))
+            continue;
         if (for_help && strcmp(group, info->group) != 0)
             add_row(parser, NULL, 0, NULL, 0, group = info->group);
         add_option(parser, info, for_help);
@@ -166,11 +184,23 @@ static error_t on_argument(int key, char *value, struct argp_state *state)
     return 0;
 }
 
-void print_help(FILE *out)
+void print_help(FILE *out, const struct command *command)
 {
-    struct parser parser = { 0 };
-    const struct argp argp = { .options = parser.table, .args_doc = usage, .doc = about };
+    struct parser parser = { .command = command };
+    char text[2048];
+    const struct argp argp = { .options = parser.table,
+                               .args_doc = command ? command->name : usage,
+                               .doc = text };
 
+    if (command)
+        snprintf(
+            text, sizeof(text), "%s.\n\n%s\v%s%s", command->help, command->examples,
+            command->borrowed
+                ? "It also accepts the other flags of run, so that one line can be tried first.\n\n"
+                : "",
+            footer);
+    else
+        snprintf(text, sizeof(text), "%s\v%s", about, footer);
     build_table(&parser, true);
     argp_help(&argp, out, ARGP_HELP_SHORT_USAGE | ARGP_HELP_LONG | ARGP_HELP_DOC, "etcd-defrag");
 }

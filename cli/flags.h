@@ -2,6 +2,7 @@
 #ifndef FLAGS_H
 #define FLAGS_H
 
+#include "commands.h"
 #include "compat/migrate.h"
 #include "usage.h"
 
@@ -19,6 +20,7 @@ struct command_line {
 
 enum defrag_code read_command_line(struct command_line *line, int argc, char **argv,
                                    struct defrag_error *err);
-void print_help(FILE *out);
+/* For one command, or for all of them if it is NULL. */
+void print_help(FILE *out, const struct command *command);
 
 #endif
