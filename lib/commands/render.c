@@ -2,7 +2,7 @@
 #include "kube/resources/report_status.h"
 #include "kube/resources/resource.h"
 #include "kube/resources/spec.h"
-#include "report/status_json.h"
+#include "report/columns.h"
 #include "sweep/sweep.h"
 #include "util/yaml.h"
 

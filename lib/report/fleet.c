@@ -2,7 +2,7 @@
 #include "report/fleet.h"
 
 #include "core/fleet_row.h"
-#include "report/status_json.h"
+#include "report/columns.h"
 #include "util/json_path.h"
 #include "util/yaml.h"
 
