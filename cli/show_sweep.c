@@ -65,8 +65,6 @@ void show_plan(FILE *out, struct table *table, const struct defrag_report *repor
     }
     table_print(out, table, 1);
     show_basis(out, report, DEFRAG_BASIS_LAST_SWEEP, "the last sweep, scaled to today's size");
-    show_basis(out, report, DEFRAG_BASIS_OWN_HISTORY, "its own earlier defragmentations");
-    show_basis(out, report, DEFRAG_BASIS_PEER_HISTORY, "a peer's earlier defragmentations");
     show_basis(out, report, DEFRAG_BASIS_DEFAULT_RATE,
                "a default rate of 100 MiB/s, as none has been measured");
 }

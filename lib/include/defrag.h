@@ -121,7 +121,7 @@ enum defrag_outcome {
 enum defrag_basis {
     DEFRAG_BASIS_NONE = 0,
     DEFRAG_BASIS_DEFAULT_RATE = 1,
-    DEFRAG_BASIS_OWN_HISTORY = 2,
+    DEFRAG_BASIS_OWN_HISTORY = 2, /* This and the next are reserved, and never given. */
     DEFRAG_BASIS_PEER_HISTORY = 3,
     DEFRAG_BASIS_PEER_MEASURED = 4,
     DEFRAG_BASIS_LAST_SWEEP = 5,
@@ -183,7 +183,7 @@ enum defrag_event_kind {
 enum defrag_step {
     DEFRAG_STEP_OTHER = 0, /* Outside a sweep, such as a call to Kubernetes. */
     DEFRAG_STEP_CONNECT = 1,
-    DEFRAG_STEP_PROBE = 2, /* Reading the state of the members, or their keys. */
+    DEFRAG_STEP_PROBE = 2, /* Reading the state of the members, or their database. */
     DEFRAG_STEP_WAIT = 3,  /* For the cluster's health, or for another runner. */
     DEFRAG_STEP_LOCK = 4,  /* Taking or freeing the lock. */
     DEFRAG_STEP_COMPACT = 5,
