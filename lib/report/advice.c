@@ -136,18 +136,20 @@ void dfg_suggest_remedy(struct dfg_advice *advice, struct dfg_remedy remedy)
 static void name_culprit(struct dfg_advice *advice, const struct dfg_culprit *culprit,
                          int64_t total)
 {
-    bool events = culprit == &advice->report->contents.events_culprit;
+    const struct dfg_contents *contents = &advice->report->contents;
 
     if (culprit->bytes <= 0 || !(*culprit->resource || *culprit->prefix))
         return;
     dfg_say_more(advice, culprit->bytes > total / 2 ? ", mostly" : ", the largest share");
     if (!*culprit->resource)
         dfg_say_more(advice, " under %s", culprit->prefix);
-    else if (!events)
-        dfg_say_more(advice, " of %s", culprit->resource);
+    else if (culprit != &contents->events_culprit)
+        dfg_say_more(advice, " %s%s", culprit == &contents->history_culprit ? "of " : "",
+                     culprit->resource);
     if (*culprit->namespace_name)
         dfg_say_more(advice, " in namespace %s", culprit->namespace_name);
-    if (*culprit->writer)
+    /* The API server records a client without a user agent as "unknown". */
+    if (*culprit->writer && strcmp(culprit->writer, "unknown") != 0)
         dfg_say_more(advice, ", written by %s", culprit->writer);
 }
 
