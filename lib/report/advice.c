@@ -207,9 +207,10 @@ static bool deleting_takes_a_write(const char *resource)
     return false;
 }
 
-static void advise_on_kubectl(struct dfg_advice *advice, const char *resource, int64_t excess)
+static void advise_on_kubectl(struct dfg_advice *advice, const struct dfg_culprit *culprit,
+                              int64_t excess)
 {
-    const struct dfg_culprit *culprit = &advice->report->contents.live_culprit;
+    const char *resource = culprit->resource;
     char command[512] = "kubectl delete";
 
     dfg_append_shell_word(command, sizeof(command), *resource ? resource : "RESOURCE");
@@ -231,10 +232,12 @@ static void advise_on_kubectl(struct dfg_advice *advice, const char *resource, i
 void dfg_advise_on_deleting(struct dfg_advice *advice, struct dfg_remedy remedy)
 {
     const struct dfg_contents *contents = &advice->report->contents;
-    const struct dfg_culprit *culprit = &contents->live_culprit;
     bool nospace = dfg_cluster_nospace(advice->cluster);
-    /* kubectl takes far too long over a store's worth of Events. */
-    bool events = nospace && contents->events.keys > 0 && strcmp(culprit->resource, "events") == 0;
+    /* kubectl takes far too long over a store's worth of Events. We delete them, or they expire. */
+    bool events =
+        contents->events.keys > 0 && strcmp(contents->live_culprit.resource, "events") == 0;
+    const struct dfg_culprit *culprit =
+        events ? &contents->lasting_culprit : &contents->live_culprit;
     int64_t excess =
         (events ? contents->after.all_events : contents->after.compaction) - remedy.limit;
 
@@ -244,14 +247,14 @@ void dfg_advise_on_deleting(struct dfg_advice *advice, struct dfg_remedy remedy)
         return;
     }
     if (culprit->kubernetes)
-        advise_on_kubectl(advice, events ? "" : culprit->resource, excess);
+        advise_on_kubectl(advice, culprit, excess);
     else
         dfg_hint(advice->why, "Or delete %s or more with `etcdctl del --prefix PREFIX`. Then:",
                  DFG_SIZE(excess));
     if (culprit->kubernetes && !nospace)
         dfg_suggest_run(advice, " --all");
     else
-        dfg_suggest_compaction(advice, events ? " --delete-events=*" : "");
+        dfg_suggest_compaction(advice, events && nospace ? " --delete-events=*" : "");
 }
 
 static void advise_on_data_in_use(struct dfg_advice *advice, const struct dfg_member *member)

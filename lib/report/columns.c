@@ -226,14 +226,12 @@ static void part_fields(struct sink *sink, const struct dfg_contents *contents, 
 {
     static const struct dfg_culprit nobody;
     const struct dfg_sizes_after *after = &contents->after;
-    /* The culprit among all live keys may be the Events, which have a row of their own. */
-    bool events_lead = strcmp(contents->live_culprit.resource, "events") == 0;
     const struct {
         enum dfg_filling filling;
         int64_t size;
         const struct dfg_culprit *culprit;
     } parts[FILE_PARTS] = {
-        { DFG_LIVE_DATA, after->all_events, events_lead ? &nobody : &contents->live_culprit },
+        { DFG_LIVE_DATA, after->all_events, &contents->lasting_culprit },
         { DFG_EVENTS, after->compaction - after->all_events, &contents->events_culprit },
         { DFG_HISTORY, after->defragment - after->compaction, &contents->history_culprit },
         { DFG_FREE_PAGES, contents->size - after->defragment, &nobody },
