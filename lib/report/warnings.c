@@ -124,8 +124,9 @@ static void warn_of_spared(struct dfg_advice *advice, const struct dfg_member *m
 {
     if (member->record.reason == DFG_KILLED_IN_PAUSE)
         WARN(advice,
-             "%s is left out, as it died in its last pause, most likely killed by a liveness probe "
-             "or for lack of memory; once that is mended, and any member/snap/db.tmp.* removed, "
+             "%s is left out, as it restarted before its last defragmentation had ended; the usual "
+             "cause is a liveness probe, "
+             "or a lack of memory; once that is mended, and any member/snap/db.tmp.* removed, "
              "name it with --member=%s",
              member->name, member->id_text);
     if (member->record.reason == DFG_RECENT_HANDOVER)

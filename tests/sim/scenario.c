@@ -3,6 +3,7 @@
 #include "sim.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static struct model *const model = &sim.model;
@@ -341,9 +342,11 @@ static void finish_the_job(enum ailment ailment)
     expect(!model->lock.revision || model->lock.writer != last, "the lock is freed");
     expect(!model->inflight.revision || model->lock.revision, "no inflight key is left");
     EACH_NODE (node)
-        expect(node->learner || node->size - model->live <= DFG_DEFAULT_FREE_SPACE ||
-                   node->died_in_pause || model->killed[node - model->nodes].revision,
-               "a healthy cluster is finished");
+        expect(
+            node->learner || node->size - model->live <= DFG_DEFAULT_FREE_SPACE ||
+                (node->started_at > 1 && strtoull(model->inflight.value, NULL, 16) == node->id) ||
+                model->killed[node - model->nodes].revision,
+            "a healthy cluster is finished");
 }
 
 void dry_run(void)
