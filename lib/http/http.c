@@ -234,6 +234,7 @@ void dfg_transfer_free(struct dfg_transfer *transfer)
     if (job->easy)
         curl_multi_remove_handle(job->multi, job->easy);
     curl_easy_cleanup(job->easy);
+    curl_share_cleanup(job->own_pool);
     curl_slist_free_all(job->request_headers);
     curl_slist_free_all(job->connect_to);
     curl_slist_free_all(job->addresses);

@@ -10,6 +10,7 @@ struct dfg_job {
     struct dfg_transfer transfer; /* First, so that one pointer serves as both. */
     CURLM *multi;
     CURL *easy;
+    CURLSH *own_pool; /* Of connections, or NULL for the multi handle's. */
     struct dfg_server *server;
     struct dfg_resolver *resolver;
     struct curl_slist *request_headers, *connect_to, *addresses, *reply_headers;

@@ -168,6 +168,17 @@ static bool set_shared_buffer(struct dfg_job *job)
                    (long)(job->max_reply < INT_MAX ? job->max_reply : INT_MAX));
 }
 
+/* Once it has spoken HTTP/2 to an address, libcurl 7.88 multiplexes over its pooled HTTP/1.1
+ * connections there too, and gives one request the reply of another. */
+static bool set_own_pool(struct dfg_job *job)
+{
+    job->own_pool = curl_share_init();
+    return job->own_pool &&
+           curl_share_setopt(job->own_pool, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT) ==
+               CURLSHE_OK &&
+           DFG_SET(job, CURLOPT_SHARE, job->own_pool);
+}
+
 static bool set_connection(struct dfg_job *job, const struct dfg_http_request *request)
 {
     bool tls = job->server->endpoint.tls;
@@ -177,7 +188,7 @@ static bool set_connection(struct dfg_job *job, const struct dfg_http_request *r
     bool shared = tls && !alone;
     long version = cleartext_h2 ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE : CURL_HTTP_VERSION_2TLS;
 
-    return DFG_SET(job, CURLOPT_HTTP_VERSION, version) &&
+    return DFG_SET(job, CURLOPT_HTTP_VERSION, version) && (!cleartext_h2 || set_own_pool(job)) &&
            DFG_SET(job, CURLOPT_FRESH_CONNECT, alone) &&
            DFG_SET(job, CURLOPT_FORBID_REUSE, alone) &&
            DFG_SET(job, CURLOPT_PIPEWAIT, (long)shared) && (!shared || set_shared_buffer(job)) &&

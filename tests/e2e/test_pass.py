@@ -76,6 +76,15 @@ def test_a_proxy_that_passes_no_grpc_still_gets_the_stream(relayed, defrag):
 
 
 @pytest.mark.one_transport
+def test_the_gateways_replies_are_not_mixed_up_after_a_stream_over_grpc(etcd, defrag):
+    cluster = etcd(1, quota=QUOTA)
+    fill_until_nospace(cluster, history=True)
+    run = defrag("run", "--compaction", "--disalarm-threshold=0.7", "--min-available=0",
+                 "--transport=auto", "--verbose", *cluster.flags)
+    assert run.says("JSON gateway", "reading the database") and not run.says("waiting")
+
+
+@pytest.mark.one_transport
 def test_a_signal_ends_it_and_keeps_the_rest_of_the_report(slow, defrag):
     fill_until_nospace(slow, history=True)
     run = defrag.start("status", *slow.entrance)
