@@ -68,7 +68,7 @@ static enum defrag_code read_tls(struct dfg_tls *tls,
         return dfg_fail(err, DEFRAG_EINVAL, "--cert needs --key");
     if (tls->key && !tls->cert)
         return dfg_fail(err, DEFRAG_EINVAL, "--key needs --cert");
-    return dfg_tls_parse(tls, &origins, err);
+    return dfg_tls_check(tls, &origins, err);
 }
 
 /* One line, as an editor or echo saves it. Spaces are part of the password. */

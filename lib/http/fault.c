@@ -90,8 +90,7 @@ static void explain(struct dfg_job *job, CURLcode result)
     } else if (result == CURLE_PEER_FAILED_VERIFICATION && job->server->presented.seen) {
         explain_certificate(job);
     } else if (result == CURLE_SSL_CERTPROBLEM) {
-        SET_FAULT(job, DFG_HTTP_TLS, "OpenSSL will not use our client certificate (%s)",
-                  job->identity_refusal ? job->identity_refusal : detail);
+        SET_FAULT(job, DFG_HTTP_TLS, "OpenSSL will not use our client certificate (%s)", detail);
         job->transfer.remedy =
             "Get a certificate whose key and signature the system's TLS policy allows.";
     } else if (result == CURLE_SSL_CACERT_BADFILE) {

@@ -17,7 +17,6 @@ struct dfg_job {
     size_t capacity, max_reply, header_bytes;
     int64_t started_ms, dial_timeout_ms, timeout_ms;
     bool too_big, proxied;
-    const char *identity_refusal; /* From dfg_tls_install(). */
     char error[CURL_ERROR_SIZE];
 
     struct dfg_address dialled; /* The server, or its proxy. */

@@ -91,14 +91,12 @@ static bool set_authorities(struct dfg_job *job, const struct dfg_tls *tls)
     if (!tls->ca && !tls->insecure)
         return set_system_authorities(job);
     return DFG_SET(job, CURLOPT_CAINFO, NULL) && DFG_SET(job, CURLOPT_CAPATH, NULL) &&
-           (!tls->ca || tls->parsed || DFG_SET(job, CURLOPT_CAINFO_BLOB, PEM_BLOB(tls->ca)));
+           (!tls->ca || DFG_SET(job, CURLOPT_CAINFO_BLOB, PEM_BLOB(tls->ca)));
 }
 
 /* Without a passphrase to offer, libcurl crashes on any PEM block that is encrypted. */
 static bool set_identity(struct dfg_job *job, const struct dfg_tls *tls)
 {
-    if (tls->parsed)
-        return true;
     return (!tls->cert || DFG_SET(job, CURLOPT_SSLCERT_BLOB, PEM_BLOB(tls->cert))) &&
            (!tls->key || DFG_SET(job, CURLOPT_SSLKEY_BLOB, PEM_BLOB(tls->key))) &&
            DFG_SET(job, CURLOPT_KEYPASSWD, "");
@@ -107,12 +105,10 @@ static bool set_identity(struct dfg_job *job, const struct dfg_tls *tls)
 static CURLcode prepare_handshake(CURL *easy, void *ssl_context, void *context)
 {
     struct dfg_job *job = context;
-    const struct dfg_tls *tls = job->server->tls;
 
     (void)easy;
     dfg_handshake_watch(ssl_context, &job->server->presented);
-    job->identity_refusal = tls && tls->parsed ? dfg_tls_install(ssl_context, tls->parsed) : NULL;
-    return job->identity_refusal ? CURLE_SSL_CERTPROBLEM : CURLE_OK;
+    return CURLE_OK;
 }
 
 static bool set_tls(struct dfg_job *job)

@@ -6,31 +6,11 @@
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
-#include <openssl/ssl.h>
 #include <stdlib.h>
 #include <time.h>
 
-/* Each is NULL if it was not given. */
-struct dfg_tls_objects {
-    X509_STORE *authorities;
-    X509 *certificate;
-    STACK_OF(X509) * chain; /* Those after the certificate in its file. */
-    EVP_PKEY *key;
-};
-
-static void release_objects(struct dfg_tls_objects *objects)
-{
-    X509_STORE_free(objects->authorities);
-    X509_free(objects->certificate);
-    sk_X509_pop_free(objects->chain, X509_free);
-    EVP_PKEY_free(objects->key);
-}
-
 void dfg_tls_release(struct dfg_tls *tls)
 {
-    if (tls->parsed)
-        release_objects(tls->parsed);
-    free(tls->parsed);
     free(tls->ca);
     dfg_free_secret(tls->cert); /* One file may hold both. */
     dfg_free_secret(tls->key);
@@ -80,21 +60,6 @@ static enum defrag_code read_certificates(STACK_OF(X509) * *out, const char *pem
     return DEFRAG_OK;
 }
 
-static enum defrag_code read_authorities(X509_STORE **out, const char *pem, const char *origin,
-                                         struct defrag_error *err)
-{
-    STACK_OF(X509) *certificates = NULL;
-    enum defrag_code code = read_certificates(&certificates, pem, origin, err);
-    /* As for Go and libcurl, an intermediate CA may be the one that is trusted. */
-    bool stored =
-        (*out = X509_STORE_new()) && X509_STORE_set_flags(*out, X509_V_FLAG_PARTIAL_CHAIN);
-
-    for (int i = 0; stored && i < sk_X509_num(certificates); i++)
-        stored = X509_STORE_add_cert(*out, sk_X509_value(certificates, i));
-    sk_X509_pop_free(certificates, X509_free);
-    return stored ? code : dfg_fail_memory(err);
-}
-
 static EVP_PKEY *read_key(bool *encrypted, const char *pem)
 {
     BIO *bio = BIO_new_mem_buf(pem, -1);
@@ -104,24 +69,23 @@ static EVP_PKEY *read_key(bool *encrypted, const char *pem)
     return key;
 }
 
-static enum defrag_code read_identity(struct dfg_tls_objects *out, const struct dfg_tls *tls,
-                                      const struct dfg_tls_origins *origins,
-                                      struct defrag_error *err)
+static enum defrag_code check_identity(X509 *certificate, const char *pem,
+                                       const struct dfg_tls_origins *origins,
+                                       struct defrag_error *err)
 {
+    const ASN1_TIME *expiry = X509_get0_notAfter(certificate);
     bool encrypted = false;
+    EVP_PKEY *key = read_key(&encrypted, pem);
+    bool found = key != NULL;
+    bool matches = key && X509_check_private_key(certificate, key) == 1;
 
-    if (read_certificates(&out->chain, tls->cert, origins->cert, err) != DEFRAG_OK)
-        return err->code;
-    out->certificate = sk_X509_shift(out->chain);
-    out->key = read_key(&encrypted, tls->key);
-
-    const ASN1_TIME *expiry = X509_get0_notAfter(out->certificate);
+    EVP_PKEY_free(key);
     if (encrypted)
         return dfg_fail(err, DEFRAG_EINVAL, "%s is encrypted: decrypt it with `openssl pkey`",
                         origins->key);
-    if (!out->key)
+    if (!found)
         return dfg_fail(err, DEFRAG_EINVAL, "%s holds no PEM private key", origins->key);
-    if (X509_check_private_key(out->certificate, out->key) != 1)
+    if (!matches)
         return dfg_fail(err, DEFRAG_EINVAL, "%s does not match the certificate in %s", origins->key,
                         origins->cert);
     if (X509_cmp_current_time(expiry) < 0)
@@ -130,55 +94,24 @@ static enum defrag_code read_identity(struct dfg_tls_objects *out, const struct 
     return DEFRAG_OK;
 }
 
-/* Release *out whatever the result. */
-static enum defrag_code read_objects(struct dfg_tls_objects *out, const struct dfg_tls *tls,
-                                     const struct dfg_tls_origins *origins,
-                                     struct defrag_error *err)
+enum defrag_code dfg_tls_check(const struct dfg_tls *tls, const struct dfg_tls_origins *origins,
+                               struct defrag_error *err)
 {
+    STACK_OF(X509) *authorities = NULL;
+    STACK_OF(X509) *chain = NULL;
     enum defrag_code code = DEFRAG_OK;
 
-    if (tls->ca && read_authorities(&out->authorities, tls->ca, origins->ca, err) != DEFRAG_OK)
+    if (tls->ca && read_certificates(&authorities, tls->ca, origins->ca, err) != DEFRAG_OK)
         code = err->code;
     else if (tls->cert && !tls->key)
         code = dfg_fail(err, DEFRAG_EINVAL, "%s comes without its key", origins->cert);
     else if (tls->key && !tls->cert)
         code = dfg_fail(err, DEFRAG_EINVAL, "%s comes without its certificate", origins->key);
-    else if (tls->cert)
-        code = read_identity(out, tls, origins, err);
+    else if (tls->cert &&
+             (code = read_certificates(&chain, tls->cert, origins->cert, err)) == DEFRAG_OK)
+        code = check_identity(sk_X509_value(chain, 0), tls->key, origins, err);
+    sk_X509_pop_free(authorities, X509_free);
+    sk_X509_pop_free(chain, X509_free);
     ERR_clear_error();
     return code;
-}
-
-enum defrag_code dfg_tls_check(const struct dfg_tls *tls, const struct dfg_tls_origins *origins,
-                               struct defrag_error *err)
-{
-    struct dfg_tls_objects objects = { 0 };
-    enum defrag_code code = read_objects(&objects, tls, origins, err);
-
-    release_objects(&objects);
-    return code;
-}
-
-enum defrag_code dfg_tls_parse(struct dfg_tls *tls, const struct dfg_tls_origins *origins,
-                               struct defrag_error *err)
-{
-    tls->parsed = calloc(1, sizeof(*tls->parsed));
-    return tls->parsed ? read_objects(tls->parsed, tls, origins, err) : dfg_fail_memory(err);
-}
-
-/* The authorities take the place of whatever store libcurl sets up. They also complete our own
- * chain, if its file has only the first certificate. */
-const char *dfg_tls_install(void *ssl_context, const struct dfg_tls_objects *parsed)
-{
-    STACK_OF(X509) *chain = sk_X509_num(parsed->chain) > 0 ? parsed->chain : NULL;
-
-    if (SSL_CTX_set1_verify_cert_store(ssl_context, parsed->authorities) &&
-        SSL_CTX_set1_chain_cert_store(ssl_context, parsed->authorities) &&
-        (!parsed->certificate ||
-         SSL_CTX_use_cert_and_key(ssl_context, parsed->certificate, parsed->key, chain, 1) == 1))
-        return NULL;
-
-    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
-    ERR_clear_error();
-    return reason ? reason : "no reason given";
 }

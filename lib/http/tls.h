@@ -11,7 +11,6 @@ struct dfg_tls {
     char *ca, *cert, *key;
     char *server_name;
     bool insecure;
-    struct dfg_tls_objects *parsed; /* Owned. NULL until dfg_tls_parse(). */
 };
 
 /* Wipes the key. */
@@ -27,12 +26,7 @@ struct dfg_tls_origins {
 enum defrag_code dfg_tls_check(const struct dfg_tls *tls, const struct dfg_tls_origins *origins,
                                struct defrag_error *err);
 
-/* Checks, and keeps what it has parsed, which libcurl would parse again for each connection.
- * libcurl then cannot tell one identity from another, so an HTTP handle must be used with one. */
-enum defrag_code dfg_tls_parse(struct dfg_tls *tls, const struct dfg_tls_origins *origins,
-                               struct defrag_error *err);
-/* Gives an SSL_CTX what was parsed. Returns NULL, or OpenSSL's reason to refuse it. */
-const char *dfg_tls_install(void *ssl_context, const struct dfg_tls_objects *parsed);
+#define dfg_tls_parse dfg_tls_check
 
 int64_t dfg_tls_unix_seconds(const ASN1_TIME *when);
 
