@@ -55,27 +55,32 @@ static void read_record(struct dfg_disk *out, const uint8_t *data, size_t size)
 
 /* Each WAL file begins with a checksum record and then the member's and the cluster's ID. A record
  * follows a little-endian word that holds its size, and is padded to a multiple of 8 bytes. */
-static void read_wal_head(struct dfg_disk *out, DIR *folder, const char *name)
+void dfg_wal_head_read(struct dfg_disk *out, const uint8_t *head, size_t length)
 {
-    int fd = openat(dirfd(folder), name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    uint8_t head[WAL_HEAD] = { 0 };
     uint64_t word = 0;
 
-    if (fd < 0)
-        return;
-
-    bool whole = read(fd, head, sizeof(head)) == sizeof(head);
-    close(fd);
-    for (size_t at = 0; whole && !out->member && at + sizeof(word) <= sizeof(head);) {
+    for (size_t at = 0; !out->member && at + sizeof(word) <= length;) {
         memcpy(&word, head + at, sizeof(word));
         at += sizeof(word);
 
         size_t size = (uint32_t)le64toh(word);
-        if (size > sizeof(head) - at)
+        if (size > length - at)
             return;
         read_record(out, head + at, size);
         at += (size + 7) / 8 * 8;
     }
+}
+
+static void read_wal_file(struct dfg_disk *out, DIR *folder, const char *name)
+{
+    int fd = openat(dirfd(folder), name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    uint8_t head[WAL_HEAD];
+
+    if (fd < 0)
+        return;
+    if (read(fd, head, sizeof(head)) == sizeof(head))
+        dfg_wal_head_read(out, head, sizeof(head));
+    close(fd);
 }
 
 /* With etcd's --wal-dir there is no log here, and nothing else in the folder names its member. */
@@ -86,7 +91,7 @@ static void read_owner(struct dfg_disk *out, const char *folder)
     if (!wal)
         return;
     for (const char *name; !out->member && (name = next_match(wal, "*.wal"));)
-        read_wal_head(out, wal, name);
+        read_wal_file(out, wal, name);
     closedir(wal);
 }
 

@@ -75,28 +75,32 @@ static bool read_message(struct dfg_srv_records *out, const unsigned char *messa
     return true;
 }
 
-/* Returns why there are no records, or NULL. */
-static const char *resolve(struct dfg_srv_lookup *lookup)
+void dfg_srv_answer_read(struct dfg_srv_records *out, const unsigned char *message, size_t size)
 {
-    unsigned char *message = lookup->message;
-    int size = res_search(lookup->name, ns_c_in, ns_t_srv, message, NS_MAXMSG);
+    *out = (struct dfg_srv_records){ 0 };
+    if (size < NS_HFIXEDSZ || size > NS_MAXMSG || !read_message(out, message, message + size))
+        *out = (struct dfg_srv_records){ .problem = "the answer is malformed" };
+    else if (out->count == 0)
+        out->problem = "no record names a host and a port";
+}
 
-    if (size < 0)
-        return h_errno == HOST_NOT_FOUND || h_errno == NO_DATA ? "there is no such record"
-                                                               : "the name server failed";
-    if (size < NS_HFIXEDSZ || size > NS_MAXMSG ||
-        !read_message(&lookup->records, message, message + size)) {
-        lookup->records.count = 0;
-        return "the answer is malformed";
-    }
-    return lookup->records.count ? NULL : "no record names a host and a port";
+static void resolve(struct dfg_srv_lookup *lookup)
+{
+    int size = res_search(lookup->name, ns_c_in, ns_t_srv, lookup->message, NS_MAXMSG);
+
+    if (size >= 0)
+        dfg_srv_answer_read(&lookup->records, lookup->message, (size_t)size);
+    else
+        lookup->records.problem = h_errno == HOST_NOT_FOUND || h_errno == NO_DATA
+                                      ? "there is no such record"
+                                      : "the name server failed";
 }
 
 static void *run_lookup(void *context)
 {
     struct dfg_srv_lookup *lookup = context;
 
-    lookup->records.problem = resolve(lookup);
+    resolve(lookup);
     atomic_store(&lookup->done, true);
     dfg_srv_lookup_free(lookup);
     return NULL;

@@ -16,6 +16,9 @@ struct dfg_srv_records {
     } list[DFG_MAX_ENDPOINTS / 2]; /* Two services fill a list of endpoints. The rest is dropped. */
 };
 
+/* Parses a name server's answer. */
+void dfg_srv_answer_read(struct dfg_srv_records *out, const unsigned char *message, size_t size);
+
 /* Returns NULL when out of memory or threads. */
 struct dfg_srv_lookup *dfg_srv_lookup_start(const char *name);
 /* Returns NULL while the lookup runs. */
