@@ -3,6 +3,7 @@
 #define DFG_FAULT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum dfg_fault {
     DFG_FAULT_NONE,
@@ -27,6 +28,17 @@ enum dfg_fault {
     DFG_FAULT_AUTH_OFF,
     DFG_FAULT_OTHER_PROTOCOL,
 };
+
+struct dfg_transfer;
+
+/* For a transfer that brought no whole reply. */
+enum dfg_fault dfg_fault_of_transfer(const struct dfg_transfer *transfer);
+/* For an error with gRPC's status code, or with 0 if it has none. */
+enum dfg_fault dfg_fault_of_error(int64_t code, const char *message);
+/* Whether such an error says that the gateway cannot reach its own server. */
+bool dfg_fault_is_gateways_own(int64_t code, const char *message);
+/* Our own copy of the words by which we know this cause, or NULL. */
+const char *dfg_fault_own_words(const char *cause);
 
 /* The outcome is unknown: etcd may have carried the call out, or may still be working on it. */
 bool dfg_fault_may_still_be_running(enum dfg_fault fault);

@@ -20,9 +20,6 @@
 #define MALLOC_OVERHEAD 16
 #define TELLING_PART 8 /* Bytes of a token. */
 
-/* gRPC's status codes. */
-enum { CANCELLED = 1, DEADLINE = 4, UNIMPLEMENTED = 12, INTERNAL = 13, UNAVAILABLE = 14 };
-
 #define GRPC(path) "/etcdserverpb." path
 #define REPLY(type) &dfg__##type##__descriptor
 
@@ -131,58 +128,14 @@ struct dfg_transfer *dfg_rpc_send(struct dfg_http *http, struct dfg_http_request
 #define SET_FAULT(call, kind, ...)                                                                 \
     ((call)->fault = (kind), dfg_format((call)->cause, sizeof((call)->cause), __VA_ARGS__))
 
-/* The codes differ between etcd versions and transports, but the words do not. */
-static const struct {
-    const char *words;
-    enum dfg_fault fault;
-} known_errors[] = {
-    { "database space exceeded", DFG_FAULT_NOSPACE },
-    { "no space left on device", DFG_FAULT_DISK_FULL },
-    { "disk quota exceeded", DFG_FAULT_DISK_FULL },
-    { "file too large", DFG_FAULT_DISK_FULL },
-    { "not supported for learner", DFG_FAULT_LEARNER },
-    { "etcdserver: not leader", DFG_FAULT_NOT_LEADER },
-    { "has been compacted", DFG_FAULT_COMPACTED },
-    { "lease not found", DFG_FAULT_NO_LEASE },
-    { "invalid auth token", DFG_FAULT_STALE_TOKEN },
-    { "revision of auth store is old", DFG_FAULT_STALE_TOKEN },
-    { "revision in header is old", DFG_FAULT_STALE_TOKEN },
-    { "authentication is not enabled", DFG_FAULT_AUTH_OFF },
-    { "authentication failed", DFG_FAULT_BAD_LOGIN },
-    { "user name is empty", DFG_FAULT_BAD_LOGIN },
-    { "etcdserver: permission denied", DFG_FAULT_FORBIDDEN },
-    { "auth: permission denied", DFG_FAULT_FORBIDDEN },
-    { "user name not found", DFG_FAULT_FORBIDDEN },
-    { "auth: user not found", DFG_FAULT_FORBIDDEN },
-};
-
-/* More words of etcd's, and of our own, that are worth showing when a login fails. */
-static const char *const usual_errors[] = {
-    "authentication failed, invalid user ID or password",
-    "request timed out",
-    "deadline exceeded",
-    "no leader",
-    "leader changed",
-    "too many requests",
-    "server stopped",
-    "corrupt cluster",
-    "password was given for no password user",
-    "it is not etcd",
-    "its gateway cannot reach it",
-    "the connection broke",
-    "it does not answer as etcd does",
-};
-
 static void read_error(struct dfg_call *out, int64_t code, const char *message)
 {
-    bool ended = code != CANCELLED && code != DEADLINE && code != INTERNAL && code != UNAVAILABLE;
+    enum dfg_fault fault = dfg_fault_of_error(code, message);
 
-    SET_FAULT(out, ended ? DFG_FAULT_REFUSED : DFG_FAULT_UNCERTAIN, "%.300s", message);
-    for (size_t i = 0; i < DFG_COUNT(known_errors); i++)
-        if (strstr(message, known_errors[i].words))
-            out->fault = known_errors[i].fault;
-    if (code == UNIMPLEMENTED)
-        SET_FAULT(out, DFG_FAULT_OTHER_PROTOCOL, "it is not etcd (%.200s)", message);
+    if (fault == DFG_FAULT_OTHER_PROTOCOL)
+        SET_FAULT(out, fault, "it is not etcd (%.200s)", message);
+    else
+        SET_FAULT(out, fault, "%.300s", message);
 }
 
 static void accept_reply(struct dfg_call *out, void *reply)
@@ -225,10 +178,9 @@ static void read_gateway_error(struct dfg_call *out, const cJSON *error)
     const cJSON *code = cJSON_GetObjectItemCaseSensitive(error, "code");
     const char *message = dfg_get_string(error, "message");
     double number = cJSON_IsNumber(code) ? code->valuedouble : 0;
+    int64_t status = number >= 1 && number <= 16 ? (int64_t)number : 0;
 
-    /* The gateway dials its own server. When that fails, the error's text depends on timing. */
-    if (number == UNAVAILABLE && !strstr(message, "etcdserver:") &&
-        (strstr(message, "tls:") || strstr(message, "connection") || strstr(message, " tcp "))) {
+    if (dfg_fault_is_gateways_own(status, message)) {
         SET_FAULT(out, DFG_FAULT_OTHER_PROTOCOL,
                   "its gateway cannot reach it, as when its certificate lacks the clientAuth usage "
                   "(%.200s)",
@@ -236,8 +188,7 @@ static void read_gateway_error(struct dfg_call *out, const cJSON *error)
         out->remedy = "Use --transport=grpc.";
         return;
     }
-    /* Without a code we cannot tell that the call has ended. */
-    read_error(out, number >= 1 && number <= 16 ? (int64_t)number : CANCELLED, message);
+    read_error(out, status, message);
 }
 
 void dfg_rpc_read_gateway(struct dfg_call *out, enum dfg_rpc rpc, long http_status,
@@ -315,26 +266,8 @@ void dfg_rpc_read_grpc(struct dfg_call *out, enum dfg_rpc rpc, const char *statu
 
 static void read_transfer_fault(struct dfg_call *out, const struct dfg_transfer *transfer)
 {
-    enum dfg_fault fault = transfer->fault == DFG_HTTP_TIMEOUT   ? DFG_FAULT_TIMEOUT
-                           : transfer->fault == DFG_HTTP_TOO_BIG ? DFG_FAULT_TOO_BIG
-                                                                 : DFG_FAULT_UNCERTAIN;
-
-    /* A server that refuses our certificate does so before it reads the request. */
-    SET_FAULT(out, transfer->sent && transfer->fault != DFG_HTTP_TLS ? fault : DFG_FAULT_UNSENT,
-              "%s", transfer->cause);
+    SET_FAULT(out, dfg_fault_of_transfer(transfer), "%s", transfer->cause);
     out->remedy = transfer->remedy;
-}
-
-/* Returns our own copy of the words by which we know this error, or NULL. */
-static const char *own_words_for(const char *cause)
-{
-    for (size_t i = 0; i < DFG_COUNT(usual_errors); i++)
-        if (strstr(cause, usual_errors[i]))
-            return usual_errors[i];
-    for (size_t i = 0; i < DFG_COUNT(known_errors); i++)
-        if (strstr(cause, known_errors[i].words))
-            return known_errors[i].words;
-    return NULL;
 }
 
 /* Whether the cause may hold the server's words. libcurl quotes a header that it cannot parse. */
@@ -347,7 +280,7 @@ static bool may_quote_server(const struct dfg_call *call, const struct dfg_trans
 
 static void withhold_quote(struct dfg_call *call, const char *otherwise)
 {
-    const char *words = own_words_for(call->cause);
+    const char *words = dfg_fault_own_words(call->cause);
 
     dfg_format(call->cause, sizeof(call->cause), "%s", words ? words : otherwise);
 }
