@@ -1,4 +1,5 @@
-# Whenever a member nears its quota or the cluster is full.
+# Whenever a member nears its quota or the cluster is full. It discards etcd's history, which is
+# what usually fills a store and what no defragmentation frees. That cannot be undone.
 apiVersion: etcd-operator.cozystack.io/v1alpha2
 kind: EtcdDefragPolicy
 metadata:
@@ -9,6 +10,10 @@ spec:
     name: main
   when:
     quotaUsageAbove: 80%
-  minInterval: 6h
+  # A store can fill within minutes. After a run that did not help, the policy waits longer.
+  minInterval: 1m
+  compaction: true
+  # With large values, the default of 1000 revisions can be all of the history.
+  keepRevisions: 0
   rule:
     quotaUsageAbove: 80%

@@ -33,7 +33,8 @@ def test_exit_statuses_fields_and_series(defrag, etcd, tmp_path):
         assert today[name]["exit"] == then["exit"], name
         assert promises(then["json"]) - promises(today[name]["json"]) == set(), name
     assert series(released("succeeded.prom")) - series(metrics) == set()
-    assert series(released("succeeded.prom", "0.2")) - series(metrics) == set()
+    swept_by_rule = released("succeeded.prom", "0.2").replace('"All"', '"FreeSpaceAbove"')
+    assert series(swept_by_rule) - series(metrics) == set()
 
 
 @pytest.mark.parametrize("version", FOLDERS)

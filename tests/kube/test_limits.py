@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from e2e.common import QUOTA, fill_with_free_pages, untouched
-from harness import fill, fill_until_nospace, fragment
+from harness import MIB, fill, fill_until_nospace, fragment
 
-from .apiserver import API_VERSION
+from .apiserver import API_VERSION, EXAMPLES
 from .space import ALL, POLICIES, RUNS, condition, state
 
 pytestmark = pytest.mark.xdist_group("kube")
@@ -101,7 +101,7 @@ def test_a_plan_touches_no_other_cluster(defrag, space, etcd, runner):
 def test_a_plan_sweeps_only_the_members_that_it_showed(defrag, space, cluster, runner):
     cluster[1].client.call("maintenance/defragment")
     two, none = (saved(defrag, cluster, f"--free-space-above={size}") for size in ("2Mi", "9Mi"))
-    fragment(cluster, free=11 * 2 ** 20)
+    fragment(cluster, free=11 * MIB)
     with untouched(cluster):
         hand_to(runner, defrag, space, none, cluster)
     hand_to(runner, defrag, space, two, cluster)
@@ -301,6 +301,17 @@ def test_reconcile_keeps_to_a_runs_pause_and_deadline(defrag, space, single):
     message = condition(space.wait("brief", "Failed", "DeadlineExceeded"))["message"]
     assert "deadline of 2" in message and "spec.maxPause" in message
     assert cluster.defragmented() == []
+
+
+def test_the_on_demand_example_frees_history_before_the_cluster_is_full(defrag, space, etcd):
+    cluster = etcd(1, quota=48 * MIB)
+    while cluster[0].db_size() < 41 * MIB:
+        fill(cluster, MIB)
+    space.register(cluster)
+    example = yaml.safe_load((EXAMPLES / "policy-on-demand.yaml").read_text())
+    space.create(POLICIES, "care", spec=example["spec"])
+    defrag(*space.reconcile())
+    assert cluster[0].db_size() < 8 * MIB and not cluster.client.alarms()
 
 
 def test_a_policy_that_lost_a_limit_creates_no_run(defrag, space, idle):

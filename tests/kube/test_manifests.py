@@ -125,7 +125,12 @@ def test_several_policies_are_ambiguous(defrag):
     assert plan(defrag, manifest, expect=2).says("stdin:3: a second", "line 1")
 
 
-@pytest.mark.parametrize("name", ["nightly", "on-demand", "weekly"])
+def test_a_misspelled_kind_is_quoted(defrag):
+    manifest = "# A run.\nkind: etcddefrag\n"
+    assert plan(defrag, manifest, expect=2).says('The kind in line 2 is "etcddefrag"')
+
+
+@pytest.mark.parametrize("name", ["nightly", "on-demand", "weekly", "window"])
 def test_each_example_policy_can_be_tried(defrag, idle_cluster, name):
     assert defrag("plan", "-f", EXAMPLES / f"policy-{name}.yaml", *idle_cluster.flags).says(
         "the policy would")

@@ -15,6 +15,7 @@
 struct search {
     const char *kind, *cluster;
     const cJSON *first, *second;
+    const cJSON *other_kind; /* The first that is neither of ours. */
 };
 
 static bool names_cluster(const cJSON *object, const char *cluster)
@@ -26,6 +27,10 @@ static bool names_cluster(const cJSON *object, const char *cluster)
 static void search_in(struct search *search, const cJSON *list)
 {
     for (const cJSON *each = cJSON_IsArray(list) ? list->child : NULL; each; each = each->next) {
+        if (!search->other_kind && !dfg_get(each, "items") &&
+            !dfg_has_string(each, "kind", DFG_RUN_KIND) &&
+            !dfg_has_string(each, "kind", DFG_POLICY_KIND))
+            search->other_kind = dfg_get(each, "kind");
         if (!dfg_has_string(each, "kind", search->kind))
             search_in(search, dfg_get(each, "items"));
         else if (search->cluster && !names_cluster(each, search->cluster))
@@ -40,17 +45,21 @@ static void search_in(struct search *search, const cJSON *list)
 static enum defrag_code pick(struct dfg_manifest *manifest, const char *name, const char *cluster,
                              struct defrag_error *err)
 {
-    struct search search = { DFG_RUN_KIND, cluster, NULL, NULL };
+    struct search search = { .kind = DFG_RUN_KIND, .cluster = cluster };
 
     search_in(&search, manifest->documents);
     if (!search.first) {
         search.kind = DFG_POLICY_KIND;
         search_in(&search, manifest->documents);
     }
-    if (!search.first)
-        return dfg_fail(err, DEFRAG_EINVAL, "%s holds no object of kind %s or %s%s%s", name,
-                        DFG_RUN_KIND, DFG_POLICY_KIND, cluster ? " for the cluster " : "",
-                        cluster ? cluster : "");
+    if (!search.first) {
+        dfg_fail(err, DEFRAG_EINVAL, "%s holds no object of kind %s or %s%s%s", name, DFG_RUN_KIND,
+                 DFG_POLICY_KIND, cluster ? " for the cluster " : "", cluster ? cluster : "");
+        if (search.other_kind)
+            dfg_hint(err, "The kind in line %d is \"%.80s\".", dfg_yaml_line(search.other_kind),
+                     dfg_as_string(search.other_kind));
+        return err->code;
+    }
     if (search.second) {
         dfg_fail(err, DEFRAG_EINVAL, "%s:%d: a second %s; the first is in line %d", name,
                  dfg_yaml_line(search.second), search.kind, dfg_yaml_line(search.first));

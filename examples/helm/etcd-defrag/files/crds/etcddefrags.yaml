@@ -195,6 +195,10 @@ spec:
                 snapshot:
                   description: The file on the runner's machine to which this run saved a snapshot.
                   type: string
+                deletedEvents:
+                  description: How many Kubernetes Events the run deleted.
+                  type: integer
+                  format: int64
                 compactionLimit:
                   description: No attempt of this run compacts past this revision.
                   type: integer
