@@ -4,6 +4,7 @@
 #include "http/libcurl.h"
 #include "kube/controller/dispatch.h"
 #include "kube/controller/pass.h"
+#include "sweep/hook_command.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -52,6 +53,8 @@ static enum defrag_code check_flags(const struct defrag_options *options, struct
         return err->code;
     if (!options->kube.cluster_name)
         return DEFRAG_OK;
+    if (dfg_hook_commands_check(hooks, err) != DEFRAG_OK)
+        return err->code;
     if (!dfg_options_name_a_cluster(options)) {
         dfg_fail(err, DEFRAG_EINVAL,
                  "with reconcile, --cluster-name names the cluster of --endpoints or --preset");
