@@ -28,6 +28,9 @@ static void add_health(struct table *table, const struct defrag_cluster *cluster
     case DEFRAG_CLUSTER_READ_ONLY:
         table_add(table, RED, "read-only");
         break;
+    case DEFRAG_CLUSTER_NOT_PROBED:
+        table_add(table, YELLOW, "not probed");
+        break;
     default:
         table_add(table, PLAIN, "unknown");
         break;

@@ -1,29 +1,44 @@
-/* Takes the status of many clusters, on as many threads as the limit on open files allows. */
+/* Takes the status of many clusters, as many at a time as the limit on open files allows. */
 #include "commands/fleet_probe.h"
 
 #include "kube/resources/find_cluster.h"
 #include "options/table.h"
 #include "sweep/sweep.h"
-#include "util/thread.h"
+#include "util/pool.h"
 
+#include <pthread.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 /* Over TLS, each takes above 1 MiB. */
 #define MAX_THREADS 32
-/* Four connections to each of five members, one to the API server, and libcurl's own. */
-#define FILES_PER_THREAD 28
-/* For the program around the library. */
-#define RESERVED_FILES 16
+/* For a credential plugin. */
+#define RESERVED_FILES 4
 
-/* What the threads share. Each takes the next name, and alone fills that name's entry. */
+/* The thread has it to itself from its start until its task is done. */
+struct worker {
+    struct fleet_probe *probe;
+    struct dfg_task *task; /* NULL while it is idle. */
+    size_t index;          /* Of the name, and of the entry that it alone fills. */
+    struct dfg_caller caller;
+    struct dfg_api api; /* Keeps its connection from one cluster to the next. */
+    bool out_of_memory;
+};
+
 struct fleet_probe {
     struct dfg_fleet_entry *entries;
     const struct dfg_cluster_names *names;
     struct dfg_login *login;
     const struct defrag_options *options;
-    atomic_size_t next, done;
-    atomic_bool out_of_memory;
+
+    struct dfg_pool *pool;
+    struct worker workers[MAX_THREADS];
+    size_t worker_count, busy;
+    struct {
+        bool started;
+        size_t sockets; /* After it ran short. Else 0. */
+    } * clusters;
+    size_t first_waiting, done;
+    bool out_of_memory;
 
     pthread_mutex_t observer_mutex;
     int64_t started_at, ticked_at;
@@ -48,46 +63,35 @@ struct defrag_options *dfg_options_for_cluster(const struct defrag_options *opti
     return NULL;
 }
 
-static void tick(struct fleet_probe *probe)
+static void relay(struct fleet_probe *probe, const struct defrag_event *event)
 {
-    const struct dfg_caller *caller = &probe->options->caller;
-    int64_t now = dfg_clock_ms();
-    char text[80];
-
-    if (now - probe->ticked_at < DFG_TICK_MS)
-        return;
-    probe->ticked_at = now;
-    dfg_format(text, sizeof(text), "probed %zu of %zu clusters", atomic_load(&probe->done),
-               probe->names->count);
-    caller->observer(caller->observer_context,
-                     &(struct defrag_event){ .kind = DEFRAG_EVENT_TICK,
-                                             .text = text,
-                                             .elapsed_ms = now - probe->started_at,
-                                             .step = DEFRAG_STEP_PROBE });
-}
-
-/* The steps and warnings of each cluster would bury the table. Its document has the warnings. */
-static void relay_event(void *context, const struct defrag_event *event)
-{
-    struct fleet_probe *probe = context;
     const struct dfg_caller *caller = &probe->options->caller;
 
     pthread_mutex_lock(&probe->observer_mutex);
-    if (event->kind == DEFRAG_EVENT_DETAIL)
-        caller->observer(caller->observer_context, event);
-    else
-        tick(probe);
+    caller->observer(caller->observer_context, event);
     pthread_mutex_unlock(&probe->observer_mutex);
 }
 
-static struct dfg_caller relaying_caller(struct fleet_probe *probe, const char *object)
+static void tick(struct fleet_probe *probe)
 {
-    struct dfg_caller caller = probe->options->caller;
+    int64_t now = dfg_clock_ms();
+    char text[80];
 
-    caller.observer = caller.observer ? relay_event : NULL;
-    caller.observer_context = probe;
-    caller.object = object;
-    return caller;
+    if (!probe->options->caller.observer || now - probe->ticked_at < DFG_TICK_MS)
+        return;
+    probe->ticked_at = now;
+    dfg_format(text, sizeof(text), "probed %zu of %zu clusters", probe->done, probe->names->count);
+    relay(probe, &(struct defrag_event){ .kind = DEFRAG_EVENT_TICK,
+                                         .text = text,
+                                         .elapsed_ms = now - probe->started_at,
+                                         .step = DEFRAG_STEP_PROBE });
+}
+
+/* The steps and warnings of each cluster would bury the table. Its document has the warnings. */
+static void relay_detail(void *context, const struct defrag_event *event)
+{
+    if (event->kind == DEFRAG_EVENT_DETAIL)
+        relay(context, event);
 }
 
 static void take_status(struct defrag_report *report, struct dfg_api *api,
@@ -107,27 +111,99 @@ static void take_status(struct defrag_report *report, struct dfg_api *api,
 }
 
 /* Returns false when out of memory. */
-static bool probe_cluster(struct fleet_probe *probe, struct dfg_api *api, size_t index)
+static bool keep_result(struct worker *worker, struct defrag_report *report,
+                        const struct defrag_options *options)
 {
-    const struct dfg_cluster_name *name = &probe->names->items[index];
+    struct dfg_task_needs needs = dfg_task_needs(worker->task);
+
+    if (needs.ran_short && !needs.hopeless)
+        return true;
+    if (needs.hopeless)
+        dfg_report_lack_of_files(report, DEFRAG_EFAILED);
+    return report->reason == DFG_CLUSTER_NOT_FOUND ||
+           (report->result.code != DEFRAG_ENOMEM &&
+            dfg_fleet_entry_fill(&worker->probe->entries[worker->index], report, options));
+}
+
+static void probe_cluster(void *context)
+{
+    struct worker *worker = context;
+    const struct dfg_cluster_name *name = &worker->probe->names->items[worker->index];
     struct defrag_options *options =
-        dfg_options_for_cluster(probe->options, name->namespace_name, name->name);
+        dfg_options_for_cluster(worker->probe->options, name->namespace_name, name->name);
     struct defrag_report *report =
         options ? dfg_report_new(DEFRAG_STATUS, options, dfg_now()) : NULL;
-    bool kept = false;
     char object[320];
 
     if (report) {
         dfg_format(object, sizeof(object), "%s/%s", name->namespace_name, name->name);
-        options->caller = relaying_caller(probe, object);
-        take_status(report, api, options);
-        kept = report->reason == DFG_CLUSTER_NOT_FOUND ||
-               (report->result.code != DEFRAG_ENOMEM &&
-                dfg_fleet_entry_fill(&probe->entries[index], report, options));
+        options->caller = worker->caller;
+        options->caller.object = object;
+        take_status(report, &worker->api, options);
     }
+    worker->out_of_memory = !report || !keep_result(worker, report, options);
     defrag_report_free(report);
     defrag_options_free(options);
-    return kept;
+}
+
+/* Returns false if the sockets or a thread cannot be had now. */
+static bool start(struct fleet_probe *probe, size_t index)
+{
+    struct worker *worker = probe->workers;
+
+    while (worker->task)
+        worker++;
+    if (!(worker->task = dfg_task_open(probe->pool, NULL, probe->clusters[index].sockets)))
+        return false;
+    worker->probe = probe;
+    worker->index = index;
+    worker->caller = probe->options->caller;
+    worker->caller.observer = worker->caller.observer ? relay_detail : NULL;
+    worker->caller.observer_context = probe;
+    if (!worker->api.login)
+        dfg_api_init(&worker->api, probe->login, &worker->caller,
+                     probe->options->connection.dial_timeout);
+    if (dfg_task_start(worker->task, &worker->caller, probe_cluster, worker))
+        return true;
+    dfg_task_close(worker->task);
+    worker->task = NULL;
+    probe->out_of_memory |= probe->busy == 0;
+    return false;
+}
+
+/* One that needs a large share does not hold up those behind it. */
+static void start_waiting(struct fleet_probe *probe)
+{
+    size_t count = probe->names->count;
+
+    while (probe->first_waiting < count && probe->clusters[probe->first_waiting].started)
+        probe->first_waiting++;
+    for (size_t i = probe->first_waiting; i < count && probe->busy < probe->worker_count; i++) {
+        if (probe->clusters[i].started)
+            continue;
+        probe->clusters[i].started = start(probe, i);
+        probe->busy += probe->clusters[i].started;
+        if (!probe->clusters[i].started && !probe->clusters[i].sockets)
+            return;
+    }
+}
+
+static void collect(struct fleet_probe *probe, struct worker *worker)
+{
+    struct dfg_task_needs needs = dfg_task_needs(worker->task);
+
+    dfg_task_close(worker->task);
+    worker->task = NULL;
+    probe->busy--;
+    probe->out_of_memory |= worker->out_of_memory;
+    if (!needs.ran_short || needs.hopeless) {
+        probe->done++;
+        return;
+    }
+    probe->clusters[worker->index].started = false;
+    probe->clusters[worker->index].sockets = needs.sockets;
+    if (worker->index < probe->first_waiting)
+        probe->first_waiting = worker->index;
 }
 
 static bool is_cancelled(const struct fleet_probe *probe)
@@ -135,58 +211,59 @@ static bool is_cancelled(const struct fleet_probe *probe)
     return dfg_cancel_level_of(probe->options->caller.cancel) != DFG_NOT_CANCELLED;
 }
 
-static void *probe_until_done(void *context)
+static bool has_more_to_start(const struct fleet_probe *probe)
 {
-    struct fleet_probe *probe = context;
-    struct dfg_caller caller = relaying_caller(probe, NULL);
-    struct dfg_api api;
-    size_t index = 0;
-
-    dfg_api_init(&api, probe->login, &caller, probe->options->connection.dial_timeout);
-    while (!is_cancelled(probe) && !probe->out_of_memory &&
-           (index = probe->next++) < probe->names->count) {
-        if (!probe_cluster(probe, &api, index))
-            probe->out_of_memory = true;
-        probe->done++;
-    }
-    dfg_api_release(&api);
-    return NULL;
+    return probe->done + probe->busy < probe->names->count && !probe->out_of_memory &&
+           !is_cancelled(probe);
 }
 
-static size_t thread_count(size_t clusters)
+static void probe_all(struct fleet_probe *probe)
 {
-    struct rlimit files = { 0 };
+    probe->started_at = probe->ticked_at = dfg_clock_ms();
+    while (probe->busy > 0 || has_more_to_start(probe)) {
+        if (has_more_to_start(probe))
+            start_waiting(probe);
+        dfg_pool_wait(probe->pool);
+        for (size_t i = 0; i < probe->worker_count; i++)
+            if (probe->workers[i].task && dfg_task_is_done(probe->workers[i].task))
+                collect(probe, &probe->workers[i]);
+        tick(probe);
+    }
+    for (size_t i = 0; i < probe->worker_count; i++)
+        dfg_api_release(&probe->workers[i].api);
+}
 
-    getrlimit(RLIMIT_NOFILE, &files);
+static enum defrag_code probe_in_pool(struct fleet_probe *probe, struct defrag_error *err)
+{
+    struct dfg_pool_size size = dfg_pool_size_for(dfg_spare_files(RESERVED_FILES), 1, MAX_THREADS);
 
-    rlim_t count =
-        files.rlim_cur > RESERVED_FILES ? (files.rlim_cur - RESERVED_FILES) / FILES_PER_THREAD : 0;
-    if (count > MAX_THREADS)
-        count = MAX_THREADS;
-    return count < clusters ? (size_t)count : clusters;
+    if (dfg_pool_new(&probe->pool, size.sockets, err) != DEFRAG_OK)
+        return err->code;
+    probe->worker_count = size.threads;
+    probe_all(probe);
+    dfg_pool_free(probe->pool);
+    if (is_cancelled(probe))
+        return dfg_fail(err, DEFRAG_ECANCELLED, "stopped on request; nothing was touched");
+    return probe->out_of_memory ? dfg_fail_memory(err) : DEFRAG_OK;
 }
 
 enum defrag_code dfg_probe_fleet(struct dfg_fleet_entry *entries,
                                  const struct dfg_cluster_names *names, struct dfg_login *login,
                                  const struct defrag_options *options, struct defrag_error *err)
 {
-    struct fleet_probe probe = { .entries = entries,
-                                 .names = names,
-                                 .login = login,
-                                 .options = options,
-                                 .observer_mutex = PTHREAD_MUTEX_INITIALIZER };
-    pthread_t threads[MAX_THREADS];
-    size_t wanted = thread_count(names->count), started = 0;
+    struct fleet_probe *probe = calloc(1, sizeof(*probe));
 
-    probe.started_at = probe.ticked_at = dfg_clock_ms();
+    if (!probe)
+        return dfg_fail_memory(err);
+    probe->entries = entries;
+    probe->names = names;
+    probe->login = login;
+    probe->options = options;
+    probe->observer_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    probe->clusters = calloc(names->count + 1, sizeof(*probe->clusters));
 
-    /* The calling thread is one of them, so the work gets done even if no other can start. */
-    while (started + 1 < wanted && dfg_start_thread(&threads[started], probe_until_done, &probe))
-        started++;
-    probe_until_done(&probe);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
-    if (is_cancelled(&probe))
-        return dfg_fail(err, DEFRAG_ECANCELLED, "stopped on request; nothing was touched");
-    return probe.out_of_memory ? dfg_fail_memory(err) : DEFRAG_OK;
+    enum defrag_code rc = probe->clusters ? probe_in_pool(probe, err) : dfg_fail_memory(err);
+    free(probe->clusters);
+    free(probe);
+    return rc;
 }

@@ -34,8 +34,11 @@ static void add_sizes(struct defrag_cluster *row, const struct dfg_member *membe
         row->reclaimable = INT64_MAX;
 }
 
-static enum defrag_cluster_state state_of(const struct dfg_cluster *cluster, enum defrag_code code)
+static enum defrag_cluster_state state_of(const struct dfg_cluster *cluster, enum defrag_code code,
+                                          enum dfg_reason reason)
 {
+    if (reason == DFG_OUT_OF_FILES)
+        return DEFRAG_CLUSTER_NOT_PROBED;
     if (dfg_cluster_nospace(cluster))
         return DEFRAG_CLUSTER_READ_ONLY;
     if (code == DEFRAG_OK)
@@ -108,7 +111,7 @@ struct defrag_cluster dfg_fleet_row(const struct dfg_cluster *cluster, enum defr
                                     const struct dfg_sweep_settings *settings, int64_t now)
 {
     struct defrag_cluster row = {
-        .state = state_of(cluster, code),
+        .state = state_of(cluster, code, reason),
         .next = next_step(cluster, reason, settings),
         .corrupt = dfg_cluster_corrupt(cluster) != NULL,
         .near_quota = dfg_find_quota_pressure(cluster).kind != DFG_QUOTA_FINE,
@@ -139,7 +142,7 @@ static int severity(const struct defrag_cluster *row)
         return 7;
     if (row->corrupt)
         return 6;
-    if (row->state == DEFRAG_CLUSTER_UNREACHABLE)
+    if (row->state == DEFRAG_CLUSTER_UNREACHABLE || row->state == DEFRAG_CLUSTER_NOT_PROBED)
         return 5;
     if (row->state == DEFRAG_CLUSTER_UNHEALTHY)
         return 4;

@@ -145,6 +145,7 @@ struct dfg_world *dfg_client_new(const struct dfg_connection *connection,
     client->connection = connection;
     client->settings = settings;
     client->caller = caller;
+    dfg_http_count_for(client->http, caller->task);
     return &client->world;
 }
 

@@ -3,10 +3,21 @@
 
 #include "core/fleet_row.h"
 #include "report/columns.h"
+#include "util/clock.h"
 #include "util/json_path.h"
+#include "util/pool.h"
 #include "util/yaml.h"
 
 #include <stdlib.h>
+
+void dfg_report_lack_of_files(struct defrag_report *report, enum defrag_code code)
+{
+    if (dfg_report_count(report, DEFRAG_DEFRAGMENTED) == 0)
+        report->cluster.count = 0;
+    report->warning_count = 0;
+    dfg_fail_files(&report->result, code);
+    dfg_report_end(report, DFG_OUT_OF_FILES, &report->result, dfg_now());
+}
 
 static bool prepend_string(cJSON *object, const char *name, const char *value)
 {
@@ -72,7 +83,7 @@ void dfg_fleet_conclude(struct defrag_fleet *fleet)
 {
     struct defrag_error *result = &fleet->result;
     size_t read_only = 0, unreachable = 0, unhealthy = 0, healthy = 0, near_quota = 0, due = 0;
-    size_t drained = 0;
+    size_t drained = 0, not_probed = 0;
     const char *separator = ": ";
 
     for (size_t i = 0; i < fleet->count; i++) {
@@ -82,12 +93,14 @@ void dfg_fleet_conclude(struct defrag_fleet *fleet)
         read_only += row->state == DEFRAG_CLUSTER_READ_ONLY;
         unreachable += row->state == DEFRAG_CLUSTER_UNREACHABLE;
         unhealthy += row->state == DEFRAG_CLUSTER_UNHEALTHY;
+        not_probed += row->state == DEFRAG_CLUSTER_NOT_PROBED;
         healthy += is_healthy;
         drained += row->left_drained;
         near_quota += is_healthy && row->near_quota;
         due += is_healthy && row->next == DEFRAG_NEXT_RUN;
     }
     result->code = read_only                  ? DEFRAG_ENOSPACE
+                   : not_probed               ? DEFRAG_EFAILED
                    : unreachable || unhealthy ? DEFRAG_EDEFERRED
                                               : DEFRAG_OK;
     dfg_format(result->message, sizeof(result->message), "%zu cluster%s", fleet->count,
@@ -95,6 +108,7 @@ void dfg_fleet_conclude(struct defrag_fleet *fleet)
     append_count(result, &separator, read_only, "read-only");
     append_count(result, &separator, unreachable, "unreachable");
     append_count(result, &separator, unhealthy, "unhealthy");
+    append_count(result, &separator, not_probed, "not probed for our own lack of open files");
     append_count(result, &separator, healthy, "healthy");
     separator = ", of which ";
     append_count(result, &separator, near_quota, "near the quota");

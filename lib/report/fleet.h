@@ -17,6 +17,10 @@ struct defrag_fleet {
     struct dfg_fleet_entry *entries;
 };
 
+/* Ends the report of work that ran out of sockets. What it says of the cluster's health is dropped,
+ * and so are the members unless one was defragmented. */
+void dfg_report_lack_of_files(struct defrag_report *report, enum defrag_code code);
+
 /* The options are those of the report, and name its cluster. Returns false when out of memory. */
 bool dfg_fleet_entry_fill(struct dfg_fleet_entry *out, const struct defrag_report *report,
                           const struct defrag_options *options);

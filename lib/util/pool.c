@@ -60,14 +60,14 @@ static rlim_t limit_on_files(void)
     return limit.rlim_cur;
 }
 
-size_t dfg_spare_files(void)
+size_t dfg_spare_files(size_t reserved)
 {
     rlim_t limit = limit_on_files();
     size_t spare = 0;
 
     for (int fd = 0; (rlim_t)fd < limit && fd < MAX_FILES; fd++)
         spare += fcntl(fd, F_GETFD) < 0;
-    return spare;
+    return spare > reserved ? spare - reserved : 0;
 }
 
 enum defrag_code dfg_fail_files(struct defrag_error *err, enum defrag_code code)

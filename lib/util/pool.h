@@ -20,8 +20,8 @@ struct dfg_pool_size {
     size_t threads, sockets;
 };
 
-/* How many more files the process may open. */
-size_t dfg_spare_files(void);
+/* How many more files the process may open, beyond those that it reserves. */
+size_t dfg_spare_files(size_t reserved);
 /* Divides files among a number of threads within these bounds. It may leave no socket. */
 struct dfg_pool_size dfg_pool_size_for(size_t files, size_t fewest, size_t most);
 

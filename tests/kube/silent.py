@@ -1,10 +1,28 @@
 """Clusters that accept connections and never answer."""
 
 import contextlib
+import resource
 import socket
-from typing import Iterator
+from typing import Callable, Iterator
 
 from .space import Space
+
+
+def open_files(limit: int) -> Callable[[], None]:
+    """For preexec_fn."""
+    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+
+
+@contextlib.contextmanager
+def crowded_clusters(space: Space, count: int) -> Iterator[list[str]]:
+    """Each has the same 64 endpoints, which is as many as a Secret may list."""
+    with contextlib.ExitStack() as stack:
+        ports = [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+                 for _ in range(64)]
+        names = [f"crowded-{index}" for index in range(count)]
+        for name in names:
+            space.secret(name, {"endpoints": ",".join(f"127.0.0.1:{port}" for port in ports)})
+        yield names
 
 
 @contextlib.contextmanager

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import resource
 import signal
 
 import pytest
@@ -13,7 +12,7 @@ from e2e.test_last_sweep import DAY, in_use, record
 from harness import (MIB, Pki, compact, fill, fill_until_nospace, fragment, free_port,
                      refresh_sizes, wait_for)
 
-from .silent import silent_clusters
+from .silent import crowded_clusters, open_files, silent_clusters
 from .space import Space
 
 pytestmark = pytest.mark.xdist_group("kube")
@@ -206,8 +205,27 @@ def test_long_names_and_many_rows_fit(status, space, idle_cluster):
 def test_a_low_limit_on_open_files_costs_no_cluster(status, space, idle_cluster, limit):
     for index in range(30):
         space.register(idle_cluster, f"c{index}")
-    run = status(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
+    run = status(preexec_fn=open_files(limit))
     assert run.concludes("30 clusters: 30 healthy") and run.stderr == ""
+
+
+def test_clusters_with_many_silent_endpoints_cost_no_other(status, space, idle_cluster):
+    for index in range(20):
+        space.register(idle_cluster, f"healthy-{index}")
+    with crowded_clusters(space, 30):
+        run = status("--command-timeout=2s", "-ojson", expect=3, preexec_fn=open_files(1024))
+    assert run.json["message"] == "50 clusters: 30 unreachable, 20 healthy"
+    assert "open files" not in run.output and "cannot connect" not in run.output
+
+
+def test_our_own_lack_of_files_is_not_blamed_on_a_cluster(status, space, idle):
+    with crowded_clusters(space, 1) as [name]:
+        run = status(expect=1, preexec_fn=open_files(60))
+        assert column(run, "HEALTH") == [(name, "not probed"), ("main", "healthy")]
+        assert run.concludes("1 not probed for our own lack of open files, 1 healthy")
+        document = status("-ojson", expect=1, preexec_fn=open_files(60)).json["clusters"][0]
+    assert document["reason"] == "OutOfFiles" and "ulimit -n" in document["hint"]
+    assert status(expect=1, preexec_fn=open_files(16)).says("limit of 16 open files")
 
 
 def test_silent_clusters_are_probed_side_by_side(defrag, space):
@@ -247,8 +265,7 @@ def test_each_cluster_gets_only_its_own_credentials(status, space, etcd):
            "ETCD_DEFRAG_MEMBER": "nobody", "ETCD_DEFRAG_CLUSTER_NAME": "own"}
 
     # With so few files, one thread probes them all in turn.
-    run = status("-v", "-ojson", env=env, expect=3,
-                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40)))
+    run = status("-v", "-ojson", env=env, expect=3, preexec_fn=open_files(40))
     assert [each["name"] for each in run.json["clusters"] if each["reason"] != "Healthy"] == [
         "b-no-cert", "c-no-ca", "e-no-password"]
     assert run.says("variables", "are not used")
