@@ -7,8 +7,8 @@ import signal
 import pytest
 import yaml
 
-from e2e.common import LAST_SWEEP
-from e2e.test_last_sweep import DAY, in_use, record
+from e2e.common import LAST_SWEEP, in_use, record
+from e2e.test_last_sweep import DAY
 from harness import (MIB, Pki, compact, fill, fill_until_nospace, fragment, free_port,
                      refresh_sizes, wait_for)
 

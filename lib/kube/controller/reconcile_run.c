@@ -102,6 +102,17 @@ static bool policy_still_agrees(struct attempt *attempt)
            (consult_policy(attempt) && attempt->instruction == DFG_RUN_GOES_ON);
 }
 
+/* Ends a hook's calls to the API server, which may be failing because this cluster is its etcd. */
+static bool go_on_if(struct attempt *attempt, bool ours)
+{
+    struct dfg_worker *worker = attempt->worker;
+
+    worker->api.give_up_at = 0;
+    attempt->halted = !ours && !(dfg_cluster_nospace(&worker->report->cluster) &&
+                                 worker->result.code != DEFRAG_OK);
+    return !attempt->halted;
+}
+
 static bool may_go_on(void *context, const struct defrag_report *report)
 {
     struct attempt *attempt = context;
@@ -117,10 +128,25 @@ static bool may_go_on(void *context, const struct defrag_report *report)
     bool ours = dfg_run_status_refresh(&attempt->run_status) && policy_still_agrees(attempt) &&
                 dfg_run_status_claim(&attempt->run_status, &attempt->target) &&
                 ((is_running(attempt) && !worker->unwritten) || write_running(attempt));
-    worker->api.give_up_at = 0;
-    /* The API server may be failing because this very cluster is its etcd. */
-    attempt->halted = !ours && !(nospace && worker->result.code != DEFRAG_OK);
-    return !attempt->halted;
+    return go_on_if(attempt, ours);
+}
+
+static void resume(void *context, struct dfg_progress *progress)
+{
+    struct attempt *attempt = context;
+
+    dfg_run_status_resume(&attempt->run_status, progress);
+}
+
+static bool keep_progress(void *context, const struct dfg_progress *progress, int64_t compacting_to)
+{
+    struct attempt *attempt = context;
+    struct dfg_worker *worker = attempt->worker;
+
+    dfg_run_status_limit_compaction(&attempt->run_status,
+                                    compacting_to ? compacting_to : progress->snapshot_revision);
+    worker->api.give_up_at = dfg_clock_ms() + HOOK_TIME_MS;
+    return go_on_if(attempt, write_running(attempt));
 }
 
 static bool is_rolling_out(void *context, const struct defrag_report *report,
@@ -275,6 +301,8 @@ static void sweep(struct attempt *attempt)
         .member_done = member_done,
         .wait_once_begun = wait < CATCH_UP_MS ? wait : CATCH_UP_MS,
         .must_wait = is_rolling_out,
+        .resume = resume,
+        .keep_progress = keep_progress,
     };
     bool found = dfg_worker_connect(&attempt->target, worker, DEFRAG_RUN);
 

@@ -4,8 +4,13 @@
 #include "kube/resources/events.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_CONFLICTS 3
+
+/* What an attempt leaves in the status for the later ones, besides the members. */
+static const char *const lasting_fields[] = { "clusterID", "snapshot", "compactionLimit",
+                                              "compactedToRevision" };
 
 static const char *runner_of(const cJSON *run)
 {
@@ -70,6 +75,47 @@ bool dfg_run_status_has_done(const struct dfg_run_status *run_status, const char
     return is_done(row_of(run_status->earlier, member));
 }
 
+/* The name now leads to another cluster. In a merge patch, only null removes a field. */
+static void forget_other_cluster(cJSON *earlier, const char *cluster_id)
+{
+    if (!dfg_get(earlier, "clusterID") || dfg_has_string(earlier, "clusterID", cluster_id))
+        return;
+    for (size_t i = 0; i < DFG_COUNT(lasting_fields); i++)
+        dfg_put(earlier, lasting_fields[i], cJSON_CreateNull());
+}
+
+void dfg_run_status_resume(struct dfg_run_status *run_status, struct dfg_progress *progress)
+{
+    struct dfg_sweep_settings *settings = &run_status->worker->options.sweep;
+    struct defrag_report *report = run_status->worker->report;
+
+    forget_other_cluster(run_status->earlier, report->cluster.id_text);
+
+    const char *snapshot = dfg_get_string(run_status->earlier, "snapshot");
+    int64_t limit = dfg_get_integer(run_status->earlier, "compactionLimit");
+
+    report->compacted_to = dfg_get_integer(run_status->earlier, "compactedToRevision");
+    progress->compacted = report->compacted_to != DFG_UNKNOWN;
+    /* The compaction may have gone unrecorded. Repeated with this limit, it discards nothing. */
+    if (limit > 0 && (!settings->compact_at_most || limit < settings->compact_at_most))
+        settings->compact_at_most = limit;
+
+    /* History is discarded only while we can see the file that holds it. */
+    bool will_compact = settings->compaction && !progress->compacted;
+    if (!*snapshot || (will_compact && (limit <= 0 || access(snapshot, F_OK) != 0)))
+        return;
+    progress->snapshot_saved = true;
+    progress->snapshot_revision = limit;
+    dfg_format(report->snapshot, sizeof(report->snapshot), "%s", snapshot);
+}
+
+void dfg_run_status_limit_compaction(struct dfg_run_status *run_status, int64_t revision)
+{
+    int64_t earlier = dfg_get_integer(run_status->earlier, "compactionLimit");
+
+    run_status->compaction_limit = earlier > 0 && earlier < revision ? earlier : revision;
+}
+
 struct dfg_condition dfg_run_status_condition(const struct dfg_run_status *run_status)
 {
     return dfg_condition_of(dfg_get(run_status->worker->object, "status"), DFG_RUN_CONDITION);
@@ -97,6 +143,19 @@ static void add_earlier(cJSON *status, const struct dfg_run_status *run_status)
     cJSON_Delete(new_rows);
 }
 
+static void add_lasting_fields(cJSON *status, const struct dfg_run_status *run_status)
+{
+    if (run_status->compaction_limit > 0)
+        dfg_put_integer(status, "compactionLimit", run_status->compaction_limit);
+    for (size_t i = 0; i < DFG_COUNT(lasting_fields); i++) {
+        const char *name = lasting_fields[i];
+        const cJSON *earlier = cJSON_GetObjectItemCaseSensitive(run_status->earlier, name);
+
+        if (earlier && !dfg_get(status, name))
+            dfg_put(status, name, cJSON_Duplicate(earlier, true));
+    }
+}
+
 cJSON *dfg_run_status_tree(const struct dfg_run_status *run_status, const char *phase, bool holds,
                            const char *reason, const char *message)
 {
@@ -120,6 +179,7 @@ cJSON *dfg_run_status_tree(const struct dfg_run_status *run_status, const char *
     else
         cJSON_DeleteItemFromObjectCaseSensitive(status, "completedAt");
     add_earlier(status, run_status);
+    add_lasting_fields(status, run_status);
     dfg_put_condition(status, DFG_RUN_CONDITION, condition, &stored);
     return status;
 }

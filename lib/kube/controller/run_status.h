@@ -2,6 +2,7 @@
 #ifndef DFG_RUN_STATUS_H
 #define DFG_RUN_STATUS_H
 
+#include "core/progress.h"
 #include "kube/controller/worker.h"
 
 struct dfg_run_status {
@@ -10,7 +11,8 @@ struct dfg_run_status {
     bool rival_waits;   /* That one is alive, and keeps the run if it starts before our claim. */
     cJSON *earlier;     /* Its status then, with what could not be written. */
     int64_t started_at; /* The first attempt, from which the deadline counts. */
-    bool api_full;      /* The last write failed because the API server's etcd is full. */
+    int64_t compaction_limit; /* Set by this attempt, or 0. */
+    bool api_full;            /* The last write failed because the API server's etcd is full. */
 };
 
 /* Starts from worker->object and worker->unwritten. Release *run_status afterwards. */
@@ -19,6 +21,10 @@ void dfg_run_status_release(struct dfg_run_status *run_status);
 
 /* Whether an earlier attempt has defragmented the member. */
 bool dfg_run_status_has_done(const struct dfg_run_status *run_status, const char *member);
+/* Tells the sweep, its report and its options of an earlier attempt's snapshot and compaction. */
+void dfg_run_status_resume(struct dfg_run_status *run_status, struct dfg_progress *progress);
+/* Keeps later attempts from compacting past this revision, once the status is next written. */
+void dfg_run_status_limit_compaction(struct dfg_run_status *run_status, int64_t revision);
 struct dfg_condition dfg_run_status_condition(const struct dfg_run_status *run_status);
 
 /* The status of worker->report, or of no report, together with what earlier attempts did. A NULL
