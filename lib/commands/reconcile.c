@@ -2,20 +2,15 @@
 #include "core/drain.h"
 #include "etcd/snapshot_file.h"
 #include "http/libcurl.h"
-#include "kube/controller/dispatch.h"
 #include "kube/controller/pass.h"
 #include "sweep/hook_command.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/eventfd.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 /* A write that hangs, behind a slow webhook perhaps, keeps the main thread from all else. */
 #define WRITE_TIMEOUT_MS (4 * DFG_SECOND)
+/* For the main thread, three watches and the Lease, a credential plugin, a hook and a snapshot. */
+#define RESERVED_FILES 32
 
 struct relay {
     const struct dfg_caller *caller;
@@ -70,16 +65,19 @@ static enum defrag_code check_flags(const struct defrag_options *options, struct
 static enum defrag_code make_workers(struct dfg_controller *controller, struct defrag_error *err)
 {
     size_t jobs = (size_t)controller->settings.jobs;
-    struct rlimit open_files = { 0 };
+    size_t reserved =
+        RESERVED_FILES + (controller->settings.metrics_listen ? DFG_METRICS_SERVER_FILES : 0);
+    struct dfg_pool_size size = dfg_pool_size_for(
+        dfg_spare_files(reserved), jobs + DFG_MIN_PROBE_WORKERS, jobs + DFG_MAX_PROBE_WORKERS);
 
-    getrlimit(RLIMIT_NOFILE, &open_files);
+    if (dfg_pool_new(&controller->shared.pool, size.sockets, err) != DEFRAG_OK)
+        return err->code;
 
-    size_t count = jobs + dfg_probe_worker_count(open_files.rlim_cur, jobs);
-    if (!(controller->workers = calloc(count, sizeof(*controller->workers))))
+    struct dfg_worker *each = calloc(size.threads, sizeof(*each));
+    if (!each)
         return dfg_fail_memory(err);
-    controller->worker_count = count;
-    for (size_t i = 0; i < count; i++)
-        controller->workers[i].pool = i < jobs ? DFG_JOB_WORKER : DFG_PROBE_WORKER;
+    controller->workers =
+        (struct dfg_workers){ &controller->shared, each, size.threads, jobs, false };
     return DEFRAG_OK;
 }
 
@@ -98,8 +96,8 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
     dfg_api_init(&controller->api, shared->login, &controller->caller,
                  options->connection.dial_timeout);
     controller->api.timeout_ms = WRITE_TIMEOUT_MS;
-    if ((shared->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
-        return dfg_fail(err, DEFRAG_EFAILED, "cannot make an eventfd: %s", strerror(errno));
+    if (make_workers(controller, err))
+        return err->code;
 
     struct dfg_scope scope = {
         .login = shared->login,
@@ -107,15 +105,12 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
         .caller = &options->caller,
         .dial_timeout = options->connection.dial_timeout,
         .watch = options->controller.watch,
-        .wake_fd = shared->wake_fd,
+        .pool = shared->pool,
     };
     dfg_lease_init(&shared->lease, &scope);
-    if (make_workers(controller, err))
-        return err->code;
-    if (options->controller.metrics_listen && !(shared->metrics = dfg_metrics_new()))
-        return dfg_fail_memory(err);
-    if (shared->metrics &&
-        dfg_metrics_listen(shared->metrics, options->controller.metrics_listen, err))
+    if (options->controller.metrics_listen &&
+        dfg_metrics_server_start(&controller->metrics, options->controller.metrics_listen,
+                                 dfg_served_metrics_page, &shared->served, err))
         return err->code;
     /* Runs after policies, or a policy could list as active a run that we have not heard of. */
     if (dfg_watch_open(&controller->policies, &dfg_policies, &scope, err) ||
@@ -130,45 +125,43 @@ static enum defrag_code set_up(struct dfg_controller *controller, struct defrag_
     return dfg_watch_open(&controller->clusters, &dfg_clusters, &scope, err);
 }
 
+/* No worker is busy. */
 static void tear_down(struct dfg_controller *controller)
 {
-    for (size_t i = 0; i < controller->worker_count; i++) {
-        dfg_worker_clear(&controller->workers[i]);
-        dfg_api_release(&controller->workers[i].api);
-    }
-    free(controller->workers);
+    for (size_t i = 0; i < controller->workers.count; i++)
+        dfg_api_release(&controller->workers.each[i].api);
+    free(controller->workers.each);
     dfg_lease_release(&controller->shared.lease);
     dfg_watch_close(&controller->runs);
     dfg_watch_close(&controller->policies);
     dfg_watch_close(&controller->clusters);
-    dfg_cache_release(&controller->monitored);
     dfg_api_release(&controller->api);
-    if (controller->shared.metrics)
-        dfg_metrics_free(controller->shared.metrics);
+    dfg_metrics_server_stop(controller->metrics);
+    dfg_served_release(&controller->shared.served);
     dfg_login_free(controller->shared.login);
-    if (controller->shared.wake_fd >= 0)
-        close(controller->shared.wake_fd);
+    dfg_pool_free(controller->shared.pool);
 }
 
-static bool has_busy_workers(const struct dfg_controller *controller)
+static bool is_over(struct dfg_controller *controller, struct defrag_error *err)
 {
-    for (size_t i = 0; i < controller->worker_count; i++)
-        if (controller->workers[i].kind != DFG_WORK_NONE)
-            return true;
-    return false;
+    struct dfg_workload load = dfg_workload_of(&controller->workers);
+
+    if (load.busy_jobs + load.busy_probes > 0)
+        return false;
+    /* With no worker busy, the sockets are held by lookups of names, which end by themselves. */
+    return (!controller->settings.watch && !controller->workers.lack_sockets) ||
+           dfg_cancel_level_of(controller->caller.cancel) ||
+           dfg_lease_failure(&controller->shared.lease, err);
 }
 
 /* Until a thread wakes us, a new second begins, or we are asked to stop. */
 static void wait_for_change(const struct dfg_controller *controller, int64_t second)
 {
-    struct pollfd wake_fd = { controller->shared.wake_fd, POLLIN, 0 };
     enum dfg_cancel_level level = dfg_cancel_level_of(controller->caller.cancel);
-    eventfd_t count = 0;
 
-    while (poll(&wake_fd, 1, DFG_TICK_MS) == 0 && dfg_now() == second &&
+    while (!dfg_pool_wait(controller->shared.pool) && dfg_now() == second &&
            dfg_cancel_level_of(controller->caller.cancel) == level)
         continue;
-    eventfd_read(wake_fd.fd, &count);
 }
 
 static enum defrag_code conclude(struct dfg_controller *controller, struct defrag_error *err)
@@ -206,14 +199,11 @@ static enum defrag_code serve(struct dfg_controller *controller, struct defrag_e
 
         if (options->controller.watch)
             controller->now = second;
-        if (controller->shared.metrics)
-            dfg_metrics_heartbeat(controller->shared.metrics);
+        dfg_metrics_server_heartbeat(controller->metrics);
         dfg_controller_pass(controller);
         if (controller->work_left)
             continue;
-        if (!has_busy_workers(controller) &&
-            (!options->controller.watch || dfg_cancel_level_of(options->caller.cancel) ||
-             dfg_lease_failure(&controller->shared.lease, err)))
+        if (is_over(controller, err))
             return conclude(controller, err);
         wait_for_change(controller, second);
     }
@@ -226,7 +216,7 @@ enum defrag_code defrag_reconcile(const struct defrag_options *options, struct d
 
     if (!controller)
         return dfg_fail_memory(err);
-    controller->shared.wake_fd = -1;
+    controller->shared.served.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     controller->shared.options = *options;
     if (options->caller.observer)
         defrag_options_observe(&controller->shared.options, relay_event, &relay);

@@ -1,22 +1,6 @@
 /* Which kind of worker a run or a policy gets. */
 #include "core/worker_pools.h"
 
-/* Enough for five members, their metrics, the API server and libcurl's own descriptors. */
-#define FILES_PER_PROBE 16
-#define FILES_PER_JOB 32
-/* For the watches, the Lease, the metrics server and the program around the library. */
-#define RESERVED_FILES 64
-
-size_t dfg_probe_worker_count(uint64_t open_files, size_t jobs)
-{
-    uint64_t taken = RESERVED_FILES + (uint64_t)jobs * FILES_PER_JOB;
-    uint64_t count = open_files > taken ? (open_files - taken) / FILES_PER_PROBE : 0;
-
-    if (count < DFG_MIN_PROBE_WORKERS)
-        return DFG_MIN_PROBE_WORKERS;
-    return count < DFG_MAX_PROBE_WORKERS ? (size_t)count : DFG_MAX_PROBE_WORKERS;
-}
-
 /* Silent clusters get a third for their runs and a third for their policies. */
 static enum dfg_worker_pool probe_worker(const struct dfg_workload *load, enum dfg_contact contact,
                                          size_t silent)

@@ -8,7 +8,6 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 #define DFG_MIN_PROBE_WORKERS 3
 #define DFG_MAX_PROBE_WORKERS 48
@@ -27,9 +26,6 @@ struct dfg_workload {
     size_t probes, busy_probes;
     size_t silent_runs, silent_policies; /* Probe workers that wait on a silent cluster. */
 };
-
-/* How many probe workers fit beside the jobs within a limit on open files. */
-size_t dfg_probe_worker_count(uint64_t open_files, size_t jobs);
 
 enum dfg_worker_pool dfg_worker_for_run(const struct dfg_workload *load, enum dfg_contact contact,
                                         bool is_retry);

@@ -208,6 +208,13 @@ def test_an_idle_cluster_costs_one_probe_however_many_policies_name_it(defrag, s
     assert cluster.client.status()["raftIndex"] == applied
 
 
+def test_policies_with_when_share_their_clusters_probe(defrag, space, idle):
+    for index in range(5):
+        space.policy(f"care-{index}", when=NEVER_MET)
+    defrag(*space.reconcile())
+    assert space.requests().count("get secrets") == 1
+
+
 def test_probes_can_be_turned_off(defrag, space, idle):
     space.policy("care", "missing", schedule=RARELY)
     space.policy("probing", when=NEVER_MET)

@@ -280,3 +280,22 @@ def test_a_cluster_that_cannot_be_looked_at(defrag, space, idle_cluster):
     space.register(idle_cluster)
     defrag(*space.reconcile())
     assert reason(space) == "Watching"
+
+
+def test_a_policy_that_waits_for_its_interval_says_until_when(defrag, space, single):
+    cluster = single()
+    space.policy("care", when=MET, minInterval="2h", rule=ALL, minAvailable=0)
+    defrag(*space.reconcile())
+    until = "until " + stamp(seconds(status(space)["lastRunTime"]) + 2 * HOUR)
+    assert condition(space.get(POLICIES, "care"))["message"].endswith(until)
+
+    fragment(cluster)
+    defrag(*space.reconcile())
+    resting = space.get(POLICIES, "care")
+    assert reason(space) == "Resting" and condition(resting)["message"].endswith(until)
+    defrag(*space.reconcile())
+    assert space.get(POLICIES, "care") == resting
+
+    rewind(space, 2)
+    defrag(*space.reconcile())
+    assert reason(space) == "Watching" and len(space.all(RUNS)) == 2

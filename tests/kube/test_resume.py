@@ -1,13 +1,23 @@
 """A run saves one snapshot and compacts once, however many attempts it takes."""
 
+import tempfile
+from pathlib import Path
+
 import pytest
 
-from harness import wait_for
+from harness import ROOT, wait_for
 
 from .proxy import ALWAYS, Reply
 from .space import ALL, RUNS, state
 
 pytestmark = pytest.mark.xdist_group("kube")
+
+
+@pytest.fixture
+def tmp_path():
+    """On a disk, which /tmp need not be."""
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder:
+        yield Path(folder)
 
 
 @pytest.fixture

@@ -1,21 +1,16 @@
 """Clusters that never answer hold up no other."""
 
-import resource
 import signal
 
 import pytest
 
 from harness import wait_for
 
-from .silent import silent_clusters
-from .space import ALL, POLICIES, RUNS, condition, state
+from .silent import crowded_clusters, open_files, silent_clusters
+from .space import ALL, POLICIES, RUNS, Space, condition, state
 from .test_policies import MET
 
 pytestmark = pytest.mark.xdist_group("kube")
-
-
-def few_files():
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 
 
 def test_more_silent_clusters_than_workers(defrag, space, single):
@@ -27,7 +22,7 @@ def test_more_silent_clusters_than_workers(defrag, space, single):
             space.policy(name, name, when=MET)
         space.policy("zz-healthy", when=MET, rule=ALL, minAvailable=0)
         defrag.start(*space.reconcile("--watch", "--jobs=1", "--command-timeout=10m"),
-                     preexec_fn=few_files)
+                     preexec_fn=open_files(256))
         wait_for(cluster.defragmented, "the healthy cluster's sweep")
         assert not any("status" in space.get(RUNS, name) for name in names)
 
@@ -52,3 +47,33 @@ def test_a_cluster_that_answers_late_is_swept(defrag, space, single):
     cluster[0].process.send_signal(signal.SIGCONT)
     reconciler.wait()
     assert cluster.defragmented() == ["m1"]
+
+
+def test_many_silent_endpoints_fail_no_other_namespace(defrag, server, space, idle_cluster):
+    other, label = Space(server), {"labels": {"test": space.name}}
+    for index in range(10):
+        other.register(idle_cluster, f"c{index}")
+    with crowded_clusters(space, 30) as names:
+        for name in names:
+            space.run(name, name, label)
+            space.policy(name, name, label, when=MET)
+        for index in range(10):
+            other.run(f"c{index}", f"c{index}", label)
+        reconciler = defrag.start(
+            "reconcile", f"--kubeconfig={server.admin}", "-n", space.name, "-A", "--watch",
+            "-l", f"test={space.name}", "--command-timeout=3s", preexec_fn=open_files(1024))
+        for index in range(10):
+            other.wait(f"c{index}", "Complete")
+            assert other.events(f"c{index}") in ([], ["NothingToDo"])
+        for name in names:
+            assert "no answer" in condition(space.wait(name, "Pending"))["message"]
+    assert not reconciler.says("open files")
+
+
+def test_our_own_lack_of_files_is_not_blamed_on_the_cluster(defrag, space):
+    with crowded_clusters(space, 1) as [name]:
+        space.run("once", name)
+        space.policy("care", name, when=MET)
+        defrag(*space.reconcile("--jobs=1"), expect=1, preexec_fn=open_files(128))
+    assert state(space.get(RUNS, "once")) == ("Pending", "OutOfFiles")
+    assert condition(space.get(POLICIES, "care"))["reason"] == "OutOfFiles"

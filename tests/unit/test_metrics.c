@@ -1,3 +1,4 @@
+#include "kube/controller/cluster.h"
 #include "kube/controller/metrics_server.h"
 #include "report/metrics_text.h"
 
@@ -148,26 +149,47 @@ static long get(char body[16384], int port, const char *path)
     return status;
 }
 
+static struct dfg_object finished_run(const char *namespace_name, char *cluster, int64_t at)
+{
+    return (struct dfg_object){
+        .ref.namespace_name = namespace_name,
+        .cluster = cluster,
+        .run = { .finished = true, .complete = true, .completed_at = at },
+    };
+}
+
+static void serve_runs(struct dfg_served *served, struct dfg_object *runs, size_t count)
+{
+    dfg_served_begin(served);
+    for (size_t i = 0; i < count; i++)
+        dfg_served_add(served, &runs[i]);
+    dfg_served_end(served);
+}
+
 static void test_server(void **state)
 {
-    struct dfg_metrics *metrics = dfg_metrics_new(), *second = dfg_metrics_new();
+    struct dfg_served served = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+    struct dfg_metrics_server *server = NULL, *second = NULL;
+    char c[] = "c", gone[] = "gone", unseen[] = "never-seen";
+    struct dfg_object runs[] = { finished_run("n", c, 500), finished_run("m", c, 400),
+                                 finished_run("n", gone, 0), finished_run("n", unseen, 0) };
     struct defrag_error err;
     char address[32], body[16384];
     int port, reservation = reserve_port(&port);
 
     (void)state;
     snprintf(address, sizeof(address), "127.0.0.1:%d", port);
-    assert_int_equal(dfg_metrics_listen(metrics, address, &err), DEFRAG_OK);
-    assert_int_equal(dfg_metrics_listen(second, address, &err), DEFRAG_EINVAL);
+    assert_int_equal(
+        dfg_metrics_server_start(&server, address, dfg_served_metrics_page, &served, &err),
+        DEFRAG_OK);
+    assert_int_equal(dfg_metrics_server_start(&second, address, NULL, NULL, &err), DEFRAG_EINVAL);
     assert_has(err.message, "in use");
 
-    dfg_metrics_record(metrics, "n", "c", ended_run(DEFRAG_OK, 1000));
-    dfg_metrics_record(metrics, "n", "gone", ended_run(DEFRAG_OK, 1000));
-    dfg_metrics_recall_success(metrics, "m", "c", 400);
-    dfg_metrics_recall_success(metrics, "n", "c", 500);
-    dfg_metrics_record(metrics, "n", "c", ended_run(DEFRAG_EFAILED, 2000));
-    dfg_metrics_forget(metrics, "n", "gone");
-    dfg_metrics_forget(metrics, "n", "never-seen");
+    serve_runs(&served, runs, 4);
+    dfg_served_count_run(&served, runs[0].record, ended_run(DEFRAG_OK, 1000));
+    dfg_served_count_run(&served, runs[2].record, ended_run(DEFRAG_OK, 1000));
+    dfg_served_count_run(&served, runs[0].record, ended_run(DEFRAG_EFAILED, 2000));
+    serve_runs(&served, runs, 2);
 
     assert_int_equal(get(body, port, "/metrics"), 200);
     assert_has(body, "success_timestamp_seconds{etcd_namespace=\"m\",etcd_cluster=\"c\"} 400\n");
@@ -179,11 +201,11 @@ static void test_server(void **state)
     assert_int_equal(get(body, port, "/healthz"), 200);
     skipped_seconds = 61;
     assert_int_equal(get(body, port, "/healthz"), 503);
-    dfg_metrics_heartbeat(metrics);
+    dfg_metrics_server_heartbeat(server);
     assert_int_equal(get(body, port, "/healthz"), 200);
     assert_int_equal(get(body, port, "/"), 404);
-    dfg_metrics_free(second);
-    dfg_metrics_free(metrics);
+    dfg_metrics_server_stop(server);
+    dfg_served_release(&served);
     close(reservation);
 }
 
@@ -191,16 +213,15 @@ static void test_bad_addresses(void **state)
 {
     static const char *const cases[] = { "",    "8080",   "host:",    ":0",
                                          ":8x", ":65536", "::1:8080", "http://127.0.0.1:8080" };
-    struct dfg_metrics *metrics = dfg_metrics_new();
+    struct dfg_metrics_server *server = NULL;
 
     (void)state;
     for (size_t i = 0; i < DFG_COUNT(cases); i++) {
         struct defrag_error err = { 0 };
-        if (dfg_metrics_listen(metrics, cases[i], &err) != DEFRAG_EINVAL ||
+        if (dfg_metrics_server_start(&server, cases[i], NULL, NULL, &err) != DEFRAG_EINVAL ||
             !strstr(err.message, "expected :8080"))
             fail_msg("%s: got \"%s\"", cases[i], err.message);
     }
-    dfg_metrics_free(metrics);
 }
 
 int main(void)

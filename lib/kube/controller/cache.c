@@ -38,27 +38,6 @@ struct dfg_object *dfg_cache_find(const struct dfg_cache *cache, const struct df
     return object && (!ref->uid || strcmp(ref->uid, object->ref.uid) == 0) ? object : NULL;
 }
 
-/* Leaves in fresh what is no longer needed. */
-static void update(struct dfg_object *kept, struct dfg_object *fresh)
-{
-    struct dfg_object old = *kept;
-
-    *kept = *fresh;
-    kept->next = old.next;
-    kept->runs = old.runs;
-    if (strcmp(old.ref.uid, fresh->ref.uid) == 0) {
-        kept->retry = old.retry;
-        old.retry = fresh->retry;
-    }
-    /* An edit may have mended what was wrong, so find out at once. */
-    if (kept->generation != old.generation) {
-        kept->retry.retry_at = kept->retry.probe_at = 0;
-        kept->retry.failures = kept->retry.failed_probes = 0;
-        kept->retry.trouble = NULL;
-    }
-    *fresh = old;
-}
-
 static bool grow(struct dfg_cache *cache)
 {
     size_t capacity = cache->capacity ? cache->capacity * 2 : 64;
@@ -76,7 +55,7 @@ bool dfg_cache_put(struct dfg_cache *cache, struct dfg_object *object)
     struct dfg_object *kept = object ? locate(&index, cache, &object->ref) : NULL;
 
     if (kept && object->version > kept->version)
-        update(kept, object);
+        dfg_object_update(kept, object);
     if (!object || kept || (cache->count == cache->capacity && !grow(cache))) {
         dfg_object_free(object);
         return kept != NULL;

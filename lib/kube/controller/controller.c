@@ -19,10 +19,10 @@ bool dfg_check_served(struct dfg_controller *controller, struct dfg_object *obje
 
     if (object->keeper == DFG_OURS && !theirs)
         return true;
-    if (object->retry.explained || object->run.finished || object->keeper == DFG_RECORDED ||
+    if (object->explained || object->run.finished || object->keeper == DFG_RECORDED ||
         object->keeper == DFG_GOING)
         return false;
-    object->retry.explained = true;
+    object->explained = true;
     if (theirs)
         dfg_emit(dfg_caller_for(controller, object), DEFRAG_EVENT_STEP, NULL,
                  "left alone: %s is an EtcdCluster, whose operator may carry this out itself; if "

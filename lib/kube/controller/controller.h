@@ -2,6 +2,7 @@
 #ifndef DFG_CONTROLLER_H
 #define DFG_CONTROLLER_H
 
+#include "kube/controller/metrics_server.h"
 #include "kube/controller/watch.h"
 #include "kube/controller/worker.h"
 
@@ -13,23 +14,21 @@ struct dfg_controller {
     char label[320];
     struct dfg_api api;
 
-    /* The first --jobs are the jobs of core/worker_pools.h, and the rest its probe workers. */
-    struct dfg_worker *workers;
-    size_t worker_count;
+    struct dfg_workers workers;
+    struct dfg_metrics_server *metrics; /* May be NULL. */
 
     int64_t now;       /* Unix seconds. It stands still without --watch, so that a pass ends. */
     uint64_t pass;     /* Counts from 1. */
     int64_t pass_ends; /* On dfg_clock_ms(). Writes that are left then wait for the next pass. */
     bool work_left;    /* Another pass is needed. */
     uint64_t crowded_until;      /* The last pass that is kept for objects whose writes succeed. */
-    size_t next_policy;          /* Where the next pass starts, so that no policy is always last. */
     struct defrag_error outcome; /* The worst so far, which ends a single pass. */
 
-    struct dfg_cache monitored; /* See monitor.h. */
-    size_t next_monitored;      /* Like next_policy. */
+    /* For each enum dfg_probe_need, where the next pass starts, so that none is always last. */
+    size_t next_to_probe[DFG_PROBE_FOR_POLICY + 1];
     struct {
         int64_t second, count;
-    } recent_probes;             /* Those that the monitor started in that second. */
+    } recent_probes;             /* Those that were started only to monitor, in that second. */
     uint64_t published_policies; /* A hash of the policies that the metrics describe, or 0. */
 };
 

@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 /* As Kubernetes' own controllers have them. */
 #define VALID_MS (10 * DFG_SECOND)
@@ -54,7 +53,7 @@ static void set_standing(struct dfg_lease *lease, enum dfg_standing standing, in
         dfg_emit(lease->scope.caller, DEFRAG_EVENT_WARNING, NULL,
                  "the API server's etcd is full, so only clusters under NOSPACE are swept");
     if (changed)
-        eventfd_write(lease->scope.wake_fd, 1);
+        dfg_pool_wake(lease->scope.pool);
 }
 
 /* Notes who holds the Lease and since when it is unchanged, and says so if we must wait. */
@@ -113,7 +112,7 @@ static void report_failure(struct dfg_lease *lease, enum dfg_answer answer,
         lease->failure = *err;
     pthread_mutex_unlock(&lease->mutex);
     if (final)
-        eventfd_write(lease->scope.wake_fd, 1);
+        dfg_pool_wake(lease->scope.pool);
     else if (!lease->warned)
         dfg_emit_error(lease->scope.caller, DEFRAG_EVENT_WARNING, err);
     lease->warned = true;

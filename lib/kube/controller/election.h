@@ -38,8 +38,8 @@ struct dfg_lease {
 };
 
 void dfg_lease_init(struct dfg_lease *lease, const struct dfg_scope *scope);
-/* Starts the thread that takes and renews the Lease, unless it runs already. It writes to the
- * eventfd when the standing changes. */
+/* Starts the thread that takes and renews the Lease, unless it runs already. It wakes the
+ * pool when the standing changes. */
 void dfg_lease_stand(struct dfg_lease *lease);
 /* Hands the Lease back. Accepts a zeroed one. */
 void dfg_lease_release(struct dfg_lease *lease);

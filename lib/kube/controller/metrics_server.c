@@ -1,198 +1,93 @@
-/* The metrics of a reconciler's clusters and policies, served over HTTP. */
+/* Listens on the address of --metrics-listen, and answers for /metrics and /healthz. */
 #include "kube/controller/metrics_server.h"
 
-#include "kube/controller/metrics_socket.h"
+#include "util/clock.h"
+#include "util/endpoint.h"
+#include "util/error.h"
+#include "util/units.h"
 
+#include <errno.h>
 #include <microhttpd.h>
-#include <pthread.h>
+#include <netdb.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+#include <unistd.h>
 
-#define HEARTBEAT_LIMIT_SECONDS 60
-#define MAX_CONNECTIONS 64U
+#define HEARTBEAT_LIMIT_MS (60 * DFG_SECOND)
+#define MAX_CONNECTIONS (DFG_METRICS_SERVER_FILES - 4U)
 #define IDLE_SECONDS 10U
 
-struct dfg_metrics {
-    pthread_mutex_t mutex;
-    struct dfg_cluster_metrics *clusters; /* Sorted by their labels. */
-    size_t count, capacity;
-    char *policy_text; /* May be NULL. */
+struct dfg_metrics_server {
+    char *(*page)(void *context);
+    void *context;
     _Atomic int64_t heartbeat;
     struct MHD_Daemon *daemon;
 };
 
-static int64_t monotonic_seconds(void)
+/* Returns the port, or NULL if the address is malformed. */
+static const char *split_address(char host[NI_MAXHOST], const char *address)
 {
-    struct timespec now;
+    size_t length = dfg_host_length(address);
+    int bracket = *address == '[' && length >= 2 && address[length - 1] == ']';
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
-}
-
-struct dfg_metrics *dfg_metrics_new(void)
-{
-    struct dfg_metrics *metrics = calloc(1, sizeof(*metrics));
-
-    if (metrics) {
-        pthread_mutex_init(&metrics->mutex, NULL);
-        dfg_metrics_heartbeat(metrics);
-    }
-    return metrics;
-}
-
-void dfg_metrics_free(struct dfg_metrics *metrics)
-{
-    if (!metrics)
-        return;
-    if (metrics->daemon)
-        MHD_stop_daemon(metrics->daemon);
-    for (size_t i = 0; i < metrics->count; i++)
-        dfg_cluster_metrics_release(&metrics->clusters[i]);
-    free(metrics->clusters);
-    free(metrics->policy_text);
-    pthread_mutex_destroy(&metrics->mutex);
-    free(metrics);
-}
-
-void dfg_metrics_heartbeat(struct dfg_metrics *metrics)
-{
-    metrics->heartbeat = monotonic_seconds();
-}
-
-/* Sets *position to where the labels are, or belong. */
-static bool find(size_t *position, const struct dfg_metrics *metrics, const char *labels)
-{
-    size_t low = 0, high = metrics->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(metrics->clusters[middle].labels, labels) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *position = low;
-    return low < metrics->count && strcmp(metrics->clusters[low].labels, labels) == 0;
-}
-
-static bool make_room(struct dfg_metrics *metrics)
-{
-    if (metrics->count < metrics->capacity)
-        return true;
-    size_t capacity = 2 * metrics->capacity + 16;
-    void *grown = reallocarray(metrics->clusters, capacity, sizeof(*metrics->clusters));
-    if (!grown)
-        return false;
-    metrics->clusters = grown;
-    metrics->capacity = capacity;
-    return true;
-}
-
-/* Returns NULL when out of memory. The caller holds the mutex. */
-static struct dfg_cluster_metrics *find_or_add(struct dfg_metrics *metrics,
-                                               const char *namespace_name, const char *cluster_name)
-{
-    struct dfg_cluster_metrics fresh;
-    size_t at;
-
-    if (!make_room(metrics) || !dfg_cluster_metrics_init(&fresh, namespace_name, cluster_name))
+    if (length >= NI_MAXHOST || !dfg_port_after_host(address + length))
         return NULL;
-    if (find(&at, metrics, fresh.labels)) {
-        dfg_cluster_metrics_release(&fresh);
-        return &metrics->clusters[at];
-    }
-    struct dfg_cluster_metrics *slot = &metrics->clusters[at];
-    memmove(slot + 1, slot, (metrics->count++ - at) * sizeof(*slot));
-    *slot = fresh;
-    return slot;
+    dfg_format(host, NI_MAXHOST, "%.*s", (int)length - 2 * bracket, address + bracket);
+    return address + length + 1;
 }
 
-/* The caller holds the mutex. */
-static void drop(struct dfg_metrics *metrics, struct dfg_cluster_metrics *slot)
+/* Returns -1 and leaves the cause in errno. */
+static int listen_at(const struct addrinfo *place)
 {
-    size_t later = --metrics->count - (size_t)(slot - metrics->clusters);
+    const int yes = 1, no = 0;
+    int fd = socket(place->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    dfg_cluster_metrics_release(slot);
-    memmove(slot, slot + 1, later * sizeof(*slot));
+    if (fd < 0)
+        return -1;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
+    if (place->ai_family == AF_INET6)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof(no));
+    if (bind(fd, place->ai_addr, place->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
+        return fd;
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return -1;
 }
 
-void dfg_metrics_record(struct dfg_metrics *metrics, const char *namespace_name,
-                        const char *cluster_name, const struct defrag_report *report)
+/* Returns why not, or NULL. */
+static const char *listen_on_host(int *out, const char *host, const char *port)
 {
-    pthread_mutex_lock(&metrics->mutex);
-    struct dfg_cluster_metrics *cluster = find_or_add(metrics, namespace_name, cluster_name);
-    if (cluster)
-        dfg_cluster_metrics_update(cluster, report);
-    pthread_mutex_unlock(&metrics->mutex);
+    const struct addrinfo hints = { .ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
+    struct addrinfo *places;
+
+    int rc = getaddrinfo(host, port, &hints, &places);
+    if (rc != 0)
+        return gai_strerror(rc);
+    for (const struct addrinfo *place = places; place && *out < 0; place = place->ai_next)
+        *out = listen_at(place);
+    const char *problem = *out < 0 ? strerror(errno) : NULL;
+    freeaddrinfo(places);
+    return problem;
 }
 
-void dfg_metrics_record_probe(struct dfg_metrics *metrics, const char *namespace_name,
-                              const char *cluster_name, const struct defrag_report *report)
+static enum defrag_code open_socket(int *out, const char *address, struct defrag_error *err)
 {
-    pthread_mutex_lock(&metrics->mutex);
-    struct dfg_cluster_metrics *cluster = find_or_add(metrics, namespace_name, cluster_name);
-    if (cluster)
-        dfg_cluster_metrics_update_probe(cluster, report);
-    pthread_mutex_unlock(&metrics->mutex);
-}
+    char host[NI_MAXHOST];
+    const char *port = split_address(host, address);
 
-void dfg_metrics_forget_probe(struct dfg_metrics *metrics, const char *namespace_name,
-                              const char *cluster_name)
-{
-    pthread_mutex_lock(&metrics->mutex);
-    struct dfg_cluster_metrics *cluster = find_or_add(metrics, namespace_name, cluster_name);
-    if (cluster && cluster->last_run == DFG_NO_SAMPLE && cluster->last_success == DFG_NO_SAMPLE)
-        drop(metrics, cluster);
-    else if (cluster)
-        dfg_cluster_metrics_forget_probe(cluster);
-    pthread_mutex_unlock(&metrics->mutex);
-}
-
-bool dfg_metrics_set_policies(struct dfg_metrics *metrics,
-                              const struct dfg_policy_metrics *policies, size_t count)
-{
-    char *text = dfg_policy_metrics_text(policies, count);
-
-    pthread_mutex_lock(&metrics->mutex);
-    free(metrics->policy_text);
-    metrics->policy_text = text;
-    pthread_mutex_unlock(&metrics->mutex);
-    return text != NULL;
-}
-
-void dfg_metrics_recall_success(struct dfg_metrics *metrics, const char *namespace_name,
-                                const char *cluster_name, int64_t unix_seconds)
-{
-    pthread_mutex_lock(&metrics->mutex);
-    struct dfg_cluster_metrics *cluster = find_or_add(metrics, namespace_name, cluster_name);
-    if (cluster && unix_seconds > 0 && unix_seconds > cluster->last_success)
-        cluster->last_success = unix_seconds;
-    pthread_mutex_unlock(&metrics->mutex);
-}
-
-void dfg_metrics_stand_by(struct dfg_metrics *metrics)
-{
-    pthread_mutex_lock(&metrics->mutex);
-    for (size_t i = 0; i < metrics->count; i++) {
-        dfg_cluster_metrics_forget_run(&metrics->clusters[i]);
-        dfg_cluster_metrics_forget_probe(&metrics->clusters[i]);
-    }
-    free(metrics->policy_text);
-    metrics->policy_text = NULL;
-    pthread_mutex_unlock(&metrics->mutex);
-}
-
-void dfg_metrics_forget(struct dfg_metrics *metrics, const char *namespace_name,
-                        const char *cluster_name)
-{
-    pthread_mutex_lock(&metrics->mutex);
-    struct dfg_cluster_metrics *slot = find_or_add(metrics, namespace_name, cluster_name);
-    if (slot)
-        drop(metrics, slot);
-    pthread_mutex_unlock(&metrics->mutex);
+    *out = -1;
+    if (!port)
+        return dfg_fail(err, DEFRAG_EINVAL,
+                        "--metrics-listen %s: expected :8080, 127.0.0.1:8080 or [::1]:8080",
+                        address);
+    const char *problem = listen_on_host(out, *host ? host : "::", port);
+    if (problem && !*host) /* The kernel has no IPv6. */
+        problem = listen_on_host(out, "0.0.0.0", port);
+    if (problem)
+        return dfg_fail(err, DEFRAG_EINVAL, "--metrics-listen %s: %s", address, problem);
+    return DEFRAG_OK;
 }
 
 static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, const char *text)
@@ -210,19 +105,12 @@ static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status,
     return queued;
 }
 
-static enum MHD_Result reply_with_metrics(struct MHD_Connection *connection,
-                                          struct dfg_metrics *metrics)
+static enum MHD_Result reply_with_page(struct MHD_Connection *connection,
+                                       const struct dfg_metrics_server *server)
 {
-    char *text = NULL;
-
-    pthread_mutex_lock(&metrics->mutex);
-    char *clusters = dfg_metrics_text(metrics->clusters, metrics->count);
-    if (clusters &&
-        asprintf(&text, "%s%s", clusters, metrics->policy_text ? metrics->policy_text : "") < 0)
-        text = NULL;
-    pthread_mutex_unlock(&metrics->mutex);
-    free(clusters);
+    char *text = server->page(server->context);
     enum MHD_Result queued = text ? reply(connection, MHD_HTTP_OK, text) : MHD_NO;
+
     free(text);
     return queued;
 }
@@ -232,34 +120,57 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
                              size_t *upload_size, // NOLINT(readability-non-const-parameter)
                              void **request)
 {
-    struct dfg_metrics *metrics = context;
+    struct dfg_metrics_server *server = context;
 
     (void)version, (void)upload, (void)upload_size, (void)request;
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET\n");
     if (strcmp(path, "/metrics") == 0)
-        return reply_with_metrics(connection, metrics);
+        return reply_with_page(connection, server);
     if (strcmp(path, "/healthz") != 0)
         return reply(connection, MHD_HTTP_NOT_FOUND, "see /metrics and /healthz\n");
-    if (monotonic_seconds() - metrics->heartbeat > HEARTBEAT_LIMIT_SECONDS)
-        return reply(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "the reconciler is stuck\n");
+    if (dfg_clock_ms() - server->heartbeat > HEARTBEAT_LIMIT_MS)
+        return reply(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "the main loop is stuck\n");
     return reply(connection, MHD_HTTP_OK, "ok\n");
 }
 
-enum defrag_code dfg_metrics_listen(struct dfg_metrics *metrics, const char *address,
-                                    struct defrag_error *err)
+enum defrag_code dfg_metrics_server_start(struct dfg_metrics_server **out, const char *address,
+                                          char *(*page)(void *context), void *context,
+                                          struct defrag_error *err)
 {
-    int fd;
+    struct dfg_metrics_server *server = malloc(sizeof(*server));
+    int fd = -1;
 
-    enum defrag_code rc = dfg_metrics_socket(&fd, address, err);
-    if (rc != DEFRAG_OK)
-        return rc;
-    metrics->daemon =
-        MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, serve, metrics,
+    *out = NULL;
+    if (!server)
+        return dfg_fail_memory(err);
+    *server = (struct dfg_metrics_server){ page, context, dfg_clock_ms(), NULL };
+    if (open_socket(&fd, address, err) != DEFRAG_OK) {
+        free(server);
+        return err->code;
+    }
+    server->daemon =
+        MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, serve, server,
                          MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
                          MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
-    if (!metrics->daemon)
+    if (!server->daemon) {
+        free(server);
         return dfg_fail(err, DEFRAG_EFAILED, "--metrics-listen %s: cannot start the server",
                         address);
+    }
+    *out = server;
     return DEFRAG_OK;
+}
+
+void dfg_metrics_server_heartbeat(struct dfg_metrics_server *server)
+{
+    if (server)
+        server->heartbeat = dfg_clock_ms();
+}
+
+void dfg_metrics_server_stop(struct dfg_metrics_server *server)
+{
+    if (server)
+        MHD_stop_daemon(server->daemon);
+    free(server);
 }

@@ -112,7 +112,7 @@ struct dfg_object *dfg_object_new(const struct dfg_collection *of, const cJSON *
                                     strdup(dfg_get_string(metadata, "name")),
                                     strdup(dfg_get_string(metadata, "uid")) };
     object->version = strtoull(dfg_get_string(metadata, "resourceVersion"), NULL, 10);
-    object->retry.first_version = object->version;
+    object->first_version = object->version;
     object->generation = dfg_get_integer(metadata, "generation");
     object->created_at = dfg_get_time(metadata, "creationTimestamp");
     object->keeper = dfg_keeper_of(tree);
@@ -144,17 +144,45 @@ void dfg_object_free(struct dfg_object *object)
     free(object->cluster);
     free(object->run.policy_name);
     free(object->run.policy_uid);
-    free(object->retry.trouble_message);
-    cJSON_Delete(object->retry.unwritten);
+    free(object->firing.trouble.message);
+    cJSON_Delete(object->attempts.unwritten);
     free(object);
 }
 
-void dfg_set_trouble(struct dfg_object *object, const char *reason, const struct defrag_error *err)
+void dfg_object_update(struct dfg_object *kept, struct dfg_object *fresh)
 {
-    free(object->retry.trouble_message);
-    object->retry.trouble_message = reason ? strdup(dfg_message_of(err).text) : NULL;
-    object->retry.trouble = reason;
-    object->retry.checked = true;
+    struct dfg_object old = *kept;
+
+    *kept = *fresh;
+    kept->next = old.next;
+    kept->runs = old.runs;
+    kept->record = old.record;
+    kept->sibling = old.sibling;
+    if (strcmp(old.ref.uid, fresh->ref.uid) == 0) {
+        kept->first_version = old.first_version;
+        kept->explained = old.explained;
+        kept->retry = old.retry;
+        kept->attempts = old.attempts;
+        kept->firing = old.firing;
+        old.attempts.unwritten = NULL;
+        old.firing.trouble.message = NULL;
+    }
+    /* An edit may have mended what was wrong, so find out at once. */
+    if (kept->generation != old.generation) {
+        kept->retry = (struct dfg_retry){ 0 };
+        kept->firing.probed_tick = kept->firing.probe_after = 0;
+        kept->firing.trouble.reason = NULL;
+        kept->firing.resting = false;
+    }
+    *fresh = old;
+}
+
+void dfg_set_trouble(struct dfg_trouble *trouble, const char *reason,
+                     const struct defrag_error *err)
+{
+    free(trouble->message);
+    *trouble =
+        (struct dfg_trouble){ true, reason, reason ? strdup(dfg_message_of(err).text) : NULL };
 }
 
 bool dfg_policy_lists(const struct dfg_object *policy, const char *run_name)

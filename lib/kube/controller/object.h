@@ -2,7 +2,6 @@
 #ifndef DFG_OBJECT_H
 #define DFG_OBJECT_H
 
-#include "core/worker_pools.h"
 #include "kube/client/api.h"
 #include "kube/resources/condition.h"
 #include "kube/resources/policy_past.h"
@@ -36,28 +35,40 @@ struct dfg_policy_facts {
     uint32_t fingerprint; /* Of what it gives its runs. */
 };
 
-/* What a reconciler knows beyond what is stored. Times are on dfg_clock_ms(). */
-struct dfg_retry_state {
-    uint64_t first_version; /* Orders objects that were created within one second. */
-    int64_t retry_at, probe_at;
-    int failures, failed_probes;
-    bool with_worker, explained;
-    enum dfg_contact contact;
-    enum dfg_instruction instruction; /* What a run's policy last asked of it. */
-    int64_t recalled; /* The last success that the metrics were told of, in Unix seconds. */
-    cJSON *unwritten; /* A run's status that the API server has yet to take. */
-    bool ended;       /* That status is final. It stays true while a worker has the status. */
+/* What is wrong with a policy or a cluster. Starts zeroed. */
+struct dfg_trouble {
+    bool checked;       /* So it is known, and a stored condition no longer counts. */
+    const char *reason; /* Static text, or NULL if nothing is wrong. */
+    char *message;
+};
 
-    uint64_t linked_after;   /* The pass in which a policy last gained a run. */
-    bool checked;            /* So trouble is known, and the stored condition no longer counts. */
-    const char *trouble;     /* What is wrong with a policy or cluster, or NULL. Static text. */
-    char *trouble_message;   /* Owned. */
-    uint64_t runs_confirmed; /* The policy's version whose active runs we have all looked for. */
+/* These three are what a reconciler knows beyond what is stored. Times are on dfg_clock_ms(). */
+struct dfg_retry {
+    int64_t at;
+    int failures;
+};
+
+struct dfg_attempts {
+    bool with_worker;
+    enum dfg_instruction instruction; /* What the run's policy last asked of it. */
+    cJSON *unwritten;                 /* A status that the API server has yet to take. */
+    bool ended;                       /* That status is final. */
+};
+
+struct dfg_firing_state {
+    uint64_t linked_after;   /* The pass in which the policy last gained a run. */
+    uint64_t runs_confirmed; /* Its version whose active runs we have all looked for. */
+    bool run_has_worked;     /* The run that it lists was last seen running or finished. */
+    struct dfg_trouble trouble;
+
+    /* The tick that waits for a probe, and the last that got one. Each is 0 for none, and
+     * DFG_UNKNOWN without a schedule. */
+    int64_t awaited_tick, probed_tick;
+    int64_t probe_after;
+    bool resting; /* The last probe met "when" too soon after a run. */
+
     bool rescuing;
-    bool run_has_worked; /* The run that a policy lists was last seen running or finished. */
     int64_t rescue_tick, rescue_fruitless; /* What a rescue could not store. */
-
-    uint64_t named_in; /* The last pass in which an object named a monitored cluster. */
 };
 
 struct dfg_object {
@@ -70,17 +81,28 @@ struct dfg_object {
     struct dfg_run_facts run;
     struct dfg_policy_facts *policy; /* NULL for other kinds. */
 
-    struct dfg_retry_state retry;
+    uint64_t first_version; /* Orders objects that were created within one second. */
+    bool explained;         /* We have said why it is not served. */
+    struct dfg_retry retry;
+    struct dfg_attempts attempts;   /* Of a run. */
+    struct dfg_firing_state firing; /* Of a policy. */
+
     struct dfg_object *next; /* For whoever has it on a list. */
-    struct dfg_object *runs; /* During a pass, those that a policy owns. */
+    /* Set by each pass. */
+    struct dfg_object *runs;           /* Those that a policy owns. */
+    struct dfg_served_cluster *record; /* Of its cluster. NULL unless it is served. */
+    struct dfg_object *sibling;        /* The next of its kind in that record. */
 };
 
 /* Returns NULL when out of memory. */
 struct dfg_object *dfg_object_new(const struct dfg_collection *of, const cJSON *tree);
 void dfg_object_free(struct dfg_object *object);
+/* Gives kept the facts of a later version, and leaves in fresh what is no longer needed. */
+void dfg_object_update(struct dfg_object *kept, struct dfg_object *fresh);
 
 /* reason is static text, or NULL if nothing is wrong. err gives the message. */
-void dfg_set_trouble(struct dfg_object *object, const char *reason, const struct defrag_error *err);
+void dfg_set_trouble(struct dfg_trouble *trouble, const char *reason,
+                     const struct defrag_error *err);
 
 enum dfg_keeper dfg_keeper_of(const cJSON *tree);
 /* Whether the policy's stored status lists the run as active. */

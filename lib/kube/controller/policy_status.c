@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#define RESTING "Resting"
+#define MESSAGE_SIZE 192
+
 static bool is_active(const struct dfg_object *run)
 {
     return !run->run.finished && run->keeper != DFG_GOING && run->keeper != DFG_RECORDED;
@@ -29,7 +32,7 @@ static bool owes_no_rest(const struct dfg_object *policy)
             return false;
         present = true;
     }
-    return present || (policy->policy->past.active > 0 && !policy->retry.run_has_worked);
+    return present || (policy->policy->past.active > 0 && !policy->firing.run_has_worked);
 }
 
 /* Whether the last run failed without changing anything, and would be given other fields now. */
@@ -54,10 +57,10 @@ struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64
 
     if (owes_no_rest(policy))
         past->last_run = DFG_UNKNOWN;
-    if (policy->retry.rescue_tick > 0 && policy->retry.rescue_tick > past->last_tick &&
-        !dfg_is_future(policy->retry.rescue_tick, now)) {
-        past->last_tick = past->last_run = policy->retry.rescue_tick;
-        past->fruitless = policy->retry.rescue_fruitless;
+    if (policy->firing.rescue_tick > 0 && policy->firing.rescue_tick > past->last_tick &&
+        !dfg_is_future(policy->firing.rescue_tick, now)) {
+        past->last_tick = past->last_run = policy->firing.rescue_tick;
+        past->fruitless = policy->firing.rescue_fruitless;
     }
     *past = dfg_policy_without_future(*past, now);
     if (dfg_is_future(status.last_success, now))
@@ -86,40 +89,27 @@ struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64
     return status;
 }
 
-static bool is_probe_failure(const char *reason)
+/* Without "when", a policy creates its runs whatever a probe has found. */
+static bool is_kept_from_probing(const struct dfg_object *policy)
 {
-    static const enum dfg_reason failures[] = { DFG_UNREACHABLE_CLUSTER, DFG_CLUSTER_NOT_FOUND,
-                                                DFG_ACCESS_DENIED, DFG_INVALID_INPUT,
-                                                DFG_OUT_OF_MEMORY };
-
-    for (size_t i = 0; i < DFG_COUNT(failures); i++)
-        if (strcmp(reason, dfg_reason_name(failures[i])) == 0)
-            return true;
-    return false;
+    return dfg_policy_has_when(&policy->policy->policy) && policy->record &&
+           dfg_is_probe_failure(policy->record->trouble.reason);
 }
 
-const char *dfg_reason_of_failed_probe(enum dfg_reason reason)
+static bool has_probed(const struct dfg_object *policy)
 {
-    const char *name = dfg_reason_name(reason);
-
-    return is_probe_failure(name) ? name : dfg_reason_name(DFG_UNREACHABLE_CLUSTER);
+    return policy->record && policy->record->trouble.checked;
 }
 
 bool dfg_policy_in_trouble(const struct dfg_object *policy)
 {
-    if (policy->retry.checked)
-        return policy->retry.trouble != NULL;
-    /* Without "when", a policy creates its runs whatever a probe has found. */
-    if (!dfg_policy_has_when(&policy->policy->policy) && is_probe_failure(policy->condition.reason))
+    if (policy->firing.trouble.reason || is_kept_from_probing(policy))
+        return true;
+    if (policy->firing.trouble.checked || policy->condition.holds ||
+        policy->condition.generation != policy->generation)
         return false;
-    return !policy->condition.holds && policy->condition.generation == policy->generation;
-}
-
-bool dfg_policy_blames_cluster(const struct dfg_object *policy)
-{
-    return dfg_policy_in_trouble(policy) &&
-           is_probe_failure(policy->retry.checked ? policy->retry.trouble
-                                                  : policy->condition.reason);
+    return !dfg_is_probe_failure(policy->condition.reason) ||
+           (dfg_policy_has_when(&policy->policy->policy) && !has_probed(policy));
 }
 
 /* So that a restart does not report a recovery that nobody has seen. */
@@ -127,26 +117,56 @@ static bool awaits_probe(const struct dfg_object *policy, const struct dfg_polic
 {
     const char *stored = policy->condition.reason;
 
-    return status->probe_coming && status->cluster && !status->cluster->retry.checked &&
+    return status->probe_coming && policy->record && !has_probed(policy) &&
            policy->condition.generation == policy->generation &&
-           (is_probe_failure(stored) || strcmp(stored, DFG_CLUSTER_READ_ONLY) == 0);
+           (dfg_is_probe_failure(stored) || strcmp(stored, DFG_CLUSTER_READ_ONLY) == 0 ||
+            strcmp(stored, RESTING) == 0);
 }
 
-static void take_trouble(struct dfg_condition *out, const struct dfg_object *object)
+static void take_trouble(struct dfg_condition *out, const struct dfg_trouble *trouble)
 {
-    out->reason = object->retry.trouble;
-    out->message = object->retry.trouble_message ? object->retry.trouble_message : "";
+    out->reason = trouble->reason;
+    out->message = trouble->message ? trouble->message : "";
     /* The policy's runs are what can make the cluster writable again. */
     out->holds = strcmp(out->reason, DFG_CLUSTER_READ_ONLY) == 0;
 }
 
+/* A message stays until the reason changes, so it must hold after the rest has ended too. */
+static void describe_waiting(struct dfg_condition *out, char buffer[MESSAGE_SIZE],
+                             const struct dfg_object *policy, const struct dfg_policy_past *past)
+{
+    const struct dfg_policy *rules = &policy->policy->policy;
+    int64_t rest_ends = dfg_policy_has_when(rules) ? dfg_policy_rest_ends(rules, past, false) : 0;
+    const char *words = NULL;
+
+    out->holds = true;
+    out->reason = rules->scheduled ? "Scheduled" : "Watching";
+    out->message = rules->scheduled ? "runs are created on schedule"
+                                    : "a run is created when a member meets spec.when";
+    if (rest_ends == 0)
+        return;
+    if (past->fruitless > 0) {
+        out->reason = "BackingOff";
+        words = "the last run reclaimed nothing; resting until";
+    } else if (policy->firing.resting && past->active == 0) {
+        out->reason = RESTING;
+        words = "a member meets spec.when, but unless the cluster turns read-only, "
+                "spec.minInterval allows no run until";
+    } else {
+        words = "a run is created when a member meets spec.when, but unless the cluster turns "
+                "read-only, spec.minInterval allows none until";
+    }
+    if (buffer)
+        dfg_format(buffer, MESSAGE_SIZE, "%s %s", words, dfg_date_words(rest_ends).text);
+    out->message = buffer;
+}
+
 /* Returns false if the stored condition is all that we know. The message may need the buffer. */
-static bool wanted_condition(struct dfg_condition *out, char *buffer, size_t size,
+static bool wanted_condition(struct dfg_condition *out, char buffer[MESSAGE_SIZE],
                              const struct dfg_object *policy,
                              const struct dfg_policy_status *status)
 {
     const struct dfg_policy_facts *facts = policy->policy;
-    const struct dfg_policy_past *past = &status->past;
 
     *out = (struct dfg_condition){ .generation = policy->generation };
     if (facts->problem) {
@@ -155,23 +175,15 @@ static bool wanted_condition(struct dfg_condition *out, char *buffer, size_t siz
     } else if (facts->policy.suspend) {
         out->reason = "Suspended";
         out->message = "no runs are created, and those that have touched nothing are held";
-    } else if (policy->retry.trouble) {
-        take_trouble(out, policy);
-    } else if (dfg_policy_in_trouble(policy) || awaits_probe(policy, status)) {
+    } else if (policy->firing.trouble.reason && !is_kept_from_probing(policy)) {
+        take_trouble(out, &policy->firing.trouble);
+    } else if (!is_kept_from_probing(policy) &&
+               (dfg_policy_in_trouble(policy) || awaits_probe(policy, status))) {
         return false;
-    } else if (status->cluster && status->cluster->retry.trouble) {
-        take_trouble(out, status->cluster);
-    } else if (dfg_policy_has_when(&facts->policy) && past->fruitless > 0 &&
-               past->last_run != DFG_UNKNOWN) {
-        if (buffer)
-            dfg_format(buffer, size, "the last run reclaimed nothing; resting until %s",
-                       dfg_date_words(dfg_policy_rest_ends(&facts->policy, past, false)).text);
-        *out = (struct dfg_condition){ true, "BackingOff", buffer, 0, policy->generation };
+    } else if (policy->record && policy->record->trouble.reason) {
+        take_trouble(out, &policy->record->trouble);
     } else {
-        out->holds = true;
-        out->reason = facts->policy.scheduled ? "Scheduled" : "Watching";
-        out->message = facts->policy.scheduled ? "runs are created on schedule"
-                                               : "a run is created when a member meets spec.when";
+        describe_waiting(out, buffer, policy, &status->past);
     }
     return true;
 }
@@ -184,7 +196,7 @@ bool dfg_policy_status_is_stored(const struct dfg_object *policy,
     bool keeps_next = facts->observed_generation != DFG_UNKNOWN;
     struct dfg_condition condition;
 
-    if (wanted_condition(&condition, NULL, 0, policy, status) &&
+    if (wanted_condition(&condition, NULL, policy, status) &&
         (strcmp(condition.reason, policy->condition.reason) != 0 ||
          condition.generation != policy->condition.generation))
         return false;
@@ -217,7 +229,7 @@ cJSON *dfg_policy_status_tree(const struct dfg_object *policy,
 {
     cJSON *tree = cJSON_CreateObject();
     struct dfg_condition condition;
-    char message[128];
+    char message[MESSAGE_SIZE];
 
     dfg_put_integer(tree, "observedGeneration", policy->generation);
     put_time(tree, "lastScheduleTime", status->past.last_tick);
@@ -233,7 +245,7 @@ cJSON *dfg_policy_status_tree(const struct dfg_object *policy,
             add_active(tree, run->ref.name);
     if (status->new_run)
         add_active(tree, status->new_run);
-    if (wanted_condition(&condition, message, sizeof(message), policy, status)) {
+    if (wanted_condition(&condition, message, policy, status)) {
         condition.since = dfg_now();
         dfg_put_condition(tree, DFG_POLICY_CONDITION, condition, &policy->condition);
     }

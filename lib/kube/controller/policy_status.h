@@ -2,8 +2,7 @@
 #ifndef DFG_POLICY_STATUS_H
 #define DFG_POLICY_STATUS_H
 
-#include "core/reason.h"
-#include "kube/controller/object.h"
+#include "kube/controller/cluster.h"
 
 /* Times are Unix seconds, or DFG_UNKNOWN. */
 struct dfg_policy_status {
@@ -12,7 +11,6 @@ struct dfg_policy_status {
     bool active_changed;
     const char *new_run; /* Counts as active too, unless it is NULL. */
 
-    const struct dfg_object *cluster; /* As monitored, or NULL. */
     bool probe_coming; /* Until then, what the stored condition says of the cluster stands. */
 };
 
@@ -20,10 +18,6 @@ struct dfg_policy_status {
 struct dfg_policy_status dfg_policy_tally(const struct dfg_object *policy, int64_t now);
 /* By what we have found, or until then by the stored condition. */
 bool dfg_policy_in_trouble(const struct dfg_object *policy);
-/* Whether that trouble is a probe that failed. */
-bool dfg_policy_blames_cluster(const struct dfg_object *policy);
-/* The condition's reason after a probe that no member answered. */
-const char *dfg_reason_of_failed_probe(enum dfg_reason reason);
 bool dfg_policy_status_is_stored(const struct dfg_object *policy,
                                  const struct dfg_policy_status *status);
 /* A merge patch for the status. */

@@ -1,20 +1,10 @@
-/* Probing a policy's cluster, and rescuing it while the API server is full. */
+/* Rescuing a policy's cluster while the API server is full. */
 #include "kube/controller/policy_work.h"
 
 #include "kube/controller/follow_policy.h"
 #include "kube/resources/events.h"
 #include "kube/resources/record.h"
 #include "sweep/sweep.h"
-
-void dfg_probe_for_policy(struct dfg_worker *worker)
-{
-    struct dfg_target target;
-
-    if (dfg_worker_connect(&target, worker, DEFRAG_STATUS) &&
-        dfg_worker_ping(worker, &target.connection))
-        dfg_read_state(worker->report, &worker->options, &target.connection);
-    dfg_target_release(&target);
-}
 
 static bool may_rescue(void *context, const struct defrag_report *report)
 {
@@ -36,8 +26,9 @@ static void record_rescue(struct dfg_worker *worker)
                  "the sweep was not recorded: %s", err.message);
 }
 
-void dfg_rescue_for_policy(struct dfg_worker *worker)
+void dfg_rescue_for_policy(void *context)
 {
+    struct dfg_worker *worker = context;
     struct dfg_sweep_hooks hooks = { .context = worker, .may_go_on = may_rescue };
     struct dfg_target target;
     struct dfg_spec spec;
@@ -48,12 +39,16 @@ void dfg_rescue_for_policy(struct dfg_worker *worker)
         return;
     dfg_worker_apply_spec(worker, &spec);
     dfg_emit(&worker->options.caller, DEFRAG_EVENT_STEP, NULL,
-             "%s is under NOSPACE and no run can be created: sweeping first", worker->cluster);
-    if (dfg_worker_connect(&target, worker, DEFRAG_RUN))
-        dfg_sweep(worker->report, &worker->options, &target.connection, &hooks);
+             "%s is under NOSPACE and no run can be created: sweeping first",
+             worker->cluster->name);
+    if (dfg_worker_connect(&target, worker, DEFRAG_RUN) &&
+        dfg_sweep(worker->report, &worker->options, &target.connection, &hooks) != DEFRAG_OK &&
+        dfg_report_count(worker->report, DEFRAG_FAILED) == 0)
+        dfg_worker_check_sockets(worker);
     dfg_target_release(&target);
-    if (!worker->report || (worker->report->result.code == DEFRAG_ECANCELLED &&
-                            dfg_report_count(worker->report, DEFRAG_DEFRAGMENTED) == 0))
+    if (!worker->report ||
+        ((worker->postponed || worker->report->result.code == DEFRAG_ECANCELLED) &&
+         dfg_report_count(worker->report, DEFRAG_DEFRAGMENTED) == 0))
         return;
     worker->result = worker->report->result;
     dfg_emit_error(&worker->options.caller,

@@ -4,9 +4,7 @@
 
 #include "kube/controller/worker.h"
 
-/* Reads the members' sizes into worker->report. */
-void dfg_probe_for_policy(struct dfg_worker *worker);
 /* Sweeps a cluster under NOSPACE while no run can be created, and records the run afterwards. */
-void dfg_rescue_for_policy(struct dfg_worker *worker);
+void dfg_rescue_for_policy(void *worker);
 
 #endif

@@ -9,7 +9,7 @@
 
 static bool is_history(struct dfg_controller *controller, struct dfg_object *run)
 {
-    return run->run.finished && !run->retry.with_worker && dfg_check_served(controller, run);
+    return run->run.finished && !run->attempts.with_worker && dfg_check_served(controller, run);
 }
 
 /* Whether the policy's status has yet to take in the run, or how it ended. */

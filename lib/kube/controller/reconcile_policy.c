@@ -2,10 +2,9 @@
 #include "kube/controller/reconcile_policy.h"
 
 #include "kube/client/names.h"
-#include "kube/controller/dispatch.h"
 #include "kube/controller/follow_policy.h"
-#include "kube/controller/monitor.h"
 #include "kube/controller/policy_status.h"
+#include "kube/controller/policy_work.h"
 #include "kube/controller/writes.h"
 #include "kube/resources/events.h"
 
@@ -14,7 +13,6 @@
 #include <string.h>
 
 #define MAX_NAME_STEM 230
-#define LONGEST_PROBE_INTERVAL 300
 
 static enum dfg_answer store(cJSON **stored, struct dfg_controller *controller,
                              struct dfg_object *policy, const struct dfg_policy_status *status)
@@ -37,12 +35,12 @@ static enum dfg_answer store(cJSON **stored, struct dfg_controller *controller,
         dfg_event_post(&controller->api, &policy->ref, DFG_WARNING, now.reason, "%.*s", length,
                        now.message);
     }
-    if (answer == DFG_API_OK && !policy->retry.trouble)
+    if (answer == DFG_API_OK && !policy->firing.trouble.reason)
         policy->retry.failures = 0;
     /* Its run was deleted or the policy corrected, so the next need not wait for the usual time to
      * probe. */
-    if (answer == DFG_API_OK && rest_ends && !policy->retry.trouble)
-        policy->retry.probe_at = 0;
+    if (answer == DFG_API_OK && rest_ends && !policy->firing.trouble.reason)
+        policy->firing.probed_tick = 0;
     if (stored)
         *stored = reply;
     else
@@ -66,8 +64,8 @@ static enum dfg_answer create_run(struct dfg_controller *controller, struct dfg_
         dfg_emit(&controller->caller, DEFRAG_EVENT_STEP, NULL, "created EtcdDefrag %s", name);
         dfg_event_post(&controller->api, &policy->ref, DFG_NORMAL, "StampedRun",
                        "created EtcdDefrag %s", name);
-        dfg_set_trouble(policy, NULL, NULL);
-        policy->retry.linked_after = controller->pass;
+        dfg_set_trouble(&policy->firing.trouble, NULL, NULL);
+        policy->firing.linked_after = controller->pass;
         controller->work_left = true;
     }
     cJSON_Delete(created);
@@ -109,7 +107,7 @@ static enum dfg_answer fire(struct dfg_controller *controller, struct dfg_object
         (answer = create_run(controller, policy, stored, name, &err)) != DFG_API_OK) {
         /* Give the tick back, to be tried again. */
         before.next = policy->policy->policy.scheduled ? verdict->tick : DFG_UNKNOWN;
-        dfg_set_trouble(policy, DFG_RUN_NOT_CREATED, &err);
+        dfg_set_trouble(&policy->firing.trouble, DFG_RUN_NOT_CREATED, &err);
         store(NULL, controller, policy, &before);
         policy->retry.failures = failures;
         dfg_note_write(controller, policy, DFG_API_REFUSED, &err);
@@ -121,14 +119,22 @@ static enum dfg_answer fire(struct dfg_controller *controller, struct dfg_object
 static void rescue(struct dfg_controller *controller, struct dfg_object *policy,
                    const struct dfg_policy_past *past, int64_t tick)
 {
-    struct dfg_worker *worker = dfg_idle_worker_for(controller, DFG_WORK_RESCUE, policy);
-
-    if (worker && controller->settings.watch && !dfg_cluster_is_busy(controller, policy) &&
-        dfg_worker_start(worker, DFG_WORK_RESCUE, policy, &controller->shared)) {
-        policy->retry.rescuing = true;
-        policy->retry.rescue_tick = tick;
-        policy->retry.rescue_fruitless = past->fruitless + 1;
+    if (controller->settings.watch &&
+        dfg_workers_start(&controller->workers, DFG_WORK_RESCUE, policy->record, policy,
+                          dfg_rescue_for_policy)) {
+        policy->firing.rescuing = true;
+        policy->firing.rescue_tick = tick;
+        policy->firing.rescue_fruitless = past->fruitless + 1;
     }
+}
+
+void dfg_rescue_ended(struct dfg_object *policy, const struct dfg_worker *worker)
+{
+    policy->firing.rescuing = false;
+    if (worker->report && worker->report->disarmed)
+        policy->firing.rescue_fruitless = 0;
+    if (worker->postponed)
+        policy->firing.rescue_tick = policy->firing.probed_tick = 0;
 }
 
 /* A probe's result is not kept, so it is acted on at once, even if this pass is out of time. */
@@ -148,8 +154,10 @@ static void fire_or_rescue(struct dfg_controller *controller, struct dfg_object 
         enum dfg_answer answer = fire(controller, policy, *status, verdict);
 
         api_full = answer == DFG_API_FULL;
-        if (answer != DFG_API_OK)
-            policy->retry.probe_at = policy->retry.retry_at;
+        if (answer != DFG_API_OK) {
+            policy->firing.probed_tick = 0;
+            policy->firing.probe_after = policy->retry.at;
+        }
     }
     if (api_full && seen && dfg_cluster_nospace(seen))
         rescue(controller, policy, &status->past, verdict->tick);
@@ -168,24 +176,13 @@ static void tell_skipped(struct dfg_controller *controller, const struct dfg_obj
                        dfg_firing_reason(verdict->firing), "no run for %s: %s", tick.text, why);
 }
 
-static void start_probe(struct dfg_controller *controller, struct dfg_object *policy)
-{
-    bool due = !policy->retry.with_worker && dfg_clock_ms() >= policy->retry.probe_at &&
-               dfg_cancel_level_of(controller->caller.cancel) == DFG_NOT_CANCELLED;
-    struct dfg_worker *worker =
-        due ? dfg_idle_worker_for(controller, DFG_WORK_PROBE, policy) : NULL;
-
-    if (worker)
-        dfg_worker_start(worker, DFG_WORK_PROBE, policy, &controller->shared);
-}
-
 /* It has ended but cannot say so, or whoever took over its status has left it unfinished. */
 static bool is_abandoned(const struct dfg_object *run, int64_t overdue_since)
 {
     return !run->run.finished &&
            (run->keeper == DFG_FOREIGN
                 ? run->created_at < overdue_since || dfg_is_future(run->created_at, dfg_now())
-                : run->keeper == DFG_OURS && run->retry.ended);
+                : run->keeper == DFG_OURS && run->attempts.ended);
 }
 
 static struct dfg_policy_verdict decide(const struct dfg_controller *controller,
@@ -214,10 +211,10 @@ static void review_trouble(struct dfg_object *policy, const struct dfg_policy_ve
     if (verdict->firing == DFG_POLICY_NO_QUOTA) {
         dfg_fail(&err, DEFRAG_EFAILED, "spec.when asks about the quota, which etcd does not tell");
         dfg_hint(&err, "Use when.freeSpaceAbove, or give reconcile --etcd-storage-quota-bytes.");
-        dfg_set_trouble(policy, dfg_reason_name(DFG_QUOTA_UNKNOWN), &err);
+        dfg_set_trouble(&policy->firing.trouble, dfg_reason_name(DFG_QUOTA_UNKNOWN), &err);
     } else if (verdict->firing == DFG_POLICY_BUSY ||
                (probed && verdict->firing != DFG_POLICY_FIRES)) {
-        dfg_set_trouble(policy, NULL, NULL);
+        dfg_set_trouble(&policy->firing.trouble, NULL, NULL);
     }
 }
 
@@ -233,7 +230,7 @@ static bool confirm_run(struct dfg_controller *controller, struct dfg_object *po
 
     if (dfg_cache_find(runs, &listing.ref) || !dfg_is_object_name(name))
         return true;
-    if (dfg_clock_ms() < policy->retry.retry_at)
+    if (dfg_clock_ms() < policy->retry.at)
         return false;
     dfg_caller_for(controller, policy);
     if (dfg_cache_list(runs, &controller->api, &listing, &err) != DFG_API_OK)
@@ -241,7 +238,7 @@ static bool confirm_run(struct dfg_controller *controller, struct dfg_object *po
 
     if (!dfg_cache_find(runs, &listing.ref))
         return true;
-    policy->retry.linked_after = controller->pass;
+    policy->firing.linked_after = controller->pass;
     controller->work_left = true;
     return false;
 }
@@ -253,20 +250,21 @@ static bool knows_its_runs(struct dfg_controller *controller, struct dfg_object 
     const char *names = policy->policy->active;
     char name[254];
 
-    if (policy->retry.runs_confirmed == policy->version)
+    if (policy->firing.runs_confirmed == policy->version)
         return true;
     for (int length = 0; sscanf(names, "%253s%n", name, &length) == 1; names += length)
         if (!confirm_run(controller, policy, name))
             return false;
-    policy->retry.runs_confirmed = policy->version;
+    policy->firing.runs_confirmed = policy->version;
     return true;
 }
 
 void dfg_reconcile_policy(struct dfg_controller *controller, struct dfg_object *policy,
                           const struct dfg_cluster *seen)
 {
+    policy->firing.awaited_tick = 0;
     /* Its new run is not linked to it until the next pass, and a rescue has no outcome yet. */
-    if (policy->retry.linked_after == controller->pass || policy->retry.rescuing ||
+    if (policy->firing.linked_after == controller->pass || policy->firing.rescuing ||
         !knows_its_runs(controller, policy))
         return;
 
@@ -274,15 +272,17 @@ void dfg_reconcile_policy(struct dfg_controller *controller, struct dfg_object *
     struct dfg_policy_verdict verdict = decide(controller, policy, status.past, seen);
 
     status.next = verdict.next;
-    status.cluster = dfg_monitored_cluster_of(controller, policy);
-    status.probe_coming = dfg_monitor_is_on(controller) || !policy->policy->policy.scheduled;
+    status.probe_coming =
+        dfg_monitors_clusters(&controller->settings) || !policy->policy->policy.scheduled;
+    if (seen)
+        policy->firing.resting = verdict.firing == DFG_POLICY_RESTING;
     review_trouble(policy, &verdict, seen);
     if (verdict.firing == DFG_POLICY_FIRES) {
         fire_or_rescue(controller, policy, &status, &verdict, seen);
         return;
     }
     if (verdict.firing == DFG_POLICY_MUST_PROBE)
-        start_probe(controller, policy);
+        policy->firing.awaited_tick = verdict.next;
     if (verdict.tick != DFG_UNKNOWN)
         status.past.last_tick = verdict.tick;
     if (!dfg_policy_status_is_stored(policy, &status) && may_act(controller, policy, seen) &&
@@ -290,31 +290,26 @@ void dfg_reconcile_policy(struct dfg_controller *controller, struct dfg_object *
         tell_skipped(controller, policy, &verdict);
 }
 
-void dfg_probe_ended(struct dfg_controller *controller, struct dfg_object *policy,
-                     const struct defrag_report *report)
+static void take_probe(struct dfg_controller *controller, struct dfg_object *policy,
+                       const struct defrag_report *report)
 {
-    int64_t interval = dfg_policy_probe_interval(&policy->policy->policy);
-    int64_t last_tick = policy->policy->past.last_tick;
-    struct dfg_retry_state *retry = &policy->retry;
-
-    retry->probe_at =
-        dfg_later(controller, DFG_SECOND * dfg_back_off(interval, retry->failed_probes,
-                                                        LONGEST_PROBE_INTERVAL));
-    if (!report || report->result.code == DEFRAG_ECANCELLED)
+    policy->firing.probed_tick = policy->firing.awaited_tick;
+    if (!report)
         return;
-    if (!dfg_cluster_answered(&report->cluster)) {
-        struct defrag_error failure = report->result;
-
-        failure.code = DEFRAG_EFAILED;
-        retry->failed_probes++;
-        dfg_set_trouble(policy, dfg_reason_of_failed_probe(report->reason), &failure);
-        dfg_note_outcome(controller, dfg_caller_for(controller, policy)->object, &failure);
+    if (dfg_cluster_answered(&report->cluster)) {
+        dfg_reconcile_policy(controller, policy, &report->cluster);
         return;
     }
-    retry->failed_probes = 0;
-    retry->probe_at = dfg_later(controller, DFG_SECOND * interval);
-    dfg_reconcile_policy(controller, policy, &report->cluster);
-    /* The tick has been dealt with, and the schedule says when to probe again. */
-    if (policy->policy->policy.scheduled && policy->policy->past.last_tick != last_tick)
-        retry->probe_at = 0;
+
+    struct defrag_error failure = report->result;
+    failure.code = DEFRAG_EFAILED;
+    dfg_note_outcome(controller, dfg_caller_for(controller, policy)->object, &failure);
+}
+
+void dfg_probe_ended(struct dfg_controller *controller, struct dfg_served_cluster *cluster,
+                     const struct defrag_report *report)
+{
+    for (struct dfg_object *policy = cluster->policies; policy; policy = policy->sibling)
+        if (dfg_policy_awaits_probe(policy, dfg_clock_ms()))
+            take_probe(controller, policy, report);
 }

@@ -14,6 +14,8 @@
 /* The sweep does not renew its lock while it is in a hook. */
 #define HOOK_TIME_MS (15 * DFG_SECOND)
 #define CATCH_UP_MS (10 * DFG_SECOND)
+/* What a pause may take beyond a probe: the call itself, the lock, a handover and the hooks. */
+#define SOCKETS_FOR_A_PAUSE 6
 
 struct attempt {
     struct dfg_worker *worker;
@@ -22,6 +24,7 @@ struct attempt {
     int64_t deadline; /* The run's own or else the reconciler's, from the first attempt. */
     bool halted;      /* By us, so the report's "cancelled" is not the whole story. */
     bool scaling;     /* That is why. */
+    bool reserved;    /* It has the sockets to go through with a pause. */
     enum dfg_instruction instruction; /* What its policy last asked. */
     cJSON *policy;                    /* As last read, or NULL. */
 };
@@ -72,8 +75,8 @@ static bool consult_policy(struct attempt *attempt)
 {
     struct dfg_worker *worker = attempt->worker;
     struct dfg_object *run = dfg_object_new(&dfg_runs, worker->object), *policy = NULL;
-    struct dfg_ref ref = { &dfg_policies, worker->namespace_name, run ? run->run.policy_name : NULL,
-                           NULL };
+    struct dfg_ref ref = { &dfg_policies, worker->ref.namespace_name,
+                           run ? run->run.policy_name : NULL, NULL };
     struct defrag_error err;
     enum dfg_answer answer = ref.name && dfg_is_object_name(ref.name)
                                  ? dfg_api_get(&attempt->policy, &worker->api, &ref, &err)
@@ -119,6 +122,9 @@ static bool may_go_on(void *context, const struct defrag_report *report)
     struct dfg_worker *worker = attempt->worker;
     bool nospace = dfg_cluster_nospace(&report->cluster);
 
+    if (!attempt->reserved && !dfg_task_reserve(worker->task, SOCKETS_FOR_A_PAUSE))
+        return false;
+    attempt->reserved = true;
     attempt->scaling = !nospace && wanted_members(attempt) > 0 &&
                        wanted_members(attempt) != (int64_t)dfg_cluster_voters(&report->cluster);
     attempt->halted = attempt->scaling || dfg_lease_standing(&worker->shared->lease) == DFG_STANDBY;
@@ -154,7 +160,7 @@ static bool is_rolling_out(void *context, const struct defrag_report *report,
 {
     struct attempt *attempt = context;
 
-    return dfg_rollout_check(&attempt->worker->api, attempt->worker->namespace_name,
+    return dfg_rollout_check(&attempt->worker->api, attempt->worker->ref.namespace_name,
                              attempt->target.statefulset, &report->cluster, why) != DEFRAG_OK;
 }
 
@@ -311,9 +317,12 @@ static void sweep(struct attempt *attempt)
         (!dfg_run_status_claim(&attempt->run_status, &attempt->target) &&
          !attempt->run_status.api_full))
         return;
-    if (found)
-        dfg_sweep(worker->report, &worker->options, &attempt->target.connection, &hooks);
-    conclude(attempt);
+    /* A sweep that came to its end, or in which a member failed, is told as it was. */
+    if (found && dfg_sweep(worker->report, &worker->options, &attempt->target.connection, &hooks) &&
+        dfg_report_count(worker->report, DEFRAG_FAILED) == 0)
+        dfg_worker_check_sockets(worker);
+    if (!worker->postponed)
+        conclude(attempt);
 }
 
 static bool belongs_to_rival(struct attempt *attempt)
@@ -353,7 +362,7 @@ static void begin(struct attempt *attempt, const cJSON *run)
     attempt->deadline = worker->options.sweep.deadline;
     if (waiting && is_overdue(attempt)) {
         give_up(attempt, condition.reason, condition.message);
-    } else if (strcmp(spec.cluster, worker->cluster) == 0) {
+    } else if (strcmp(spec.cluster, worker->cluster->name) == 0) {
         if (waiting)
             worker->options.sweep.deadline -=
                 (dfg_now() - attempt->run_status.started_at) * DFG_SECOND;
@@ -413,8 +422,9 @@ static void carry_out(struct attempt *attempt)
     cJSON_Delete(run);
 }
 
-void dfg_reconcile_run(struct dfg_worker *worker)
+void dfg_reconcile_run(void *context)
 {
+    struct dfg_worker *worker = context;
     struct attempt attempt = { .worker = worker };
 
     if (dfg_worker_fetch(worker) && !dfg_status_is_final(dfg_get(worker->object, "status"))) {

@@ -5,6 +5,6 @@
 #include "kube/controller/worker.h"
 
 /* Makes one attempt at the run, or tries again to write its final status. */
-void dfg_reconcile_run(struct dfg_worker *worker);
+void dfg_reconcile_run(void *worker);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "kube/client/api.h"
 #include "options/settings.h"
+#include "util/pool.h"
 
 /* It borrows everything, so it can be copied. */
 struct dfg_scope {
@@ -11,8 +12,8 @@ struct dfg_scope {
     const struct dfg_kube_settings *kube; /* With the namespace filled in. */
     const struct dfg_caller *caller;
     int64_t dial_timeout;
-    bool watch;  /* False for a single pass. */
-    int wake_fd; /* An eventfd that wakes the main thread. */
+    bool watch;            /* False for a single pass. */
+    struct dfg_pool *pool; /* The main thread waits on it. */
 };
 
 #endif

@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 #define LONGEST_PAUSE (30 * DFG_SECOND)
 
@@ -42,7 +41,7 @@ static bool post_change(void *context, const cJSON *tree, bool deleted)
     *watch->changes_end = object;
     watch->changes_end = &object->next;
     pthread_mutex_unlock(&watch->mutex);
-    eventfd_write(watch->wake_fd, 1);
+    dfg_pool_wake(watch->pool);
     return true;
 }
 
@@ -72,7 +71,7 @@ static enum dfg_answer list(struct dfg_watch *watch, struct defrag_error *err)
     watch->listed_version = strtoull(watch->listing.version, NULL, 10);
     watch->relisted = true;
     pthread_mutex_unlock(&watch->mutex);
-    eventfd_write(watch->wake_fd, 1);
+    dfg_pool_wake(watch->pool);
     return answer;
 }
 
@@ -123,7 +122,7 @@ enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collec
                      .selector = of == &dfg_clusters ? NULL : scope->kube->selector,
                      .visit = post_change,
                      .context = watch },
-        .wake_fd = scope->wake_fd,
+        .pool = scope->pool,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changes_end = &watch->changes,
     };

@@ -12,7 +12,7 @@ struct dfg_watch {
     struct defrag_cancel stop;
     struct dfg_api api;
     struct dfg_listing listing;
-    int wake_fd;
+    struct dfg_pool *pool;
     pthread_t thread;
     bool watching;
     bool lacked_crd; /* When it was opened. */
@@ -24,7 +24,7 @@ struct dfg_watch {
     struct dfg_object *changes, **changes_end; /* A deleted object has version 0. */
 };
 
-/* Makes the first list, and with --watch starts a thread that writes to the eventfd whenever there
+/* Makes the first list, and with --watch starts a thread that wakes the pool whenever there
  * is a change. Only runs need their CRD. Close *watch whatever the result. */
 enum defrag_code dfg_watch_open(struct dfg_watch *watch, const struct dfg_collection *of,
                                 const struct dfg_scope *scope, struct defrag_error *err);

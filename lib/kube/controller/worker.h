@@ -2,9 +2,8 @@
 #ifndef DFG_WORKER_H
 #define DFG_WORKER_H
 
+#include "kube/controller/cluster.h"
 #include "kube/controller/election.h"
-#include "kube/controller/metrics_server.h"
-#include "kube/controller/object.h"
 #include "kube/resources/find_cluster.h"
 
 /* What every worker shares. Each part is constant or safe between threads. */
@@ -12,28 +11,28 @@ struct dfg_shared {
     struct defrag_options options; /* With the namespace filled in. */
     struct dfg_login *login;
     struct dfg_lease lease;
-    struct dfg_metrics *metrics; /* May be NULL. */
-    int wake_fd;                 /* An eventfd that wakes the main thread. */
+    struct dfg_pool *pool;
+    struct dfg_served served;
 };
 
 enum dfg_work {
     DFG_WORK_NONE,
     DFG_WORK_RUN,          /* Carries out a run, as far as that is possible without waiting. */
     DFG_WORK_WRITE_STATUS, /* Tries again to write the final status of a run. */
-    DFG_WORK_PROBE,        /* Reads the sizes for a policy's "when". */
+    DFG_WORK_PROBE,        /* Reads the cluster's state, for its metrics and its policies. */
     DFG_WORK_RESCUE,       /* Sweeps for a policy while no run can be created. */
 };
 
-/* The thread has it to itself from dfg_worker_start() until done is set. */
+/* The thread has it to itself from its start until its task is done. */
 struct dfg_worker {
-    enum dfg_worker_pool pool; /* Never changes. */
     enum dfg_work kind;
+    bool has_job; /* It is one of the --jobs that may carry out a run. */
     struct dfg_shared *shared;
-    pthread_t thread;
-    atomic_bool done;
+    struct dfg_served_cluster *cluster;
+    struct dfg_task *task;
 
-    struct dfg_ref ref;
-    char namespace_name[64], name[254], uid[64], cluster[254], label[320];
+    struct dfg_ref ref; /* The run or policy. A probe has the cluster's name there. */
+    char name[254], uid[64], label[320];
     int64_t generation;
     bool is_retry;
     bool patient; /* Its ping has the full timeout. */
@@ -41,16 +40,31 @@ struct dfg_worker {
     struct dfg_api api; /* Keeps its connection from one worker to the next. */
 
     cJSON *object;                /* As last seen, or NULL. */
-    cJSON *unwritten;             /* See struct dfg_retry_state. */
+    cJSON *unwritten;             /* See struct dfg_attempts. */
     bool gone;                    /* The object has been deleted. */
     struct defrag_report *report; /* NULL if the worker did not come as far as a report. */
     struct defrag_error result;
     enum dfg_contact contact;
-    bool postponed; /* It has no result yet, and needs a job or a patient ping. */
+    bool postponed; /* It has no result yet, and needs a job, a patient ping or more sockets. */
 };
 
-/* Derives the worker's options from the controller's, for the object that it has been given. */
-void dfg_worker_set_options(struct dfg_worker *worker);
+struct dfg_workers {
+    struct dfg_shared *shared;
+    struct dfg_worker *each;
+    size_t count, jobs;
+    bool lack_sockets; /* Some work has had to wait for them. */
+};
+
+/* Starts work on the cluster, unless it must wait for a worker or for sockets. object is the run
+ * or the policy, or NULL for a probe. work gets the worker. */
+bool dfg_workers_start(struct dfg_workers *workers, enum dfg_work kind,
+                       struct dfg_served_cluster *cluster, struct dfg_object *object,
+                       void (*work)(void *worker));
+struct dfg_workload dfg_workload_of(const struct dfg_workers *workers);
+/* Waits for the thread, and notes in the cluster's record what the work took. The worker is idle
+ * again, but keeps what it handed back until it is cleared. Returns what its work was. */
+enum dfg_work dfg_worker_join(struct dfg_worker *worker);
+void dfg_worker_clear(struct dfg_worker *worker);
 
 /* The rest is for the worker's thread. */
 
@@ -63,6 +77,11 @@ bool dfg_worker_connect(struct dfg_target *out, struct dfg_worker *worker,
                         enum defrag_command command);
 /* Whether the worker can go on to sweep. If not, it is postponed, or its report has been ended. */
 bool dfg_worker_ping(struct dfg_worker *worker, const struct dfg_connection *connection);
+/* Call it after a probe or a sweep. If that ran out of sockets, it is postponed, or its report is
+ * ended anew to say so. Returns whether there were enough. */
+bool dfg_worker_check_sockets(struct dfg_worker *worker);
 void dfg_worker_count_run(const struct dfg_worker *worker);
+/* The work of a probe. */
+void dfg_worker_probe(void *worker);
 
 #endif

@@ -13,7 +13,7 @@ bool dfg_request_write(struct dfg_controller *controller, const struct dfg_objec
 {
     int64_t now = dfg_clock_ms();
 
-    if (now < object->retry.retry_at || dfg_await_election(controller) != DFG_ELECTED)
+    if (now < object->retry.at || dfg_await_election(controller) != DFG_ELECTED)
         return false;
     /* A write that hangs takes a whole pass, so those that have failed yield to the others. */
     bool failing = object->retry.failures > 0;
@@ -31,9 +31,9 @@ bool dfg_note_write(struct dfg_controller *controller, struct dfg_object *object
     if (answer == DFG_API_ABSENT) {
         object->keeper = DFG_GOING;
     } else if (answer == DFG_API_CONFLICT) {
-        object->retry.retry_at = dfg_later(controller, DFG_TICK_MS); /* The watch will tell us. */
+        object->retry.at = dfg_later(controller, DFG_TICK_MS); /* The watch will tell us. */
     } else if (answer != DFG_API_OK) {
-        object->retry.retry_at = dfg_later(
+        object->retry.at = dfg_later(
             controller, dfg_back_off(FIRST_RETRY_MS, object->retry.failures++, LAST_RETRY_MS));
         dfg_emit_error(dfg_caller_for(controller, object), DEFRAG_EVENT_WARNING, err);
         dfg_note_outcome(controller, controller->label, err);

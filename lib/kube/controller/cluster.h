@@ -1,0 +1,77 @@
+/* The one record of each cluster that a served run or policy names: who names it, who works on it,
+ * what was last learnt of it, when to probe it again, and its metrics. */
+#ifndef DFG_SERVED_CLUSTER_H
+#define DFG_SERVED_CLUSTER_H
+
+#include "core/worker_pools.h"
+#include "kube/controller/object.h"
+#include "report/metrics_text.h"
+
+#include <pthread.h>
+
+/* It stays in place while a worker has it. Only the main thread changes it, but for the series. */
+struct dfg_served_cluster {
+    char *namespace_name, *name;
+
+    /* Set by each pass. */
+    struct dfg_object *runs, *policies; /* Served ones, linked through their sibling field. */
+    bool monitored;                     /* A policy or an unfinished run is among them. */
+
+    size_t workers;
+    bool sweeping, probing;
+    enum dfg_contact contact;
+    size_t sockets_to_sweep, sockets_to_probe; /* What the last such work needed, or 0. */
+
+    bool probed;
+    int64_t probed_at; /* On dfg_clock_ms(). Until it is probed, when monitoring began. */
+    bool outdated;     /* A sweep has changed it since the last probe began. */
+    struct dfg_trouble trouble;
+    int64_t troubled_probes; /* In a row, with that reason. */
+
+    struct dfg_cluster_metrics series;
+};
+
+/* Starts zeroed, but for its mutex. */
+struct dfg_served {
+    struct dfg_served_cluster **clusters; /* Sorted by namespace and name. */
+    size_t count, capacity;
+    char *policy_series; /* As text, or NULL. */
+    /* Guards the list and all series against the metrics server and the workers. */
+    pthread_mutex_t mutex;
+};
+
+void dfg_served_release(struct dfg_served *served);
+
+/* Between begin and end, add each object that is served. The mutex is held meanwhile. A cluster
+ * that none of them names is dropped. Out of memory, an object is left without a record. */
+void dfg_served_begin(struct dfg_served *served);
+void dfg_served_add(struct dfg_served *served, struct dfg_object *object);
+void dfg_served_end(struct dfg_served *served);
+/* Keeps only each cluster's last success. */
+void dfg_served_stand_by(struct dfg_served *served);
+
+enum dfg_probe_need { DFG_NO_PROBE_DUE, DFG_PROBE_TO_MONITOR, DFG_PROBE_FOR_POLICY };
+
+/* now is on dfg_clock_ms(). */
+enum dfg_probe_need dfg_probe_need(const struct dfg_served_cluster *cluster,
+                                   const struct dfg_controller_settings *settings, int64_t now);
+/* Whether clusters are probed even when no policy needs to know their sizes. */
+bool dfg_monitors_clusters(const struct dfg_controller_settings *settings);
+/* Whether the policy cannot decide without a probe, and may act on one now. */
+bool dfg_policy_awaits_probe(const struct dfg_object *policy, int64_t now);
+/* Whether a condition's reason is that of a probe that no member answered. */
+bool dfg_is_probe_failure(const char *reason);
+
+/* report is NULL if the probe did not get as far as the cluster. */
+void dfg_served_note_probe(struct dfg_served *served, struct dfg_served_cluster *cluster,
+                           const struct defrag_report *report);
+void dfg_served_note_sweep(struct dfg_served_cluster *cluster, const struct defrag_report *report);
+
+/* These two are safe from any thread. The page is NULL when out of memory; the caller frees it. */
+void dfg_served_count_run(struct dfg_served *served, struct dfg_served_cluster *cluster,
+                          const struct defrag_report *report);
+char *dfg_served_metrics_page(void *served);
+/* Replaces the series of all policies, from their conditions. False when out of memory. */
+bool dfg_served_publish_policies(struct dfg_served *served);
+
+#endif
