@@ -239,8 +239,8 @@ static void note_finding(struct dfg_served_cluster *cluster, const struct defrag
     } else if (dfg_cluster_nospace(&report->cluster)) {
         reason = DFG_CLUSTER_READ_ONLY;
         dfg_fail(&err, DEFRAG_ENOSPACE, "%s is read-only: its NOSPACE alarm is on", cluster->name);
-        dfg_hint(&err, "For the ways out: etcd-defrag status -n %s --cluster-name=%s",
-                 cluster->namespace_name, cluster->name);
+        dfg_hint_command(&err, "For the ways out:", "etcd-defrag", "status", "-n",
+                         cluster->namespace_name, "--cluster-name", cluster->name);
     } else {
         reason = NULL;
     }
