@@ -1,4 +1,4 @@
-#include "kube/client/reply.h"
+#include "kube/client/request.h"
 #include "kube/controller/object.h"
 #include "kube/controller/policy_status.h"
 

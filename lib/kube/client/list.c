@@ -1,7 +1,6 @@
 /* Lists a collection page by page, and watches it for changes. */
 #include "kube/client/list.h"
 
-#include "kube/client/reply.h"
 #include "kube/client/request.h"
 
 #include <stdio.h>

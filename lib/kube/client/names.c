@@ -44,3 +44,12 @@ struct dfg_name dfg_fresh_name(const char *stem)
     snprintf(name.text + length, 16, "-%06x", suffix & 0xffffffU);
     return name;
 }
+
+uint32_t dfg_hash(const char *text)
+{
+    uint32_t value = 2166136261U;
+
+    for (; *text; text++)
+        value = (value ^ (unsigned char)*text) * 16777619U;
+    return value;
+}

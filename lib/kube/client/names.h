@@ -3,6 +3,7 @@
 #define DFG_NAMES_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define DFG_GROUP "etcd-operator.cozystack.io"
 #define DFG_API_VERSION DFG_GROUP "/v1alpha2"
@@ -38,6 +39,9 @@
 
 /* Whether Kubernetes would accept this as the name of an object. */
 bool dfg_is_object_name(const char *name);
+
+/* FNV-1a, for a short name that stands for a longer text. It is stored, so it must not change. */
+uint32_t dfg_hash(const char *text);
 
 struct dfg_name {
     char text[254];

@@ -2,7 +2,6 @@
 #include "kube/controller/election.h"
 
 #include "kube/client/names.h"
-#include "kube/controller/hash.h"
 #include "kube/resources/events.h"
 #include "kube/resources/spec.h"
 #include "util/host.h"

@@ -3,7 +3,7 @@
 #define DFG_ELECTION_H
 
 #include "core/lease.h"
-#include "kube/controller/scope.h"
+#include "kube/controller/watch.h"
 
 enum dfg_standing {
     DFG_UNDECIDED,

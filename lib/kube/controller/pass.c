@@ -1,9 +1,8 @@
 /* One pass of the main thread over all objects. */
 #include "kube/controller/pass.h"
 
-#include "kube/controller/prune.h"
-#include "kube/controller/reconcile_policy.h"
-#include "kube/controller/run_queue.h"
+#include "kube/controller/policy.h"
+#include "kube/controller/queue.h"
 
 /* How long a heap of writes, such as that for a new fleet, may keep a new run waiting. */
 #define PASS_MS 200

@@ -3,7 +3,7 @@
 #define DFG_RUN_STATUS_H
 
 #include "core/progress.h"
-#include "kube/controller/worker.h"
+#include "kube/controller/workers.h"
 
 struct dfg_run_status {
     struct dfg_worker *worker;

@@ -2,8 +2,39 @@
 #ifndef DFG_WATCH_H
 #define DFG_WATCH_H
 
-#include "kube/controller/cache.h"
-#include "kube/controller/scope.h"
+#include "kube/client/api.h"
+#include "kube/client/list.h"
+#include "kube/controller/object.h"
+#include "options/settings.h"
+#include "util/pool.h"
+
+/* It borrows everything, so it can be copied. */
+struct dfg_scope {
+    struct dfg_login *login;
+    const struct dfg_kube_settings *kube; /* With the namespace filled in. */
+    const struct dfg_caller *caller;
+    int64_t dial_timeout;
+    bool watch;            /* False for a single pass. */
+    struct dfg_pool *pool; /* The main thread waits on it. */
+};
+
+/* Objects of one kind, sorted by namespace and name. Starts zeroed. */
+struct dfg_cache {
+    struct dfg_object **objects;
+    size_t count, capacity;
+};
+
+/* Returns NULL if there is none, or if the reference has another UID. */
+struct dfg_object *dfg_cache_find(const struct dfg_cache *cache, const struct dfg_ref *ref);
+/* Takes over the object, which may be NULL. One that is there already keeps its address, its retry
+ * state and its links, and is never set back to an older version. False when out of memory. */
+bool dfg_cache_put(struct dfg_cache *cache, struct dfg_object *object);
+/* Returns the object, which the caller now owns, or NULL. */
+struct dfg_object *dfg_cache_take(struct dfg_cache *cache, const struct dfg_ref *ref);
+void dfg_cache_release(struct dfg_cache *cache);
+/* Adds what the listing names to the cache, and sets the listing's version. */
+enum dfg_answer dfg_cache_list(struct dfg_cache *cache, struct dfg_api *api,
+                               struct dfg_listing *listing, struct defrag_error *err);
 
 struct dfg_watch {
     struct dfg_cache cache; /* For the thread that calls dfg_watch_take() alone. */

@@ -1,6 +1,6 @@
 /* What the main thread does for a policy. */
-#ifndef DFG_RECONCILE_POLICY_H
-#define DFG_RECONCILE_POLICY_H
+#ifndef DFG_POLICY_H
+#define DFG_POLICY_H
 
 #include "kube/controller/controller.h"
 

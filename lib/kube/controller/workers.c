@@ -1,5 +1,5 @@
 /* Starts and joins the workers, and has the steps that all their work shares. */
-#include "kube/controller/worker.h"
+#include "kube/controller/workers.h"
 
 #include "etcd/client.h"
 #include "etcd/ping.h"

@@ -1,6 +1,6 @@
-/* The queue of unfinished runs. */
-#ifndef DFG_RUN_QUEUE_H
-#define DFG_RUN_QUEUE_H
+/* What the main thread does for runs. */
+#ifndef DFG_QUEUE_H
+#define DFG_QUEUE_H
 
 #include "kube/controller/controller.h"
 
@@ -9,5 +9,8 @@ void dfg_start_runs(struct dfg_controller *controller);
 /* Takes in the worker's result, and sets the time of the run's next attempt. */
 void dfg_run_work_ended(struct dfg_controller *controller, struct dfg_object *run,
                         struct dfg_worker *worker);
+
+/* Applies the runs' TTLs and the policies' history limits. */
+void dfg_prune_runs(struct dfg_controller *controller);
 
 #endif

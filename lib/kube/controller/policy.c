@@ -1,18 +1,72 @@
-/* Acting on what core/schedule.h decides for a policy. */
-#include "kube/controller/reconcile_policy.h"
+/* Acts on what core/schedule.h decides for a policy, and rescues its cluster if no run can be
+ * created. */
+#include "kube/controller/policy.h"
 
 #include "kube/client/names.h"
-#include "kube/controller/follow_policy.h"
+#include "kube/controller/controller.h"
+#include "kube/controller/object.h"
 #include "kube/controller/policy_status.h"
-#include "kube/controller/policy_work.h"
-#include "kube/controller/writes.h"
 #include "kube/resources/events.h"
+#include "kube/resources/record.h"
+#include "sweep/sweep.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #define MAX_NAME_STEM 230
+
+static bool may_rescue(void *context, const struct defrag_report *report)
+{
+    struct dfg_worker *worker = context;
+
+    return dfg_cluster_nospace(&report->cluster) &&
+           dfg_lease_standing(&worker->shared->lease) != DFG_STANDBY;
+}
+
+static void record_rescue(struct dfg_worker *worker)
+{
+    cJSON *run = dfg_run_of_policy(worker->object);
+    struct defrag_error err;
+
+    dfg_put_string(run, "metadata.name", dfg_fresh_name(worker->name).text);
+    if (dfg_record_write(&worker->api, run, "rescue", worker->report, worker->options.sweep.wait,
+                         &err) != DEFRAG_OK)
+        dfg_emit(&worker->options.caller, DEFRAG_EVENT_WARNING, NULL,
+                 "the sweep was not recorded: %s", err.message);
+}
+
+/* On a worker: sweeps a cluster under NOSPACE, and records the run afterwards. */
+static void sweep_and_record(void *context)
+{
+    struct dfg_worker *worker = context;
+    struct dfg_sweep_hooks hooks = { .context = worker, .may_go_on = may_rescue };
+    struct dfg_target target;
+    struct dfg_spec spec;
+
+    if (!dfg_worker_fetch(worker) ||
+        dfg_get_integer(worker->object, "metadata.generation") != worker->generation ||
+        dfg_spec_read(&spec, worker->object, true, NULL, &worker->result) != DEFRAG_OK)
+        return;
+    dfg_worker_apply_spec(worker, &spec);
+    dfg_emit(&worker->options.caller, DEFRAG_EVENT_STEP, NULL,
+             "%s is under NOSPACE and no run can be created: sweeping first",
+             worker->cluster->name);
+    if (dfg_worker_connect(&target, worker, DEFRAG_RUN) &&
+        dfg_sweep(worker->report, &worker->options, &target.connection, &hooks) != DEFRAG_OK &&
+        dfg_report_count(worker->report, DEFRAG_FAILED) == 0)
+        dfg_worker_check_sockets(worker);
+    dfg_target_release(&target);
+    if (!worker->report ||
+        ((worker->postponed || worker->report->result.code == DEFRAG_ECANCELLED) &&
+         dfg_report_count(worker->report, DEFRAG_DEFRAGMENTED) == 0))
+        return;
+    worker->result = worker->report->result;
+    dfg_emit_error(&worker->options.caller,
+                   worker->result.code ? DEFRAG_EVENT_WARNING : DEFRAG_EVENT_STEP, &worker->result);
+    dfg_worker_count_run(worker);
+    record_rescue(worker);
+}
 
 static enum dfg_answer store(cJSON **stored, struct dfg_controller *controller,
                              struct dfg_object *policy, const struct dfg_policy_status *status)
@@ -119,9 +173,8 @@ static enum dfg_answer fire(struct dfg_controller *controller, struct dfg_object
 static void rescue(struct dfg_controller *controller, struct dfg_object *policy,
                    const struct dfg_policy_past *past, int64_t tick)
 {
-    if (controller->settings.watch &&
-        dfg_workers_start(&controller->workers, DFG_WORK_RESCUE, policy->record, policy,
-                          dfg_rescue_for_policy)) {
+    if (controller->settings.watch && dfg_workers_start(&controller->workers, DFG_WORK_RESCUE,
+                                                        policy->record, policy, sweep_and_record)) {
         policy->firing.rescuing = true;
         policy->firing.rescue_tick = tick;
         policy->firing.rescue_fruitless = past->fruitless + 1;

@@ -1,8 +1,8 @@
 /* One attempt to carry out an EtcdDefrag. A deferred run is tried again later, not waited for. */
-#include "kube/controller/reconcile_run.h"
+#include "kube/controller/run.h"
 
 #include "core/attempt.h"
-#include "kube/controller/follow_policy.h"
+#include "kube/controller/object.h"
 #include "kube/controller/run_status.h"
 #include "kube/resources/events.h"
 #include "kube/resources/rollout.h"

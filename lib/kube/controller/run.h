@@ -1,8 +1,8 @@
 /* What a worker does for a run. */
-#ifndef DFG_RECONCILE_RUN_H
-#define DFG_RECONCILE_RUN_H
+#ifndef DFG_RUN_H
+#define DFG_RUN_H
 
-#include "kube/controller/worker.h"
+#include "kube/controller/workers.h"
 
 /* Makes one attempt at the run, or tries again to write its final status. */
 void dfg_reconcile_run(void *worker);

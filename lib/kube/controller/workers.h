@@ -1,6 +1,6 @@
 /* The work on one cluster that reconcile gives to a thread. */
-#ifndef DFG_WORKER_H
-#define DFG_WORKER_H
+#ifndef DFG_WORKERS_H
+#define DFG_WORKERS_H
 
 #include "kube/controller/cluster.h"
 #include "kube/controller/election.h"
