@@ -306,7 +306,11 @@ bool dfg_task_reserve(struct dfg_task *task, size_t sockets)
 
 int dfg_task_socket(struct dfg_task *task, int domain, int type, int protocol)
 {
-    dfg_task_give_back(task, forget_closed_sockets(task, false));
+    size_t closed = forget_closed_sockets(task, false);
+
+    pthread_mutex_lock(&task->pool->mutex);
+    task->taken -= closed;
+    pthread_mutex_unlock(&task->pool->mutex);
     if (!dfg_task_take(task, 1))
         return -1;
 

@@ -70,7 +70,7 @@ void dfg_served_note_sweep(struct dfg_served_cluster *cluster, const struct defr
 /* These two are safe from any thread. The page is NULL when out of memory; the caller frees it. */
 void dfg_served_count_run(struct dfg_served *served, struct dfg_served_cluster *cluster,
                           const struct defrag_report *report);
-char *dfg_served_metrics_page(void *served);
+char *dfg_served_metrics_page(void *context); /* That is the struct dfg_served. */
 /* Replaces the series of all policies, from their conditions. False when out of memory. */
 bool dfg_served_publish_policies(struct dfg_served *served);
 

@@ -4,7 +4,7 @@
 
 #include "kube/controller/workers.h"
 
-/* Makes one attempt at the run, or tries again to write its final status. */
-void dfg_reconcile_run(void *worker);
+/* Makes one attempt at the run, or tries again to write its final status. context is the worker. */
+void dfg_reconcile_run(void *context);
 
 #endif

@@ -81,7 +81,7 @@ bool dfg_worker_ping(struct dfg_worker *worker, const struct dfg_connection *con
  * ended anew to say so. Returns whether there were enough. */
 bool dfg_worker_check_sockets(struct dfg_worker *worker);
 void dfg_worker_count_run(const struct dfg_worker *worker);
-/* The work of a probe. */
-void dfg_worker_probe(void *worker);
+/* The work of a probe. context is the worker. */
+void dfg_worker_probe(void *context);
 
 #endif
