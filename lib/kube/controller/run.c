@@ -6,6 +6,7 @@
 #include "kube/controller/run_status.h"
 #include "kube/resources/events.h"
 #include "kube/resources/rollout.h"
+#include "kube/resources/saved_plan.h"
 #include "sweep/sweep.h"
 
 #include <inttypes.h>
@@ -359,6 +360,10 @@ static void begin(struct attempt *attempt, const cJSON *run)
         return;
     }
     dfg_worker_apply_spec(worker, &spec);
+    if (dfg_saved_plan_check(run, &spec, &worker->options, &err) != DEFRAG_OK) {
+        finish(attempt, DFG_INVALID_INPUT, err);
+        return;
+    }
     attempt->deadline = worker->options.sweep.deadline;
     if (waiting && is_overdue(attempt)) {
         give_up(attempt, condition.reason, condition.message);

@@ -128,12 +128,10 @@ static enum defrag_code read_plan_annotations(const struct dfg_schema_reader *re
         if (spec->limits.keep_revisions == DFG_UNKNOWN)
             spec->limits.keep_revisions = 0;
     }
-    if (flags && !reader->file) {
-        dfg_schema_refuse(reader, flags, DFG_FLAGS_ANNOTATION,
-                          "the plan was saved with %.200s, which reconcile cannot set for one run",
-                          spec->flags);
-        return dfg_hint(reader->err, "Give the plan to run -f with those flags.");
-    }
+    /* The reconciler compares its flags with those of a run, and not with a policy's. */
+    if (flags && spec->is_policy)
+        return dfg_schema_refuse(reader, flags, DFG_FLAGS_ANNOTATION,
+                                 "belongs on a saved plan, not on a policy");
     return DEFRAG_OK;
 }
 
