@@ -81,7 +81,7 @@ def test_a_correction_makes_a_full_cluster_writable(defrag, space, etcd):
     cluster = etcd(1, quota=8 * MIB)
     fill_until_nospace(cluster, history=True)
     space.register(cluster)
-    space.policy("care", when=MET, rule=ALL)
+    space.policy("care", when=MET, rule=ALL, minAvailable=1)
     defrag.start(*space.reconcile("--watch"))
     name = stuck_run(space)
     space.patch(POLICIES, "care", spec={"minAvailable": 0, "compaction": True})

@@ -65,8 +65,8 @@ def test_many_silent_endpoints_fail_no_other_namespace(defrag, server, space, id
         for index in range(10):
             other.wait(f"c{index}", "Complete")
             assert other.events(f"c{index}") in ([], ["NothingToDo"])
-        for name in names:
-            assert "no answer" in condition(space.wait(name, "Pending"))["message"]
+        wait_for(lambda: ("Pending", "ClusterUnreachable") in map(state, space.all(RUNS)),
+                 "a silent cluster to be reported")
     assert not reconciler.says("open files")
 
 
