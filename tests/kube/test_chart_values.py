@@ -120,6 +120,11 @@ def test_every_job_has_memory_to_read_the_largest_database(values, jobs):
     assert int(limit.removesuffix("Mi")) > jobs * (64 + 0.03 * 8192) + 64
 
 
+def test_the_hook_that_clears_a_drained_members_notice_needs_no_shell():
+    [container] = pod_of(render(**KUBEADM, extraArgs=["--after-member=true"]))["containers"]
+    assert "--after-member=true" in container["args"]
+
+
 def test_a_memory_limit_that_is_given_stays():
     pod = pod_of(render(reconciler={"enabled": True, "resources": {"limits": {"memory": "1Gi"}}}))
     assert pod["containers"][0]["resources"]["limits"] == {"memory": "1Gi"}

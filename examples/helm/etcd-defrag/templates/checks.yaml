@@ -49,7 +49,9 @@
   {{- fail "snapshots.hostPath is in a folder that the node clears. Take one that lasts, such as /var/lib/etcd-defrag." -}}
 {{- end -}}
 
-{{- if and (include "etcd-defrag.hookSeconds" . | atoi) (not .Values.image.hasShell) -}}
+{{- /* The command needs no shell for `true`, which clears the notice of a drained member. */ -}}
+{{- $hooks := list (include "etcd-defrag.flag" (list . "before-member")) (include "etcd-defrag.flag" (list . "after-member")) -}}
+{{- if and (without $hooks "" "true") (not .Values.image.hasShell) -}}
   {{- fail "A hook needs /bin/sh, which the image of `make image` lacks. Build an image with a shell and the hook's tools, and set image.hasShell=true." -}}
 {{- end -}}
 
