@@ -175,3 +175,43 @@ tests:
               summary: At its present growth, n/fast is full within three days.
               description: "`etcd-defrag status -n n --cluster-name=fast` says what would make room."
       - {alertname: EtcdDefragClusterFullSoon, eval_time: 4h, exp_alerts: []}
+
+  - name: two guards raise each alert once, with commands for a node
+    interval: 5m
+    input_series:
+      - series: etcd_defrag_cluster_nospace{etcd_cluster="c",instance="a",pod="a"}
+        values: 1x4
+      - series: etcd_defrag_cluster_nospace{etcd_cluster="c",instance="b",pod="b"}
+        values: 1x4
+      - series: etcd_defrag_cluster_up{etcd_cluster="c",instance="a",pod="a"}
+        values: 1x4
+      - series: etcd_defrag_cluster_up{etcd_cluster="c",instance="b",pod="b"}
+        values: 0x4
+      - series: etcd_defrag_cluster_culprit_bytes{etcd_cluster="c",culprit="/logs/",instance="a"}
+        values: 1048576x4
+      - series: etcd_defrag_cluster_culprit_bytes{etcd_cluster="c",culprit="/logs/",instance="b"}
+        values: 2097152x4
+    alert_rule_test:
+      - alertname: EtcdDefragClusterReadOnly
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {etcd_cluster: c, severity: critical}
+            exp_annotations:
+              summary: c is read-only.
+              description: "`etcd-defrag status` lists the ways out."
+      - alertname: EtcdDefragClusterUnreachable
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {etcd_cluster: c, severity: warning}
+            exp_annotations:
+              summary: No member of c answers one of its guards.
+              description: That guard's log says why.
+      - alertname: EtcdDefragFullOfData
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {etcd_cluster: c, culprit: /logs/, severity: warning}
+            exp_annotations:
+              summary: c is filling up with /logs/ (2MiB).
+              description: >-
+                Defragmenting cannot make room. `etcd-defrag status` on a member's node lists the
+                ways out.

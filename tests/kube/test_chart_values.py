@@ -16,11 +16,12 @@ from .helm import CHART, HELM, HelmError, helm, render, require_helm
 KUBEADM = {"preset": "kubeadm"}
 SERVICE = {"endpoints": ["https://etcd:2379"]}
 RECONCILER = {"reconciler": {"enabled": True}}
+GUARD = {**KUBEADM, "guard": {"enabled": True}}
 
 
 def pod_of(objects):
-    if "Deployment" in objects:
-        return objects["Deployment"]["spec"]["template"]["spec"]
+    if workload := objects.get("Deployment") or objects.get("DaemonSet"):
+        return workload["spec"]["template"]["spec"]
     return objects["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"]
 
 
@@ -78,6 +79,11 @@ def test_helm_finds_no_flaw():
     ({"etcd": {**SERVICE, "user": "root"}}, "go together"),
     ({"reconciler": {"enabled": True, "allNamespaces": False, "clusterNamespaces": ["a"]}},
      "needs reconciler.allNamespaces"),
+    ({"etcd": SERVICE, "guard": {"enabled": True}}, "needs a preset"),
+    ({**KUBEADM, "guard": {"drain": True}}, "need guard.enabled"),
+    ({**KUBEADM, "guard": {"alerts": {"enabled": True}}}, "need guard.enabled"),
+    ({"preset": "talos", "guard": {"enabled": True, "drain": True}}, "only to root"),
+    ({**GUARD, "extraArgs": ["--drain"]}, "Set guard.drain"),
     ({**KUBEADM, "rbac": {"secrets": ["main"]}}, "rbac.secrets is for the reconciler"),
     ({"etcd": {"name": "main"}, "rbac": {"secrets": ["other/main"]}}, "in another namespace"),
     ({**RECONCILER, "rbac": {"secrets": ["*"]}}, "rbac/secrets"),
@@ -104,7 +110,7 @@ def test_the_time_limits_of_kubernetes_follow_ours():
 
 
 @pytest.mark.parametrize("flags, seconds", [([], 60), (["--hook-timeout=1h2m30s"], 3750)])
-@pytest.mark.parametrize("mode", [KUBEADM, RECONCILER])
+@pytest.mark.parametrize("mode", [KUBEADM, GUARD, RECONCILER])
 def test_a_pod_that_is_stopped_has_time_to_put_its_member_back(mode, flags, seconds):
     objects = render(**mode, image={"hasShell": True}, extraArgs=["--after-member=restore", *flags])
     assert pod_of(objects)["terminationGracePeriodSeconds"] == 300 + seconds + 60
@@ -114,7 +120,8 @@ def test_a_pod_that_is_stopped_has_time_to_put_its_member_back(mode, flags, seco
 
 
 @pytest.mark.parametrize("values, jobs", [
-    (KUBEADM, 1), (RECONCILER, 4), ({**RECONCILER, "extraArgs": ["--jobs=2", "--jobs=16"]}, 16)])
+    (KUBEADM, 1), (GUARD, 1), (RECONCILER, 4),
+    ({**RECONCILER, "extraArgs": ["--jobs=2", "--jobs=16"]}, 16)])
 def test_every_job_has_memory_to_read_the_largest_database(values, jobs):
     limit = pod_of(render(**values))["containers"][0]["resources"]["limits"]["memory"]
     assert int(limit.removesuffix("Mi")) > jobs * (64 + 0.03 * 8192) + 64
@@ -130,10 +137,10 @@ def test_a_memory_limit_that_is_given_stays():
     assert pod["containers"][0]["resources"]["limits"] == {"memory": "1Gi"}
 
 
-@pytest.mark.parametrize("mode", [KUBEADM, RECONCILER])
+@pytest.mark.parametrize("mode", [KUBEADM, GUARD, RECONCILER])
 def test_advice_names_values_only_under_the_chart(mode):
-    assert pod_of(render(**mode))["containers"][0]["env"] == [
-        {"name": "ETCD_DEFRAG_ADVICE", "value": "chart"}]
+    [container] = pod_of(render(**mode))["containers"]
+    assert {"name": "ETCD_DEFRAG_ADVICE", "value": "chart"} in container["env"]
     assert not [path for path in (ROOT / "examples/kubernetes").glob("*.yaml")
                 if "ETCD_DEFRAG_ADVICE" in path.read_text()]
 
@@ -153,6 +160,40 @@ def test_a_claim_for_snapshots_is_the_pods_to_write(mode, group):
 def test_selinux_lets_a_preset_read_the_nodes_files(preset):
     [container] = pod_of(render(preset=preset))["containers"]
     assert container["securityContext"]["seLinuxOptions"] == {"type": "spc_t"}
+
+
+def test_the_guard_replaces_the_cronjob_and_has_no_rights_in_kubernetes():
+    objects = render(**GUARD, cronJob={"schedule": "5 4 * * 0", "timeZone": "Asia/Tokyo"})
+    pod = pod_of(objects)
+    assert objects.keys() == {"DaemonSet", "ServiceAccount"}
+    assert not pod["automountServiceAccountToken"]
+    assert pod["tolerations"] == [{"operator": "Exists"}]
+    assert {"--compaction", "--schedule=5 4 * * 0", "--time-zone=Asia/Tokyo"} <= set(
+        pod["containers"][0]["args"])
+    assert "NET_ADMIN" not in str(pod)
+
+
+def test_the_guards_options_and_its_monitoring():
+    on = {"enabled": True}
+    objects = render(**KUBEADM, cronJob={"suspend": True}, guard={
+        **on, "compaction": False, "drain": True, "podMonitor": on, "alerts": on, "dashboard": on})
+    [container] = pod_of(objects)["containers"]
+    flags = {argument.partition("=")[0] for argument in container["args"]}
+    assert flags & {"--compaction", "--schedule", "--drain"} == {"--drain"}
+    assert container["securityContext"]["capabilities"] == {
+        "drop": ["ALL"], "add": ["DAC_OVERRIDE", "NET_ADMIN"]}
+    assert objects.keys() >= {"PodMonitor", "PrometheusRule", "ConfigMap"}
+    assert objects["PodMonitor"]["spec"]["selector"] == objects["DaemonSet"]["spec"]["selector"]
+
+
+@pytest.mark.parametrize("preset", ["kubeadm", "k3s", "rke2", "talos", "openshift", "kops"])
+def test_the_guard_mounts_the_folder_of_each_file_that_a_cronjob_does(preset):
+    def mounts(**values):
+        pod = pod_of(render(preset=preset, **values))
+        return {volume["hostPath"]["path"] for volume in pod["volumes"]}
+
+    assert mounts(guard={"enabled": True}) == {
+        re.sub(r"/[^/]*\.(crt|key)$", "", path) for path in mounts()}
 
 
 def test_a_users_values_reach_the_pod_as_they_were_written():

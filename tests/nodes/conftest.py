@@ -1,4 +1,4 @@
-"""One control plane for every test. Each test leaves it working."""
+"""One control plane for every test."""
 
 import os
 
@@ -22,6 +22,7 @@ def shared_plane():
 @pytest.fixture
 def plane(shared_plane):
     """After a failure, pytest shows the last commands on each node, and its logs."""
+    shared_plane.empty()
     shared_plane.wait_until_it_works()
     yield shared_plane
     for node in shared_plane.nodes:

@@ -71,7 +71,16 @@ class ControlPlane:
     def discard(self, prefix: str) -> None:
         """Deletes those keys, and all history."""
         reply = json.loads(self.first.with_etcdctl(f"etcdctl del --prefix {prefix} -w json").stdout)
-        self.first.with_etcdctl(f"etcdctl compact --physical {reply['header']['revision']}")
+        done = self.first.with_etcdctl(f"etcdctl compact --physical {reply['header']['revision']}",
+                                       expect=None)
+        assert done.code == 0 or done.says("has been compacted"), done
+
+    def empty(self) -> None:
+        """Takes out what a test has put in, without the tool's help."""
+        self.first.with_etcdctl("etcdctl del --prefix /registry/events/default/")
+        self.discard("/junk/")
+        if self.alarms() or max(self.db_sizes()) > self.quota / 4:
+            self.first.with_etcdctl("etcdctl defrag --cluster && etcdctl alarm disarm")
 
     def fragment(self, free: int = 12 * MIB) -> None:
         self.write(free, "/junk/$i")

@@ -114,3 +114,51 @@ def test_the_reconciler_runs_on_a_control_plane_and_reads_only_what_it_is_grante
          podLabels={"upgraded": "true"})
     wait_for(lambda: records(plane) == [COMPLETE], "the run", 180)
     assert shrunk()
+
+
+def guards(plane):
+    """The process of each, as its node knows it."""
+    return [node.pid_of("etcd-defrag") for node in plane.nodes]
+
+
+def metrics(node):
+    return node.sh(f"curl -sS {node.address}:9379/metrics", expect=None).stdout
+
+
+def install_guard(plane, verb="install", **values):
+    return helm(plane, verb, preset="kubeadm", guard={"enabled": True}, **values)
+
+
+def test_an_upgrade_puts_the_guard_in_place_of_the_cronjob_and_keeps_the_schedule(plane):
+    shrunk = fragment(plane)
+    helm(plane, "install", preset="kubeadm", cronJob={"suspend": True})
+    notes = install_guard(plane, "upgrade", extraArgs=plane.sweepable,
+                          cronJob={"schedule": "* * * * *", "rule": SMALL})
+    assert not plane.get("cronjobs") and all(guards(plane))
+    wait_for(shrunk, "the schedule to fire", 180)
+    wait_for(lambda: all("etcd_defrag_last_success_timestamp_seconds{" in metrics(node)
+                         for node in plane.nodes), "the sweep to end")
+    assert plane.sh(notes).says("successfully rolled out", "defragmented", "OK:")
+
+
+@pytest.mark.short
+def test_the_guard_rescues_its_own_api_server_even_if_it_has_just_died(plane):
+    install_guard(plane, extraArgs=["--probe-interval=1s"])
+    before = guards(plane)
+    for node, pid in zip(plane.nodes, before):
+        node.sh(f"kill -STOP {pid}")
+    plane.write(2 * plane.quota, "/junk/0")
+    assert plane.sh("kubectl create configmap rescued", expect=1).says("database space exceeded")
+    for node, pid in zip(plane.nodes, before):
+        node.sh(f"kill -KILL {pid}")
+
+    wait_for(lambda: not plane.alarms(), "the rescue", 180)
+    plane.sh("kubectl create configmap rescued && kubectl delete configmap rescued")
+    assert max(plane.db_sizes()) < plane.quota / 2
+
+
+def test_the_guard_names_the_live_data_that_it_cannot_remove(plane):
+    install_guard(plane, extraArgs=["--probe-interval=1s"])
+    plane.write(int(0.85 * plane.quota) - max(plane.db_sizes()), "/junk/$i")
+    wait_for(lambda: re.search(r'culprit_bytes{.*culprit="/junk/', metrics(plane.first)),
+             "the series that is alerted on")

@@ -1,5 +1,5 @@
 # A release is one of three things. Set exactly one of:
-#   preset              a CronJob for the control plane's own etcd
+#   preset              a CronJob for the control plane's own etcd, or with guard.enabled a DaemonSet
 #   etcd                a CronJob for an etcd behind a Service
 #   reconciler.enabled  a Deployment that carries out EtcdDefrag and EtcdDefragPolicy objects
 
@@ -21,6 +21,26 @@ etcd:
   clientCertificate: {secret: "", cert: tls.crt, key: tls.key}
   user: ""
   password: {secret: "", key: password}
+
+# With a preset: a pod on each control-plane node, in place of the CronJob. It makes room as soon as
+# a member is above 80% of its quota, and needs no API server to do so. It also sweeps by cronJob's
+# schedule, timeZone, suspend and rule. It mounts the folder of etcd's certificates, read-only, and
+# on most distributions that holds the CA's key too.
+guard:
+  enabled: false
+  # Discard history where defragmenting alone makes no room. Kubernetes does so every five minutes.
+  compaction: true
+  # Lead the node's API server to another member during each pause. The pod gets NET_ADMIN.
+  drain: false
+  # On the node's address.
+  metricsPort: 9379
+  # As for the reconciler, below.
+  podMonitor: {enabled: false, labels: {}}
+  alerts: {enabled: false, labels: {}}
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 512Mi}
 
 cronJob:
   schedule: "17 3 * * *"
@@ -100,6 +120,7 @@ rbac:
 nodeSelector: {}
 # Added to those for a control plane's taints.
 tolerations: []
+# The guard's is system-node-critical by default.
 priorityClassName: ""
 podAnnotations: {}
 podLabels: {}

@@ -51,46 +51,65 @@ groups:
           summary: The last sweep left {{ $labels.etcd_cluster }} read-only.
           description: The ways out are listed by `etcd-defrag status`.
 
-  # These need the probes of `etcd-defrag reconcile --watch`.
+  # These need the probes of `reconcile --watch` or `run --watch`. Each guard reports on the whole
+  # cluster, and has no etcd_namespace.
   - name: etcd-defrag-clusters
     rules:
       - alert: EtcdDefragClusterUnreachable
-        expr: etcd_defrag_cluster_up == 0
+        expr: min without (instance, pod) (etcd_defrag_cluster_up) == 0
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: No member of {{ $labels.etcd_namespace }}/{{ $labels.etcd_cluster }} answers.
-          description: "`kubectl -n {{ $labels.etcd_namespace }} get etcddefragpolicies -o wide` says why."
+          summary: >-
+            No member of {{ with $labels.etcd_namespace }}{{ . }}/{{ end }}{{ $labels.etcd_cluster }}
+            answers{{ if not $labels.etcd_namespace }} one of its guards{{ end }}.
+          description: >-
+            {{ with $labels.etcd_namespace }}`kubectl -n {{ . }} get etcddefragpolicies -o wide`{{
+            else }}That guard's log{{ end }} says why.
 
       - alert: EtcdDefragClusterReadOnly
-        expr: etcd_defrag_cluster_nospace == 1
+        expr: max without (instance, pod) (etcd_defrag_cluster_nospace) == 1
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.etcd_namespace }}/{{ $labels.etcd_cluster }} is read-only."
+          summary: >-
+            {{ with $labels.etcd_namespace }}{{ . }}/{{ end }}{{ $labels.etcd_cluster }} is read-only.
           description: >-
-            `etcd-defrag status -n {{ $labels.etcd_namespace }}
-            --cluster-name={{ $labels.etcd_cluster }}` lists the ways out.
+            `etcd-defrag status{{ with $labels.etcd_namespace }} -n {{ . }}
+            --cluster-name={{ $labels.etcd_cluster }}{{ end }}` lists the ways out.
+
+      - alert: EtcdDefragFullOfData
+        expr: max without (instance, pod) (etcd_defrag_cluster_culprit_bytes)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.etcd_cluster }} is filling up with {{ $labels.culprit }}
+            ({{ $value | humanize1024 }}B).
+          description: >-
+            Defragmenting cannot make room. `etcd-defrag status` on a member's node lists the ways out.
 
       # The offset waits for an hour of history, so that one burst of writes is not a trend.
       - alert: EtcdDefragClusterFullSoon
         expr: |
-          max without (member) (
+          max without (instance, pod, member) (
             (etcd_defrag_member_db_size_bytes
               + 3 * 86400 * deriv(etcd_defrag_member_db_size_bytes[6h]))
               / etcd_defrag_member_quota_bytes
             and etcd_defrag_member_db_size_bytes offset 1h
           ) > 1
-          and etcd_defrag_cluster_nospace == 0
+          and max without (instance, pod) (etcd_defrag_cluster_nospace) == 0
         for: 1h
         labels:
           severity: warning
         annotations:
           summary: >-
-            At its present growth, {{ $labels.etcd_namespace }}/{{ $labels.etcd_cluster }} is full
+            At its present growth,
+            {{ with $labels.etcd_namespace }}{{ . }}/{{ end }}{{ $labels.etcd_cluster }} is full
             within three days.
           description: >-
-            `etcd-defrag status -n {{ $labels.etcd_namespace }}
-            --cluster-name={{ $labels.etcd_cluster }}` says what would make room.
+            `etcd-defrag status{{ with $labels.etcd_namespace }} -n {{ . }}
+            --cluster-name={{ $labels.etcd_cluster }}{{ end }}` says what would make room.

@@ -1,7 +1,8 @@
 # What a pod needs on each distribution, or under `refusal` why a pod will not do.
 #
-# Certificates are mounted file by file where their names are known, because a CA's key usually
-# lies beside them. The paths are those in which the command's --preset looks.
+# A CronJob mounts certificates file by file where their names are known, because a CA's key usually
+# lies beside them. The guard mounts their folder, to follow a rotation. The paths are those in
+# which the command's --preset looks.
 kubeadm:
   nodeSelector: &controlPlane {node-role.kubernetes.io/control-plane: ""}
   user: 0

@@ -1,4 +1,4 @@
-{{/* Names, and the parts of a pod that the CronJob and the Deployment share. */}}
+{{/* Names, and the parts of a pod that the CronJob, the DaemonSet and the Deployment share. */}}
 
 {{/* A CronJob's name has up to 52 characters. */}}
 {{- define "etcd-defrag.name" -}}
@@ -56,10 +56,15 @@ affinity:
             - {key: node-role.kubernetes.io/etcd, operator: DoesNotExist}
 {{- end }}
 tolerations:
+  {{- if .Values.guard.enabled }}
+  # An outage of etcd taints its nodes, and the guard must stay to end it.
+  - {operator: Exists}
+  {{- else }}
   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
   - {key: node-role.kubernetes.io/master, operator: Exists}
   - {key: node-role.kubernetes.io/etcd, operator: Exists}
   - {key: CriticalAddonsOnly, operator: Exists}
+  {{- end }}
   {{- range .Values.tolerations }}
   - {{ toJson . }}
   {{- end }}
@@ -68,7 +73,7 @@ tolerations:
 # A new volume belongs to root.
 securityContext: {fsGroup: {{ int $user }}, fsGroupChangePolicy: OnRootMismatch}
 {{- end }}
-{{- with .Values.priorityClassName }}
+{{- with .Values.priorityClassName | default (ternary "system-node-critical" "" .Values.guard.enabled) }}
 priorityClassName: {{ quote . }}
 {{- end }}
 {{- with .Values.imagePullSecrets }}
@@ -91,6 +96,11 @@ imagePullSecrets:
 {{- range list $preset.securityContext .Values.securityContext -}}
   {{- range $field, $value := . }}{{ $_ := set $context $field $value }}{{ end -}}
 {{- end -}}
+{{- if .Values.guard.drain -}}
+  {{- $capabilities := $context.capabilities | default dict -}}
+  {{- $add := append ($capabilities.add | default list) "NET_ADMIN" | uniq -}}
+  {{- $_ := set $context "capabilities" (merge (dict "add" $add) $capabilities) -}}
+{{- end -}}
 {{- toYaml $context -}}
 {{- end }}
 
@@ -101,7 +111,13 @@ imagePullSecrets:
 name: etcd-defrag
 image: {{ print $image.repository $version | quote }}
 imagePullPolicy: {{ $image.pullPolicy }}
+{{- if .Values.guard.enabled }}
+env:
+  - {name: ETCD_DEFRAG_ADVICE, value: chart}
+  - {name: NODE_ADDRESS, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+{{- else }}
 env: [{name: ETCD_DEFRAG_ADVICE, value: chart}]
+{{- end }}
 securityContext:
   {{- include "etcd-defrag.securityContext" . | nindent 2 }}
 {{- end }}

@@ -30,6 +30,11 @@ volumes:
 {{- $preset := include "etcd-defrag.preset" . | fromYaml -}}
 {{- $file := ternary "" "File" (hasKey $preset "untypedPaths") -}}
 {{- $folder := ternary "" "Directory" (hasKey $preset "untypedPaths") -}}
+{{- /* A file's mount would keep the old certificate for as long as the guard runs. */ -}}
+{{- if and .Values.guard.enabled $preset.files }}
+  {{- $_ := set $preset "folders" (list (first $preset.files | dir)) -}}
+  {{- $_ := unset $preset "files" -}}
+{{- end }}
 {{- range $preset.files }}
   - name: {{ base . | replace "." "-" }}
     path: {{ . }}

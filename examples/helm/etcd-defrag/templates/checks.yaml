@@ -22,9 +22,21 @@
   {{- fail "etcd.user and etcd.password.secret go together." -}}
 {{- end -}}
 
+{{- with .Values.guard -}}
+  {{- if and .enabled (not $.Values.preset) -}}
+    {{- fail "guard.enabled needs a preset: the guard runs on each node of the control plane." -}}
+  {{- end -}}
+  {{- if and (or .drain .podMonitor.enabled .alerts.enabled .dashboard.enabled) (not .enabled) -}}
+    {{- fail "guard.drain, guard.podMonitor, guard.alerts and guard.dashboard need guard.enabled." -}}
+  {{- end -}}
+  {{- if and .drain (include "etcd-defrag.securityContext" $ | fromYaml).runAsUser -}}
+    {{- fail "guard.drain needs NET_ADMIN, which Kubernetes gives only to root. Set securityContext.runAsUser=0, with DAC_OVERRIDE among its capabilities." -}}
+  {{- end -}}
+{{- end -}}
+
 {{- with .Values.reconciler -}}
   {{- if and (or .podMonitor.enabled .alerts.enabled .dashboard.enabled) (not .enabled) -}}
-    {{- fail "reconciler.podMonitor, reconciler.alerts and reconciler.dashboard need reconciler.enabled: a CronJob serves no metrics." -}}
+    {{- fail "reconciler.podMonitor, reconciler.alerts and reconciler.dashboard need reconciler.enabled. The guard has its own, and a CronJob serves no metrics." -}}
   {{- end -}}
   {{- if and (without .clusterNamespaces $.Release.Namespace) (not .allNamespaces) -}}
     {{- fail "Another namespace in reconciler.clusterNamespaces needs reconciler.allNamespaces." -}}
@@ -62,6 +74,9 @@
 {{- range concat .Values.extraArgs .Values.cronJob.rule -}}
   {{- if regexMatch "^--(deadline|defrag-timeout)(=|$)" . -}}
     {{- fail "Set deadlineSeconds or defragTimeoutSeconds instead of their flags, so that Kubernetes' own time limits follow." -}}
+  {{- end -}}
+  {{- if regexMatch "^--drain(=|$)" . -}}
+    {{- fail "Set guard.drain instead of --drain, so that the pod gets the capability for it." -}}
   {{- end -}}
   {{- if regexMatch "^--snapshot(=|$)" . -}}
     {{- if not (or $snapshots.claim $snapshots.hostPath) -}}

@@ -1,4 +1,4 @@
-{{- if not .Values.reconciler.enabled }}
+{{- if not (or .Values.reconciler.enabled .Values.guard.enabled) }}
 {{- $job := .Values.cronJob }}
 {{- $etcd := .Values.etcd }}
 {{- $volumes := (include "etcd-defrag.volumes" . | fromYaml).volumes }}

@@ -1,4 +1,5 @@
-{{- with .Values.reconciler.podMonitor }}{{ if .enabled }}
+{{- $mode := ternary .Values.guard .Values.reconciler .Values.guard.enabled }}
+{{- with $mode.podMonitor }}{{ if .enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -11,7 +12,7 @@ spec:
   podMetricsEndpoints:
     - {port: metrics, path: /metrics}
 {{- end }}{{ end }}
-{{- with .Values.reconciler.alerts }}{{ if .enabled }}
+{{- with $mode.alerts }}{{ if .enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -20,7 +21,7 @@ metadata:
 spec:
   {{- $.Files.Get "files/alerts.yml" | trim | nindent 2 }}
 {{- end }}{{ end }}
-{{- with .Values.reconciler.dashboard }}{{ if .enabled }}
+{{- with $mode.dashboard }}{{ if .enabled }}
 ---
 apiVersion: v1
 kind: ConfigMap

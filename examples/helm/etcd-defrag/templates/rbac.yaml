@@ -14,7 +14,7 @@ metadata:
   {{- include "etcd-defrag.grantCredentials" . }}
 
 {{- else if .Values.rbac.create }}
-  {{- if .Values.cronJob.record }}
+  {{- if and .Values.cronJob.record (not .Values.guard.enabled) }}
     {{- include "etcd-defrag.grant" (dict "root" . "purpose" "record" "namespace" $here) }}
   {{- end }}
   {{- if not (or .Values.preset .Values.etcd.endpoints) }}
