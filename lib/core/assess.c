@@ -10,6 +10,10 @@
 #define SEPARATORS ", "
 /* A foretold size is within this many per cent of the real one. */
 #define FORETOLD_WITHIN 2
+/* A file with less than this many per cent free is taken to have just been defragmented. */
+#define PACKED_WITHIN 5
+#define REST_ABOVE (2 * DFG_SECOND)
+#define LONGEST_REST (30 * DFG_SECOND)
 
 static size_t next_word(const char **list)
 {
@@ -88,8 +92,14 @@ int64_t dfg_room_limit(const struct dfg_member *member, const struct dfg_sweep_s
     return member->quota == DFG_NO_QUOTA || limit >= (double)INT64_MAX ? INT64_MAX : (int64_t)limit;
 }
 
-static bool is_over_limit(const struct dfg_member *member,
-                          const struct dfg_sweep_settings *settings)
+bool dfg_is_above_guard(const struct dfg_member *member, int64_t size,
+                        const struct dfg_sweep_settings *settings)
+{
+    return settings->guard_above && member->seen.answered && dfg_member_has_quota(member) &&
+           dfg_above_share(size, member->quota, settings->guard_above);
+}
+
+bool dfg_is_over_limit(const struct dfg_member *member, const struct dfg_sweep_settings *settings)
 {
     return member->quota != DFG_UNKNOWN &&
            (member->seen.db_size > dfg_room_limit(member, settings) || dfg_member_at_quota(member));
@@ -101,9 +111,9 @@ const struct dfg_member *dfg_first_without_room(const struct dfg_cluster *cluste
     const struct dfg_member *unknown = NULL;
 
     DFG_EACH_MEMBER (member, cluster) {
-        if (member->remote || !member->started)
+        if (member->unseen || !member->started)
             continue;
-        if (member->seen.answered && is_over_limit(member, settings))
+        if (member->seen.answered && dfg_is_over_limit(member, settings))
             return member;
         if (!unknown && (!member->seen.answered || member->quota == DFG_UNKNOWN))
             unknown = member;
@@ -128,14 +138,31 @@ bool dfg_compaction_is_futile(const struct dfg_cluster *cluster,
     return false;
 }
 
+bool dfg_wants_compaction(const struct dfg_cluster *cluster,
+                          const struct dfg_sweep_settings *settings)
+{
+    if (!settings->compaction || dfg_compaction_is_futile(cluster, settings))
+        return false;
+    DFG_EACH_MEMBER (member, cluster) {
+        int64_t left =
+            cluster->foretold.known ? cluster->foretold.as_is : dfg_member_in_use(member);
+
+        if (member->learner || !member->seen.answered || !dfg_member_has_quota(member))
+            continue;
+        if (dfg_is_above_guard(member, left, settings) ||
+            (dfg_cluster_full(cluster) && left > dfg_room_limit(member, settings)))
+            return true;
+    }
+    return !settings->guard_above;
+}
+
 int64_t dfg_size_after(const struct dfg_cluster *cluster, const struct dfg_member *member,
                        const struct dfg_sweep_settings *settings)
 {
     if (!cluster->foretold.known)
         return dfg_member_in_use(member);
-    return settings->compaction && !dfg_compaction_is_futile(cluster, settings)
-               ? cluster->foretold.as_asked
-               : cluster->foretold.as_is;
+    return dfg_wants_compaction(cluster, settings) ? cluster->foretold.as_asked
+                                                   : cluster->foretold.as_is;
 }
 
 bool dfg_wants_contents(const struct dfg_cluster *cluster,
@@ -182,7 +209,7 @@ static enum dfg_reason judge_sizes(const struct dfg_cluster *cluster,
         return verdict;
     if (member->quota == DFG_UNKNOWN)
         return settings->lock ? DFG_QUOTA_UNKNOWN : verdict;
-    if (!is_over_limit(member, settings))
+    if (!dfg_is_over_limit(member, settings))
         return dfg_reason_is_due(verdict) && settings->lock ? DFG_NEEDS_LOCK : verdict;
     if (!would_stay_full(cluster, member, settings))
         return DFG_DUE_NOSPACE;
@@ -214,6 +241,8 @@ static enum dfg_reason reason_to_spare(const struct dfg_cluster *cluster,
         return DFG_NO_REASON;
     if (member->killed)
         return DFG_KILLED_IN_PAUSE;
+    if (dfg_is_above_guard(member, member->seen.db_size, settings))
+        return DFG_NO_REASON; /* Leases that live longer do less harm than NOSPACE. */
     return hands_over && cluster->handover.present && progress->handovers == 0 ? DFG_RECENT_HANDOVER
                                                                                : DFG_NO_REASON;
 }
@@ -226,8 +255,6 @@ static enum dfg_reason judge(const struct dfg_cluster *cluster, const struct dfg
         return DFG_LEARNER;
     if (member->gone)
         return DFG_MEMBER_GONE;
-    if (member->remote)
-        return DFG_NOT_LOCAL;
     if (!is_selected(member, settings->members) || !is_selected(member, settings->reviewed.members))
         return DFG_NOT_SELECTED;
     if (!member->seen.answered)
@@ -241,6 +268,28 @@ static enum dfg_reason judge(const struct dfg_cluster *cluster, const struct dfg
 
     enum dfg_reason spared = reason_to_spare(cluster, progress, member, settings);
     return spared ? spared : verdict;
+}
+
+/* A rule such as --all holds for a peer even after its turn, but its file then has nothing free. */
+static bool is_awaited(const struct dfg_cluster *cluster, const struct dfg_progress *progress,
+                       const struct dfg_member *peer, const struct dfg_sweep_settings *settings)
+{
+    int64_t size_after = dfg_size_after(cluster, peer, settings);
+    enum dfg_reason reason = judge(cluster, progress, peer, settings);
+    bool always_holds = reason == DFG_DUE_ALL || reason == DFG_DUE_EXPRESSION;
+
+    return dfg_reason_is_due(reason) &&
+           (!always_holds ||
+            !dfg_above_share(size_after, peer->seen.db_size, 100 - PACKED_WITHIN)) &&
+           dfg_forecast_for(cluster, peer, size_after).pause_ms <=
+               dfg_pause_limit(cluster, settings);
+}
+
+static bool is_left_to_its_node(const struct dfg_member *member,
+                                const struct dfg_progress *progress)
+{
+    return member->remote && !member->learner && !member->gone &&
+           !(progress->turn.stands_in && progress->turn.member == member->id);
 }
 
 /* --min-available lets us pass an unhealthy member by, but not the one that we were sent for. */
@@ -261,6 +310,10 @@ static void note_sizes(struct dfg_member *member, struct dfg_progress *progress)
         return;
     if (progress->watching_sizes && member->seen.db_size < record->size_before)
         progress->shrunk = member->id;
+    if (member->remote && member->seen.db_size < record->size_before) {
+        record->had_turn = true;
+        progress->turn.finished = member->id;
+    }
     record->size_before = member->seen.db_size;
     record->in_use_before = member->seen.in_use;
 }
@@ -282,7 +335,10 @@ void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,
             record->was_leader = member->id == cluster->leader;
         note_sizes(member, progress);
         member->killed |= member->killed_revision || dfg_died_in_pause(cluster, member);
-        if (record->reason != DFG_ALREADY_DONE)
+        record->awaited = member->remote && is_awaited(cluster, progress, member, settings);
+        if (is_left_to_its_node(member, progress))
+            record->reason = DFG_NOT_LOCAL;
+        else if (record->reason != DFG_ALREADY_DONE)
             record->reason = judge(cluster, progress, member, settings);
         record->outcome = stays_pending(member, settings) ? DEFRAG_PENDING : DEFRAG_SKIPPED;
         record->forecast =
@@ -290,6 +346,16 @@ void dfg_assess(struct dfg_cluster *cluster, struct dfg_progress *progress,
                 ? dfg_forecast_for(cluster, member, dfg_size_after(cluster, member, settings))
                 : (struct dfg_forecast){ 0 };
     }
+}
+
+int64_t dfg_rest_after(int64_t pause_ms, const struct dfg_cluster *cluster,
+                       const struct dfg_sweep_settings *settings)
+{
+    if (settings->wait_between_defrags != DFG_UNKNOWN)
+        return settings->wait_between_defrags;
+    if (pause_ms <= REST_ABOVE || dfg_cluster_nospace(cluster))
+        return 0;
+    return pause_ms < LONGEST_REST ? pause_ms : LONGEST_REST;
 }
 
 int64_t dfg_pause_limit(const struct dfg_cluster *cluster,

@@ -16,6 +16,11 @@ bool dfg_member_is_due(const struct dfg_member *member);
 /* The size under which NOSPACE may be disarmed. The member's quota must be known. */
 int64_t dfg_room_limit(const struct dfg_member *member, const struct dfg_sweep_settings *settings);
 
+bool dfg_is_over_limit(const struct dfg_member *member, const struct dfg_sweep_settings *settings);
+/* Whether this is a guard's run, and that size is above its threshold for the member. */
+bool dfg_is_above_guard(const struct dfg_member *member, int64_t size,
+                        const struct dfg_sweep_settings *settings);
+
 /* The first member that is not known to be under its limit, or NULL. */
 const struct dfg_member *dfg_first_without_room(const struct dfg_cluster *cluster,
                                                 const struct dfg_sweep_settings *settings);
@@ -39,6 +44,15 @@ bool dfg_wants_contents(const struct dfg_cluster *cluster,
  * the compaction that the settings ask for. */
 bool dfg_compaction_is_futile(const struct dfg_cluster *cluster,
                               const struct dfg_sweep_settings *settings);
+
+/* Whether the run is to compact, unless it has. A guard does only if a defragmentation alone would
+ * leave a voter above its threshold. */
+bool dfg_wants_compaction(const struct dfg_cluster *cluster,
+                          const struct dfg_sweep_settings *settings);
+
+/* How long to rest after a pause of this length, before the next member. */
+int64_t dfg_rest_after(int64_t pause_ms, const struct dfg_cluster *cluster,
+                       const struct dfg_sweep_settings *settings);
 
 /* The longest pause that this run accepts now, or INT64_MAX. */
 int64_t dfg_pause_limit(const struct dfg_cluster *cluster,

@@ -56,13 +56,6 @@ struct dfg_step dfg_check_undisturbed(const struct dfg_situation *now)
     return shrunk ? dfg_blocked_by(DFG_FILE_SHRANK, shrunk) : DFG_UNDECIDED;
 }
 
-struct dfg_step dfg_check_local_can_lock(const struct dfg_situation *now)
-{
-    if (now->settings->local && now->settings->lock && dfg_cluster_full(now->cluster))
-        return dfg_blocked_by(DFG_LOCAL_AND_FULL, NULL);
-    return DFG_UNDECIDED;
-}
-
 /* A compaction is refused too, so that no history is lost for a sweep that cannot follow it. */
 struct dfg_step dfg_check_versions(const struct dfg_situation *now)
 {
@@ -83,6 +76,8 @@ struct dfg_step dfg_check_spare_member(const struct dfg_situation *now)
     /* It stays urgent for the second of two members, once the first has been relieved. */
     bool urgent = dfg_cluster_full(now->cluster) || dfg_find_quota_pressure(now->cluster).member ||
                   now->progress->touched > 0;
+    DFG_EACH_MEMBER (member, now->cluster)
+        urgent |= dfg_is_above_guard(member, member->seen.db_size, now->settings);
     return dfg_check_numbers(now->cluster, now->settings->min_available, urgent);
 }
 

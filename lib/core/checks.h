@@ -21,9 +21,9 @@ typedef struct dfg_step dfg_stage(const struct dfg_situation *now);
 #define DFG_UNDECIDED ((struct dfg_step){ .kind = DFG_STEP_DONE })
 
 /* These stop a sweep. */
-dfg_stage dfg_check_undisturbed, dfg_check_local_can_lock, dfg_check_spare_member,
-    dfg_check_versions, dfg_check_deadline, dfg_check_rule_applies, dfg_check_max_pause,
-    dfg_check_room_for_lock, dfg_check_data_dir, dfg_check_disk;
+dfg_stage dfg_check_undisturbed, dfg_check_spare_member, dfg_check_versions, dfg_check_deadline,
+    dfg_check_rule_applies, dfg_check_max_pause, dfg_check_room_for_lock, dfg_check_data_dir,
+    dfg_check_disk;
 
 /* These make it wait. */
 dfg_stage dfg_check_lock, dfg_check_inflight, dfg_check_gate, dfg_check_target_health,

@@ -159,6 +159,12 @@ bool dfg_member_has_quota(const struct dfg_member *member)
     return member->quota != DFG_UNKNOWN && member->quota != DFG_NO_QUOTA;
 }
 
+bool dfg_member_lacks_route(const struct dfg_member *member)
+{
+    return member->seen.health == DEFRAG_UNREACHABLE ||
+           (member->seen.health == DEFRAG_CONNECTED && !member->url[0]);
+}
+
 static bool is_word(const char *text, const char *word, size_t length)
 {
     return strlen(text) == length && strncmp(text, word, length) == 0;

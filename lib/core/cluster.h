@@ -55,6 +55,8 @@ struct dfg_record {
     int64_t pause_ms;
     int64_t finished_at; /* Unix seconds. */
     struct dfg_forecast forecast;
+    bool awaited;  /* Under --local, a peer that its own runner should find due. */
+    bool had_turn; /* Its file has shrunk since, or we have stopped waiting for it. */
 };
 
 struct dfg_member {
@@ -65,6 +67,7 @@ struct dfg_member {
     bool learner, started;
     bool gone;               /* Removed since the sweep began. */
     bool remote;             /* Under --local, not the member behind the endpoint. */
+    bool unseen;             /* Such a member, if it has not answered us in this run. */
     int64_t quota;           /* May be DFG_UNKNOWN or DFG_NO_QUOTA. */
     bool late_metrics;       /* Its page did not come in time for the last probe. */
     bool killed;             /* It died in its last pause. */
@@ -174,6 +177,8 @@ int64_t dfg_member_in_use(const struct dfg_member *member);
 bool dfg_member_has_quota(const struct dfg_member *member);
 /* Whether even a small write might not fit. */
 bool dfg_member_at_quota(const struct dfg_member *member);
+/* Whether it does not answer, and another URL might help. */
+bool dfg_member_lacks_route(const struct dfg_member *member);
 /* Whether a --member word is this member's name or ID. */
 bool dfg_member_is_called(const struct dfg_member *member, const char *word, size_t length);
 

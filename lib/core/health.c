@@ -98,12 +98,12 @@ static const struct dfg_member *worst_voter(const struct dfg_cluster *cluster)
 
     DFG_EACH_MEMBER (member, cluster) {
         if (member->learner || dfg_is_available(member) ||
-            (member->remote && cluster->peers_unknown))
+            (member->unseen && cluster->peers_unknown))
             continue;
         if (member->seen.health == DEFRAG_FROZEN)
             return member;
-        if (!worst || (worst->remote && !member->remote) ||
-            (worst->remote == member->remote && severity(member) > severity(worst)))
+        if (!worst || (worst->unseen && !member->unseen) ||
+            (worst->unseen == member->unseen && severity(member) > severity(worst)))
             worst = member;
     }
     return worst;

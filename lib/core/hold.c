@@ -7,7 +7,7 @@ const struct dfg_member *dfg_member_in_pause(const struct dfg_cluster *cluster)
         bool named = cluster->inflight.present && cluster->inflight.member == member->id;
 
         if (member->seen.health == DEFRAG_FROZEN ||
-            (named && !member->remote && member->seen.health != DEFRAG_HEALTHY))
+            (named && !member->unseen && member->seen.health != DEFRAG_HEALTHY))
             return member;
     }
     return NULL;

@@ -12,6 +12,7 @@ enum dfg_step_kind {
     DFG_STEP_CLEAR_INFLIGHT,
     DFG_STEP_LOCK,
     DFG_STEP_PROBE_TWICE,
+    DFG_STEP_AWAIT_TURN, /* Of the member's own runner. Without a member, until all agree. */
     DFG_STEP_ASK_CALLER,
     DFG_STEP_SURVEY,
     DFG_STEP_SNAPSHOT,
@@ -35,6 +36,7 @@ enum dfg_step_kind {
     ROW(DFG_OUR_LOCK_LOST, STOP, DFG_LOCK_LOST, our_lock_lost)                                     \
     ROW(DFG_FILE_SHRANK, STOP, DFG_QUEUED, file_shrank)                                            \
     ROW(DFG_LOCAL_AND_FULL, STOP, DFG_STILL_NOSPACE, local_and_full)                               \
+    ROW(DFG_TURN_NOT_TAKEN, STOP, DFG_STILL_NOSPACE, turn_not_taken)                               \
     ROW(DFG_MIN_AVAILABLE_TOO_HIGH, STOP, DFG_TOO_FEW_MEMBERS, min_available_too_high)             \
     ROW(DFG_NO_SPARE_MEMBER, STOP, DFG_TOO_FEW_MEMBERS, no_spare_member)                           \
     ROW(DFG_PEERS_UNKNOWN, STOP, DFG_CLUSTER_NOT_HEALTHY, peers_unknown)                           \

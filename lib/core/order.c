@@ -37,8 +37,8 @@ static int by_past_then_role(const void *left, const void *right)
     return one->record.order - other->record.order;
 }
 
-void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
-                       const struct dfg_cluster *cluster)
+static void sort_members(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                         const struct dfg_cluster *cluster, int (*by)(const void *, const void *))
 {
     struct defrag_candidate sorted[DFG_MAX_MEMBERS];
     size_t count = 0;
@@ -50,9 +50,21 @@ void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
 
         sorted[count++] = (struct defrag_candidate){ member->name, role, member };
     }
-    qsort(sorted, count, sizeof(*sorted), by_past_then_role);
+    qsort(sorted, count, sizeof(*sorted), by);
     for (size_t i = 0; i < count; i++)
         order[i] = sorted[i].data;
+}
+
+void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                       const struct dfg_cluster *cluster)
+{
+    sort_members(order, cluster, by_past_then_role);
+}
+
+void dfg_cluster_usual_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                             const struct dfg_cluster *cluster)
+{
+    sort_members(order, cluster, by_role_and_name);
 }
 
 const struct dfg_member *dfg_first_healthy_voter(const struct dfg_cluster *cluster)

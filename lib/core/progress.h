@@ -4,6 +4,25 @@
 
 #include "util/units.h"
 
+/* A probe that is older than this is not acted on. */
+#define DFG_PROBE_GOOD_FOR (3 * DFG_SECOND)
+
+/* Under --local: whose turn it is. Times count from the start of the run. */
+struct dfg_turn {
+    bool taken;      /* This run takes turns, which a dry run never does. */
+    uint64_t member; /* Or 0. */
+    int64_t since_ms;
+    int64_t own_size;  /* Of our member's file, at that time. */
+    uint64_t finished; /* A peer whose file has shrunk, and after which we have not rested. */
+
+    bool full;  /* The rest applies only then. */
+    bool known; /* Each probe from known_ms to seen_ms has shown this turn. */
+    int64_t known_ms, seen_ms;
+    bool agreed;    /* For so long that no other runner can still act on an earlier one. */
+    bool overdue;   /* The member's own runner has not come, */
+    bool stands_in; /* and this run takes its place. */
+};
+
 struct dfg_progress {
     int64_t elapsed_ms;
     int touched;   /* Members touched. */
@@ -26,6 +45,7 @@ struct dfg_progress {
     bool watching_sizes; /* Without a lock: a file that shrinks now is another runner's work. */
     uint64_t shrunk;     /* The member whose file did. */
 
+    struct dfg_turn turn;
     int64_t rest_ms;    /* Owed before the next member. */
     bool caller_agreed; /* The caller has agreed to the next member or compaction. */
 

@@ -5,10 +5,9 @@
 #include "core/drain.h"
 #include "core/health.h"
 #include "core/order.h"
+#include "core/turn.h"
 
 #define DEFAULT_KEPT_REVISIONS 1000
-#define REST_ABOVE (2 * DFG_SECOND)
-#define LONGEST_REST (30 * DFG_SECOND)
 
 static struct dfg_step take(enum dfg_step_kind kind)
 {
@@ -46,17 +45,7 @@ bool dfg_may_disarm(const struct dfg_cluster *cluster, const struct dfg_alarm *a
 {
     const struct dfg_member *member = dfg_cluster_find(cluster, alarm->member);
 
-    return !alarm->corrupt && !(member && member->remote);
-}
-
-int64_t dfg_rest_after(int64_t pause_ms, const struct dfg_cluster *cluster,
-                       const struct dfg_sweep_settings *settings)
-{
-    if (settings->wait_between_defrags != DFG_UNKNOWN)
-        return settings->wait_between_defrags;
-    if (pause_ms <= REST_ABOVE || dfg_cluster_nospace(cluster))
-        return 0;
-    return pause_ms < LONGEST_REST ? pause_ms : LONGEST_REST;
+    return !alarm->corrupt && !(member && member->unseen);
 }
 
 /* One whose pause would be too long goes last, so that it keeps no other waiting. */
@@ -142,7 +131,7 @@ static struct dfg_step exclude_others(const struct dfg_situation *now)
 
     if (now->settings->lock && !progress->lease && !dfg_cluster_full(now->cluster))
         return take(DFG_STEP_LOCK);
-    if (now->settings->lock && !progress->lease && !progress->probed_twice)
+    if (now->settings->lock && !progress->lease && !progress->probed_twice && !progress->turn.taken)
         return take(DFG_STEP_PROBE_TWICE);
     return ask_caller(now);
 }
@@ -164,9 +153,10 @@ static struct dfg_step restore_member(const struct dfg_situation *now)
     return dfg_blocked_by(DFG_DRAINED_OUT_OF_SCOPE, member);
 }
 
+/* The hooks of one node are not for the member of another. */
 static struct dfg_step before_member(const struct dfg_situation *now)
 {
-    if (!now->progress->calls_hooks || now->progress->drained)
+    if (!now->progress->calls_hooks || now->progress->drained || now->next->remote)
         return DFG_UNDECIDED;
     if (now->progress->drains < DFG_MAX_DRAINS)
         return (struct dfg_step){ .kind = DFG_STEP_BEFORE_MEMBER, .member = now->next };
@@ -182,12 +172,13 @@ static struct dfg_step after_member(const struct dfg_situation *now, struct dfg_
 
     if (planned.kind == DFG_STEP_STOP)
         return planned;
+    bool waits =
+        planned.kind == DFG_STEP_WAIT || (planned.kind == DFG_STEP_AWAIT_TURN && planned.member);
     /* Clearing the inflight key can take half a minute, and does not need an open gate. */
-    if (member == now->next && planned.kind != DFG_STEP_WAIT &&
-        planned.kind != DFG_STEP_CLEAR_INFLIGHT)
+    if (member == now->next && !waits && planned.kind != DFG_STEP_CLEAR_INFLIGHT)
         return planned;
     if (!member || member->record.outcome != DEFRAG_DEFRAGMENTED ||
-        member->seen.health == DEFRAG_HEALTHY || !dfg_has_after_hook(&now->settings->hooks))
+        member->seen.health == DEFRAG_HEALTHY || !dfg_puts_members_back(&now->settings->hooks))
         return (struct dfg_step){ .kind = DFG_STEP_AFTER_MEMBER,
                                   .member = planned.member,
                                   .obstacle = planned.obstacle };
@@ -265,9 +256,11 @@ static struct dfg_step disarm(const struct dfg_situation *now)
     if (now->progress->disarmed || !now->settings->auto_disalarm ||
         (plan->members && !plan->rescue) || dfg_first_without_room(cluster, now->settings))
         return DFG_UNDECIDED;
+    /* Once it is off, runners go by the lock again, which knows of no call that is on its way. */
+    struct dfg_step wait = dfg_await_agreement(now);
     for (size_t i = 0; i < cluster->alarm_count; i++)
         if (dfg_may_disarm(cluster, &cluster->alarms[i]))
-            return take(DFG_STEP_DISARM);
+            return wait.kind != DFG_STEP_DONE ? wait : take(DFG_STEP_DISARM);
     return DFG_UNDECIDED;
 }
 
@@ -281,7 +274,7 @@ static int successor_rank(const struct dfg_cluster *cluster, const struct dfg_me
     if (member->learner || member->id == cluster->leader || !member->started)
         return 0;
     if (!dfg_is_available(member))
-        return member->remote && cluster->peers_unknown;
+        return member->unseen && cluster->peers_unknown;
     return member->record.outcome == DEFRAG_DEFRAGMENTED ? 3 : 2;
 }
 
@@ -310,17 +303,21 @@ static struct dfg_situation situation_of(const struct dfg_cluster *cluster,
                                          const struct dfg_progress *progress,
                                          const struct dfg_sweep_settings *settings)
 {
+    bool compacts = !progress->compacted && dfg_wants_compaction(cluster, settings);
+    /* A guard discards no history on sizes that may be stale. */
+    bool unsure =
+        compacts && settings->guard_above && !progress->refreshed && !cluster->foretold.known;
+
     return (struct dfg_situation){
         .cluster = cluster,
         .progress = progress,
         .settings = settings,
         .next = first_due(cluster, dfg_pause_limit(cluster, settings)),
         .to_survey = !progress->surveyed && dfg_wants_contents(cluster, settings),
-        .to_compact = settings->compaction && !progress->compacted &&
-                      !dfg_compaction_is_futile(cluster, settings) &&
+        .to_compact = compacts && !unsure &&
                       (cluster->revision == 0 || dfg_compaction_target(cluster, settings) > 1),
         .to_refresh = !progress->refreshed && !cluster->foretold.known &&
-                      (progress->compacted || dfg_sizes_in_doubt(cluster, settings)),
+                      (progress->compacted || unsure || dfg_sizes_in_doubt(cluster, settings)),
     };
 }
 
@@ -354,6 +351,7 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         dfg_check_backups,
         authorise,
         restore_member,
+        dfg_await_full_peer,
         survey,
         compact,
         refresh,
@@ -363,8 +361,8 @@ struct dfg_step dfg_next_step(const struct dfg_cluster *cluster,
         NULL, /* Done, unless a member is due. */
     };
     static dfg_stage *const for_the_member[] = {
-        dfg_check_disk, dfg_check_max_pause, rest,          save_snapshot,
-        exclude_others, hand_over,           before_member, NULL,
+        dfg_check_disk, dfg_check_max_pause, dfg_await_own_turn, rest, save_snapshot,
+        exclude_others, hand_over,           before_member,      NULL,
     };
     const struct dfg_situation now = situation_of(cluster, progress, settings);
 

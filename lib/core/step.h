@@ -28,8 +28,4 @@ void dfg_note_compaction(struct dfg_cluster *cluster, struct dfg_progress *progr
 /* Whether this run may disarm the alarm, given that every member it sees has room. */
 bool dfg_may_disarm(const struct dfg_cluster *cluster, const struct dfg_alarm *alarm);
 
-/* How long to rest after a pause of this length, before the next member. */
-int64_t dfg_rest_after(int64_t pause_ms, const struct dfg_cluster *cluster,
-                       const struct dfg_sweep_settings *settings);
-
 #endif

@@ -107,12 +107,12 @@ void dfg_member_status_read(struct dfg_session *session, struct dfg_member *memb
     dfg_member_status_clear(&member->seen);
     if (!member->started)
         SET_UNHEALTHY(&member->seen, DEFRAG_UNSTARTED, "it was added, and has never started");
-    else if (member->remote)
-        SET_UNHEALTHY(&member->seen, DEFRAG_UNREACHABLE, "the local member cannot tell us of it");
     else if (calls[STATUS].url && verify_sender(session, member, calls))
         read_answers(session, member, calls);
     else
         member->url[0] = '\0';
+    member->unseen = member->remote && member->seen.health != DEFRAG_FROZEN && !was_frozen &&
+                     !dfg_routes_has_answered(&session->routes, member);
     /* Silence does not show that the pause has ended. A refused connection would. */
     if (was_frozen && member->seen.health == DEFRAG_UNREACHABLE &&
         calls[STATUS].fault == DFG_FAULT_TIMEOUT)

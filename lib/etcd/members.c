@@ -88,7 +88,7 @@ static void replace_members(struct dfg_session *session, const Dfg__MemberList *
 
         dfg_member_init(member, list->members[i]->id);
         member->learner = list->members[i]->islearner;
-        member->remote = session->settings->local && member->id != list->header->member_id;
+        member->remote = session->routes.local && member->id != session->routes.local;
     }
 }
 
@@ -214,6 +214,7 @@ static enum defrag_code read_answers(enum dfg_reason *reason, struct dfg_session
             dfg_emit(session->caller, DEFRAG_EVENT_STEP, NULL, "going on without %s: %s", call->url,
                      call->cause);
     }
+    session->routes.local = session->settings->local ? dfg_reply_header(first)->member_id : 0;
     dfg_members_update(session, first->reply);
     return DEFRAG_OK;
 }
@@ -226,7 +227,6 @@ enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_sessio
     int64_t started_at = dfg_uptime(session);
 
     dfg_begin(session, NULL, 0, "connecting");
-    session->routes.given_only = session->settings->local;
     for (size_t i = 0; i < connection->count; i++) {
         dfg_routes_add(&session->routes, &connection->endpoints[i])->given = true;
         calls[i] = dfg_call_to(session, connection->endpoints[i].url, DFG_RPC_MEMBER_LIST, NULL);

@@ -253,7 +253,7 @@ static bool reroute(struct probe *probe)
     bool missing = false;
 
     DFG_EACH_MEMBER (member, session->cluster)
-        missing |= member->seen.health == DEFRAG_UNREACHABLE && !member->remote;
+        missing |= dfg_member_lacks_route(member);
     if (!missing || probe->searched)
         return false;
     probe->searched = true;
@@ -325,11 +325,15 @@ enum defrag_code dfg_probe(struct dfg_session *session, struct defrag_error *err
                            .read = dfg_runner_keys_request() };
     bool again = true;
 
+    /* A peer that is up and did not answer is behind a firewall, and each call would time out. */
+    for (size_t i = 0; i < session->cluster->count; i++)
+        probe.given_up[i] = session->cluster->members[i].seen.health == DEFRAG_CONNECTED &&
+                            session->cluster->members[i].url[0];
     for (int round = 0; again && round < MAX_ROUNDS && has_members_to_call(&probe); round++)
         if (probe_once(&again, &probe, err) != DEFRAG_OK)
             return err->code;
     DFG_EACH_MEMBER (member, session->cluster)
-        if (member->started && !member->remote && !member->url[0])
+        if (member->started && !member->unseen && !member->url[0])
             dfg_routes_explain(&session->routes, session->cluster, member);
     return DEFRAG_OK;
 }

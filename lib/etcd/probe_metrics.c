@@ -13,11 +13,20 @@ static bool is_active(const Dfg__Metrics *metrics, uint64_t peer)
     return false;
 }
 
+/* Whether only this member's page can show us some of the others. */
+static bool shows_peers(const struct dfg_cluster *cluster, const struct dfg_member *member)
+{
+    DFG_EACH_MEMBER (peer, cluster)
+        if (peer->unseen && !peer->learner && !member->remote)
+            return true;
+    return false;
+}
+
 static void read_peers(struct dfg_cluster *cluster, const Dfg__Metrics *metrics)
 {
-    cluster->peers_unknown = !metrics && dfg_cluster_voters(cluster) > 1;
+    cluster->peers_unknown = !metrics;
     DFG_EACH_MEMBER (peer, cluster) {
-        if (!peer->remote || !peer->started)
+        if (!peer->unseen || !peer->started)
             continue;
         dfg_member_status_clear(&peer->seen);
         if (metrics && is_active(metrics, peer->id))
@@ -57,7 +66,7 @@ static void read_metrics(struct dfg_session *session, struct dfg_member *member,
 {
     const Dfg__Metrics *metrics = metrics_in(call);
 
-    if (session->settings->local)
+    if (shows_peers(session->cluster, member))
         read_peers(session->cluster, metrics);
     if (!metrics)
         return;
@@ -69,8 +78,8 @@ static void read_metrics(struct dfg_session *session, struct dfg_member *member,
 
 static bool is_wanted(const struct dfg_session *session, const struct dfg_member *member)
 {
-    if (session->settings->local)
-        return !member->remote;
+    if (shows_peers(session->cluster, member))
+        return true;
     if (session->wants_metrics)
         return !member->learner || member->quota == DFG_UNKNOWN;
     return member->seen.answered && member->quota == DFG_UNKNOWN;
@@ -195,6 +204,7 @@ void dfg_page_collect_all(struct dfg_session *session, struct dfg_page *pages)
     for (int64_t deadline; (deadline = pursue_pages(session, pages)) > dfg_uptime(session) &&
                            !dfg_session_must_stop(session, dfg_probe_cancel_level(session));)
         dfg_wait_once(session, deadline);
+    session->cluster->peers_unknown = false;
     DFG_EACH_MEMBER (member, session->cluster) {
         struct dfg_call *call = &pages[member - session->cluster->members].call;
 

@@ -48,13 +48,12 @@ static struct dfg_member *find_unreachable(const struct dfg_session *session, ui
 {
     struct dfg_member *member = dfg_cluster_find(session->cluster, id);
 
-    return member && member->seen.health == DEFRAG_UNREACHABLE && !member->remote ? member : NULL;
+    return member && dfg_member_lacks_route(member) ? member : NULL;
 }
 
 static bool is_worth_trying(const struct dfg_session *session, const struct dfg_route *route)
 {
-    if (route->shifting || route->foreign || (!route->given && !route->advertisers) ||
-        (session->routes.given_only && !route->given))
+    if (route->shifting || route->foreign || (!route->given && !route->advertisers))
         return false;
     DFG_EACH_MEMBER (member, session->cluster)
         if (strcmp(member->url, route->url) == 0)
@@ -66,7 +65,7 @@ static bool assign_route(struct dfg_session *session, struct dfg_route *route)
 {
     struct dfg_member *member = find_unreachable(session, route->answerer);
 
-    if (!member ||
+    if (!member || (member->id == session->routes.local && !route->given) ||
         (dfg_route_owner(&session->routes, route) != member->id && !prove_route(session, route)))
         return false;
     memcpy(member->url, route->url, sizeof(member->url));

@@ -133,11 +133,13 @@ static void mark_sole_route(struct dfg_routes *routes, uint64_t member)
 
 uint64_t dfg_route_owner(const struct dfg_routes *routes, const struct dfg_route *route)
 {
-    if (route->shifting || route->foreign || (routes->given_only && !route->given))
-        return 0;
+    uint64_t owner = route->proven ? route->answerer : 0;
+
     if (route->sole && (!route->answerer || route->answerer == route->advertiser))
-        return route->advertiser;
-    return route->proven ? route->answerer : 0;
+        owner = route->advertiser;
+    if (route->shifting || route->foreign || (owner == routes->local && !route->given))
+        return 0;
+    return owner;
 }
 
 void dfg_routes_learn(struct dfg_routes *routes, struct dfg_cluster *cluster,
@@ -159,7 +161,7 @@ void dfg_routes_learn(struct dfg_routes *routes, struct dfg_cluster *cluster,
     EACH_ROUTE (route, routes) {
         struct dfg_member *member = dfg_cluster_find(cluster, dfg_route_owner(routes, route));
 
-        if (member && !member->url[0] && !member->remote)
+        if (member && !member->url[0])
             memcpy(member->url, route->url, sizeof(member->url));
         shared_loopback |= route->loopback && route->advertisers > 1;
         any_own |= route->advertisers == 1;

@@ -35,7 +35,7 @@ struct dfg_refused_urls {
 
 struct dfg_routes {
     uint64_t cluster_id;
-    bool given_only; /* Advertised URLs are not used, as with --local. */
+    uint64_t local; /* Under --local, our member. Only the user's endpoints may lead to it. */
     size_t count;
     struct dfg_route list[DFG_MAX_ROUTES];
     struct dfg_refused_urls refused[DFG_MAX_MEMBERS];

@@ -274,6 +274,12 @@ DEFRAG_API enum defrag_code defrag_run(struct defrag_report **report,
 DEFRAG_API enum defrag_code defrag_hold(struct defrag_report **report,
                                         const struct defrag_options *options,
                                         struct defrag_error *err);
+/* Whether "watch" was set, and not just read from a variable. */
+DEFRAG_API bool defrag_options_select_watch(const struct defrag_options *options);
+/* Guards one cluster until it is cancelled, and then returns DEFRAG_OK. Only bad input ends it
+ * sooner. The observer is told of each run, on the caller's thread. */
+DEFRAG_API enum defrag_code defrag_watch(const struct defrag_options *options,
+                                         struct defrag_error *err);
 /* Calls the observer from several threads, but one call at a time. */
 DEFRAG_API enum defrag_code defrag_reconcile(const struct defrag_options *options,
                                              struct defrag_error *err);

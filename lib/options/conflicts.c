@@ -72,9 +72,58 @@ static enum defrag_code check_hold(const struct dfg_hold_settings *hold, struct 
     return DEFRAG_OK;
 }
 
+/* A reconciler's pod has the variable, and a run by hand there must still end. */
+bool defrag_options_select_watch(const struct defrag_options *options)
+{
+    return options->controller.watch && dfg_option_is_flag(options, "watch");
+}
+
+static enum defrag_code check_single_run(const struct defrag_options *options,
+                                         struct defrag_error *err)
+{
+    static const char *const of_guard[] = { "probe-interval", "metrics-listen", "schedule",
+                                            "time-zone" };
+
+    if (defrag_options_select_watch(options))
+        return dfg_fail(err, DEFRAG_EINVAL, "--watch needs defrag_watch()");
+    for (size_t i = 0; i < DFG_COUNT(of_guard); i++)
+        if (dfg_option_is_flag(options, of_guard[i]))
+            return dfg_fail(err, DEFRAG_EINVAL, "--%s needs --watch", of_guard[i]);
+    return DEFRAG_OK;
+}
+
+enum defrag_code dfg_options_check_watch(const struct defrag_options *options,
+                                         struct defrag_error *err)
+{
+    const struct {
+        bool given;
+        const char *flag, *why;
+    } refused[] = {
+        { options->command.filename, "-f", "a manifest describes one run" },
+        { options->command.record, "--record", "the guard does without the API server" },
+        { options->sweep.delete_events, "--delete-events", "only a person may decide on that" },
+        { dfg_option_is_flag(options, "output"), "-o", "the guard has no result but its log" },
+    };
+
+    for (size_t i = 0; i < DFG_COUNT(refused); i++)
+        if (refused[i].given)
+            return dfg_fail(err, DEFRAG_EINVAL, "--watch cannot be combined with %s: %s",
+                            refused[i].flag, refused[i].why);
+    if (options->kube.cluster_name && !dfg_options_name_a_cluster(options))
+        return dfg_fail(err, DEFRAG_EINVAL,
+                        "run --watch looks up no cluster in Kubernetes, so --cluster-name needs "
+                        "--endpoints or --preset");
+    if (dfg_option_is_flag(options, "time-zone") && options->controller.time_zone &&
+        !options->controller.schedule)
+        return dfg_fail(err, DEFRAG_EINVAL, "--time-zone needs --schedule");
+    return check_conflicts(options, DEFRAG_RUN, err);
+}
+
 enum defrag_code dfg_options_check(const struct defrag_options *options,
                                    enum defrag_command command, struct defrag_error *err)
 {
+    if (command == DEFRAG_RUN && check_single_run(options, err) != DEFRAG_OK)
+        return err->code;
     if (command == DEFRAG_STATUS && defrag_options_select_fleet(options))
         return dfg_fail(err, DEFRAG_EINVAL, "-A and -l need defrag_fleet_status()");
     if (command == DEFRAG_HOLD && check_hold(&options->hold, err) != DEFRAG_OK)

@@ -50,6 +50,9 @@ const char *dfg_fleet_selector(const struct defrag_options *options);
 /* Refuses options that contradict each other, and flags that belong to another command. */
 enum defrag_code dfg_options_check(const struct defrag_options *options,
                                    enum defrag_command command, struct defrag_error *err);
+/* The same for run --watch. */
+enum defrag_code dfg_options_check_watch(const struct defrag_options *options,
+                                         struct defrag_error *err);
 /* The same for the status of a fleet. */
 enum defrag_code dfg_options_check_fleet(const struct defrag_options *options,
                                          struct defrag_error *err);

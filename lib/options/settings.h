@@ -70,6 +70,7 @@ struct dfg_sweep_settings {
     bool move_leader, lock, auto_disalarm, compaction, allow_unsafe_version;
     double disalarm_threshold;
     const char *delete_events;   /* A namespace, or "*". Only a flag sets it. */
+    int64_t guard_above;         /* In a run of the guard, its threshold in per cent. Else 0. */
     bool metrics_only_for_quota; /* For the status of a fleet. It has no flag. */
     struct dfg_reviewed reviewed;
 
@@ -101,12 +102,12 @@ struct dfg_kube_settings {
     bool all_namespaces;
 };
 
-/* What only reconcile needs. */
+/* What only reconcile and the guard need. */
 struct dfg_controller_settings {
     bool watch, cozystack;
     int64_t jobs;
     int64_t probe_interval; /* 0 if clusters are probed only for a policy's "when". */
-    const char *metrics_listen;
+    const char *metrics_listen, *schedule, *time_zone;
 };
 
 #endif

@@ -12,6 +12,7 @@
 #define ANY (ONE_CLUSTER | DEFRAG_RECONCILE)
 #define EVERY (ANY | DEFRAG_HOLD)
 #define MANY_CLUSTERS (DEFRAG_STATUS | DEFRAG_RECONCILE)
+#define DAEMON (DEFRAG_RUN | DEFRAG_RECONCILE)
 #define REACH (DFG_TRAIT_CLUSTER | DFG_TRAIT_REPEAT)
 #define ETCDCTL DFG_TRAIT_ETCDCTL
 #define REPEAT DFG_TRAIT_REPEAT
@@ -194,19 +195,23 @@ const struct dfg_option dfg_option_table[] = {
     { { "selector", 'l', "LABELS", NULL, "Kubernetes",
         "status, reconcile: only objects with these labels", MANY_CLUSTERS },
       FIELD(TEXT, kube.selector), 0 },
-    { { "watch", 0, NULL, "false", "Kubernetes", "reconcile: keep running", DEFRAG_RECONCILE },
-      FIELD(BOOLEAN, controller.watch), 0 },
     { { "cozystack", 0, NULL, "false", "Kubernetes",
         "reconcile: serve Cozystack's EtcdClusters too", DEFRAG_RECONCILE },
       FIELD(BOOLEAN, controller.cozystack), 0 },
     { { "jobs", 0, "N", "4", "Kubernetes", "reconcile: clusters side by side", DEFRAG_RECONCILE },
       FIELD(JOBS, controller.jobs), 0 },
-    { { "metrics-listen", 0, "ADDRESS", NULL, "Kubernetes",
-        "reconcile: serve /metrics and /healthz here", DEFRAG_RECONCILE },
-      FIELD(TEXT, controller.metrics_listen), 0 },
-    { { "probe-interval", 0, "DURATION", "5m", "Kubernetes",
-        "reconcile: probe each cluster this often", DEFRAG_RECONCILE },
+
+    { { "watch", 0, NULL, "false", "Watch", "Keep running; run then guards against NOSPACE", DAEMON },
+      FIELD(BOOLEAN, controller.watch), 0 },
+    { { "probe-interval", 0, "DURATION", "5m", "Watch",
+        "Probe each cluster this often; 30s for run", DAEMON },
       FIELD(DURATION, controller.probe_interval), 0 },
+    { { "metrics-listen", 0, "ADDRESS", NULL, "Watch", "Serve /metrics and /healthz here", DAEMON },
+      FIELD(TEXT, controller.metrics_listen), 0 },
+    { { "schedule", 0, "CRON", NULL, "Watch", "run: also sweep at these times", DEFRAG_RUN },
+      FIELD(TEXT, controller.schedule), DFG_TRAIT_MAY_BE_EMPTY },
+    { { "time-zone", 0, "ZONE", "UTC", "Watch", "run: the zone of --schedule", DEFRAG_RUN },
+      FIELD(TEXT, controller.time_zone), LATE | DFG_TRAIT_MAY_BE_EMPTY },
 };
 /* clang-format on */
 

@@ -4,6 +4,7 @@
 #include "core/assess.h"
 #include "core/etcd_version.h"
 #include "core/health.h"
+#include "core/turn.h"
 #include "report/obstacles.h"
 #include "report/quota.h"
 #include "report/suggest.h"
@@ -53,7 +54,8 @@ void dfg_suggest_run_without(struct dfg_advice *advice, const char *omitted, con
         dfg_append(more, sizeof(more), " --local");
         dfg_append(left_out, sizeof(left_out), " --member");
     }
-    if ((unreached || options->sweep.local) && dfg_cluster_full(cluster))
+    if ((unreached || (options->sweep.local && !dfg_sees_every_voter(cluster))) &&
+        dfg_cluster_full(cluster))
         dfg_append(more, sizeof(more), " --lock=false");
     if (options->sweep.min_available == DFG_UNKNOWN && voters > 0 &&
         (voters <= 2 || cluster->peers_unknown))

@@ -1,6 +1,8 @@
 /* Writing metrics in Prometheus's text format, and reading some back. */
 #include "report/metrics_text.h"
 
+#include "core/health.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -183,7 +185,7 @@ void dfg_cluster_metrics_update_probe(struct dfg_cluster_metrics *cluster,
     cluster->members = (int64_t)report->cluster.count;
     cluster->healthy_members = 0;
     DFG_EACH_MEMBER (member, &report->cluster)
-        cluster->healthy_members += member->seen.health == DEFRAG_HEALTHY;
+        cluster->healthy_members += dfg_is_available(member);
     measure_all(&cluster->measured, &report->cluster);
 }
 
@@ -203,6 +205,26 @@ void dfg_cluster_metrics_update(struct dfg_cluster_metrics *cluster,
     measure_all(&cluster->swept, &report->cluster);
     if (is_probed(cluster) && dfg_cluster_answered(&report->cluster))
         measure_all(&cluster->measured, &report->cluster);
+}
+
+void dfg_cluster_metrics_name_culprit(struct dfg_cluster_metrics *cluster,
+                                      const struct dfg_contents *contents, int64_t limit)
+{
+    enum dfg_filling filling = dfg_remedy_within(contents, limit).filling;
+    const struct dfg_culprit *culprit = filling == DFG_HISTORY  ? &contents->history_culprit
+                                        : filling == DFG_EVENTS ? &contents->events_culprit
+                                                                : &contents->live_culprit;
+    struct dfg_culprit_metrics *out = &cluster->culprit;
+
+    out->bytes = filling == DFG_FREE_PAGES ? 0 : culprit->bytes;
+    out->filling = filling;
+    dfg_format(out->words, sizeof(out->words), "%s%s%s%s%s%s",
+               filling == DFG_HISTORY ? "old revisions of " : "",
+               *culprit->resource ? culprit->resource
+               : *culprit->prefix ? culprit->prefix
+                                  : "keys without a prefix",
+               *culprit->namespace_name ? " in namespace " : "", culprit->namespace_name,
+               *culprit->writer ? ", written by " : "", culprit->writer);
 }
 
 static const char *run_outcome_name(enum defrag_code code)
@@ -287,12 +309,28 @@ static void write_family(FILE *out, const struct family *family, sample_writer *
     }
 }
 
+static void write_culprit(FILE *out, const struct family *family,
+                          const struct dfg_cluster_metrics *cluster,
+                          const struct dfg_member_metrics *member)
+{
+    if (cluster->culprit.bytes <= 0)
+        return;
+    begin_sample(out, family->name, cluster, member);
+    fprintf(out, ",filled_by=\"%s\",", dfg_filling_name(cluster->culprit.filling));
+    write_label(out, "culprit", cluster->culprit.words);
+    fprintf(out, "} %" PRId64 "\n", cluster->culprit.bytes);
+}
+
 char *dfg_metrics_text(const struct dfg_cluster_metrics *clusters, size_t count)
 {
     static const struct family run_outcome = { "etcd_defrag_last_run_outcome",
                                                .help = "How the last run ended, and why." };
     static const struct family member_outcome = {
         "etcd_defrag_member_outcome", .help = "What the last run did to the member, and why."
+    };
+    static const struct family culprit = {
+        "etcd_defrag_cluster_culprit_bytes",
+        .help = "The largest share of the data that keeps the cluster near its quota."
     };
     bool any_probed = false;
     char *text = NULL;
@@ -313,6 +351,8 @@ char *dfg_metrics_text(const struct dfg_cluster_metrics *clusters, size_t count)
         any_probed |= is_probed(&clusters[i]);
     for (size_t i = 0; any_probed && i < DFG_COUNT(probe_families); i++)
         write_family(out, &probe_families[i], write_number, EACH_CLUSTER, clusters, count);
+    if (any_probed)
+        write_family(out, &culprit, write_culprit, EACH_CLUSTER, clusters, count);
     return finish(out, &text);
 }
 

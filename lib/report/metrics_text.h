@@ -16,6 +16,12 @@ struct dfg_member_list {
     struct dfg_member_metrics *each;
 };
 
+struct dfg_culprit_metrics {
+    int64_t bytes; /* 0 if there is none. */
+    enum dfg_filling filling;
+    char words[DFG_NAME_SIZE];
+};
+
 /* A report is far too large to keep one for each of thousands of clusters. */
 struct dfg_cluster_metrics {
     char *labels; /* Escaped, without the braces. */
@@ -25,7 +31,8 @@ struct dfg_cluster_metrics {
     struct dfg_member_list swept; /* As the last run left them. */
 
     int64_t last_probe, up, nospace, members, healthy_members;
-    struct dfg_member_list measured; /* By the last probe, or by a run after it. */
+    struct dfg_member_list measured;    /* By the last probe, or by a run after it. */
+    struct dfg_culprit_metrics culprit; /* Only a guard looks for one. */
 };
 
 /* Borrows its strings. */
@@ -50,6 +57,10 @@ void dfg_cluster_metrics_update(struct dfg_cluster_metrics *cluster,
 /* Takes in a probe. Its members' sizes then stand in for those of the last run. */
 void dfg_cluster_metrics_update_probe(struct dfg_cluster_metrics *cluster,
                                       const struct defrag_report *report);
+
+/* Takes in a pass over the pages: what keeps the file above this size, if data does. */
+void dfg_cluster_metrics_name_culprit(struct dfg_cluster_metrics *cluster,
+                                      const struct dfg_contents *contents, int64_t limit);
 
 /* These two return NULL when out of memory. The caller frees the text. */
 char *dfg_metrics_text(const struct dfg_cluster_metrics *clusters, size_t count);

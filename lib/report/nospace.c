@@ -140,7 +140,7 @@ static void explain_left_out(struct dfg_advice *advice, const struct dfg_member 
         DFG_SIZE(member->seen.db_size), DFG_SIZE(member->quota),
         member->record.reason == DFG_NOT_SELECTED ? " by --member" : "");
     dfg_hint(advice->why, "Go on with every member that is full:");
-    dfg_suggest_without(advice->why, advice->options, " --member", "run");
+    dfg_suggest_without(advice->why, advice->options, " --member --local", "run");
 }
 
 static void explain_member(struct dfg_advice *advice, const struct dfg_member *member)

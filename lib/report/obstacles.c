@@ -78,9 +78,21 @@ static void local_and_full(const struct scene *scene)
 {
     dfg_fail(scene->why, dfg_cluster_nospace(scene->cluster) ? DEFRAG_ENOSPACE : DEFRAG_EDEFERRED,
              "the cluster is full (NOSPACE), so --local cannot take the lock that keeps the nodes "
-             "apart");
+             "apart, nor take turns without seeing the size and quota of each peer");
     suggest(scene, "Run this by hand on one node at a time. Each disarms its own alarm:",
             "run --lock=false");
+}
+
+static void turn_not_taken(const struct scene *scene)
+{
+    dfg_fail(
+        scene->why, dfg_cluster_nospace(scene->cluster) ? DEFRAG_ENOSPACE : DEFRAG_EDEFERRED,
+        "the cluster is full (NOSPACE), so there is no lock and the nodes keep to their order: "
+        "%s comes first, and has no room yet",
+        scene->member->name);
+    dfg_hint(scene->why,
+             "Begin on the node of %s, or take all members from here:", scene->member->name);
+    dfg_suggest_without(scene->why, scene->options, "--local", "run");
 }
 
 static void min_available_too_high(const struct scene *scene)
@@ -263,7 +275,7 @@ static void call_in_flight(const struct scene *scene)
 
     DEFER(scene, "a defragmentation of %s may still be in flight, started by %s",
           member ? member->name : "some member", scene->cluster->inflight.holder);
-    if (member && member->remote)
+    if (member && member->unseen)
         dfg_hint(scene->why, "The next run on the node of %s settles that.", member->name);
     else
         dfg_hint(scene->why, "Try again once it is healthy. A running backup can hold it frozen.");

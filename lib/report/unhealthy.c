@@ -7,7 +7,7 @@
 static void advise_on_reach(const struct dfg_cluster *cluster, const struct defrag_options *options,
                             const struct dfg_member *member, struct defrag_error *why)
 {
-    if (member->remote) {
+    if (member->unseen) {
         dfg_hint(why, "Bring %s back, then try again.", member->name);
     } else if (cluster->loopback_only && !options->sweep.local) {
         dfg_hint(why,

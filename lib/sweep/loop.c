@@ -30,6 +30,7 @@ static const struct {
     [DFG_STEP_CLEAR_INFLIGHT] = { DEFRAG_STEP_WAIT, 0 },
     [DFG_STEP_LOCK] = { DEFRAG_STEP_LOCK, COMMITS },
     [DFG_STEP_PROBE_TWICE] = { DEFRAG_STEP_LOCK, COMMITS },
+    [DFG_STEP_AWAIT_TURN] = { DEFRAG_STEP_WAIT, PROGRESS },
     [DFG_STEP_ASK_CALLER] = { DEFRAG_STEP_OTHER, COMMITS },
     [DFG_STEP_SURVEY] = { DEFRAG_STEP_PROBE, PROGRESS },
     [DFG_STEP_DELETE_EVENTS] = { DEFRAG_STEP_COMPACT, COMMITS | GATED | PROGRESS },
@@ -103,6 +104,8 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
         return dfg_take_lock(state);
     case DFG_STEP_PROBE_TWICE:
         return dfg_probe_twice(state);
+    case DFG_STEP_AWAIT_TURN:
+        return dfg_await_turn(state, member);
     case DFG_STEP_ASK_CALLER:
         return ask_caller(state);
     case DFG_STEP_SURVEY:

@@ -1,6 +1,7 @@
 /* Keeps a sweep's state up to date with each probe. */
 #include "sweep/state.h"
 
+#include "core/turn.h"
 #include "etcd/local_disk.h"
 #include "etcd/lock.h"
 #include "etcd/probe.h"
@@ -133,6 +134,19 @@ static bool lacks_metrics(const struct dfg_state *state)
            !dfg_is_idle(state->cluster, &state->progress, state->settings);
 }
 
+static void follow_turns(struct dfg_state *state)
+{
+    const struct dfg_member *late =
+        dfg_follow_turns(state->cluster, &state->progress, state->settings,
+                         state->session.probed_at - state->started_at);
+
+    if (late)
+        dfg_report_warn(state->report, &state->caller,
+                        "no runner on the node of %s has taken its turn, so this one %s",
+                        late->name,
+                        state->progress.turn.stands_in ? "takes that member too" : "goes ahead");
+}
+
 bool dfg_observe(struct dfg_state *state)
 {
     if (!probe_and_assess(state))
@@ -144,6 +158,7 @@ bool dfg_observe(struct dfg_state *state)
     }
     dfg_warn_of_cluster(&state->advice);
     state->progress.elapsed_ms = dfg_uptime(&state->session) - state->started_at;
+    follow_turns(state);
     return true;
 }
 

@@ -43,7 +43,8 @@ struct dfg_state {
     bool leases_surveyed; /* And longest_term is that of other clients' leases, in seconds. */
     int64_t longest_term;
     struct dfg_drain drain;
-    unsigned witness; /* Picks the member that we ask for the leader during a pause. */
+    uint64_t told_of_turn; /* The member that we last said we wait for. */
+    unsigned witness;      /* Picks the member that we ask for the leader during a pause. */
 };
 
 enum dfg_verdict {
@@ -60,8 +61,6 @@ enum dfg_verdict dfg_fail_member(struct dfg_state *state, struct dfg_member *mem
 
 /* Probes the cluster and assesses it. Returns false if the sweep must end. */
 bool dfg_observe(struct dfg_state *state);
-/* A probe that is older than this is not acted on. */
-#define DFG_PROBE_GOOD_FOR (3 * DFG_SECOND)
 /* Returns false, with the words in state->why, if the last probe is too old. */
 bool dfg_check_probe_age(struct dfg_state *state);
 int64_t dfg_random_below(struct dfg_state *state, int64_t bound);

@@ -2,6 +2,7 @@
 #include "sweep/commands.h"
 
 #include "core/health.h"
+#include "core/turn.h"
 #include "report/nospace.h"
 #include "report/verdict.h"
 #include "report/warnings.h"
@@ -10,11 +11,11 @@
 #include <string.h>
 
 /* The settings of the run that status suggests, which has the flags that a small cluster needs. */
-static struct dfg_sweep_settings as_suggested(struct dfg_sweep_settings settings, bool unreached)
+static struct dfg_sweep_settings as_suggested(struct dfg_sweep_settings settings, bool blind)
 {
     if (settings.min_available == DFG_UNKNOWN)
         settings.min_available = 0;
-    settings.lock = !settings.local && !unreached;
+    settings.lock = !blind;
     settings.allow_unsafe_version = settings.auto_disalarm = true;
     settings.max_pause = DFG_UNKNOWN;
     settings.compaction = false;
@@ -41,7 +42,8 @@ void dfg_status_without_keys(struct dfg_state *state)
         return;
     }
 
-    struct dfg_sweep_settings suggested = as_suggested(*state->settings, unreached);
+    struct dfg_sweep_settings suggested = as_suggested(
+        *state->settings, unreached || (state->settings->local && !dfg_sees_every_voter(cluster)));
     dfg_dry_run(&dry_run, cluster, &suggested);
     dfg_warn_of_members(&state->advice, dfg_cluster_to_warn_of(cluster, &dry_run));
     dfg_conclude_status(&state->advice, &dry_run);

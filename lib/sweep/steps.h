@@ -13,6 +13,7 @@ enum dfg_verdict dfg_clear_inflight(struct dfg_state *state);
 /* exclude.c */
 enum dfg_verdict dfg_take_lock(struct dfg_state *state);
 enum dfg_verdict dfg_probe_twice(struct dfg_state *state);
+enum dfg_verdict dfg_await_turn(struct dfg_state *state, const struct dfg_member *member);
 void dfg_free_lock(struct dfg_state *state);
 
 /* snapshot.c */

@@ -1,10 +1,10 @@
-"""--local: one timer on each node, where every member advertises the same loopback URL."""
+"""--local: one runner on each node, with peers out of its reach or within it."""
 
 import pytest
 
-from e2e.common import (BRIEFLY, QUOTA, SWEEP, assert_writable, commands, fill_with_free_pages,
-                        leftovers, outcomes)
-from harness import Forwarder, fragment, wait_for
+from e2e.common import (BRIEFLY, IN_ORDER, QUOTA, SWEEP, assert_writable, commands,
+                        fill_with_free_pages, leftovers, outcomes)
+from harness import Forwarder, fragment, free_port, wait_for
 
 
 @pytest.fixture
@@ -65,6 +65,8 @@ def test_a_crashed_peer_defers(nodes, defrag):
 def test_without_metrics_it_needs_min_available(etcd, defrag):
     cluster = etcd(3, start=False)
     cluster[1].split_ports()
+    for peer in (cluster[0], cluster[2]):
+        peer.advertise(f"http://127.0.0.1:{free_port()}")
     cluster.start()
     here = ["--transport=auto", *on(cluster[1])]
     assert defrag(*SWEEP, *BRIEFLY, *here, expect=3).says("metrics", "--min-available")
@@ -89,3 +91,34 @@ def test_under_nospace_it_prints_a_procedure_that_works(nodes, defrag):
         assert nodes.client.alarms() == {(other.id, "NOSPACE") for other in nodes[done:]}
     assert nodes.defragmented() == ["m1", "m2", "m3"]
     assert_writable(nodes)
+
+
+@pytest.mark.smoke
+def test_runners_that_reach_the_peers_keep_the_usual_order(cluster, defrag):
+    early = [defrag.start(*SWEEP, *on(member)) for member in (cluster[0], cluster[2])]
+    for run in early:
+        run.wait_until_it_says("waiting for the runner on the node of m2")
+    assert cluster.defragmented() == []
+    defrag(*SWEEP, *on(cluster[1]))
+    for run in early:
+        run.wait()
+    assert cluster.defragmented() == IN_ORDER
+    assert leftovers(cluster) == []
+
+
+def test_a_node_without_a_runner_only_delays_the_next(cluster, defrag):
+    assert defrag(*SWEEP, "--wait=1s", *on(cluster[2])).says("no runner on the node of m2")
+    assert cluster.defragmented() == ["m3"]
+
+
+def test_under_nospace_the_order_stands_in_for_the_lock(small, defrag):
+    fill_with_free_pages(small)
+    run = defrag("run", "--wait=1s", *on(small[2]), expect=4)
+    assert run.concludes("m2 comes first") and small.defragmented() == []
+    assert "--local" not in commands(run)[0]
+    assert not defrag("status", *on(small[1]), expect=4).says("--lock=false")
+
+    runs = [defrag.start("run", *on(member)) for member in small]
+    assert [run.wait(None).code for run in runs][0] == 0
+    assert small.defragmented() == IN_ORDER
+    assert_writable(small)

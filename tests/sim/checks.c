@@ -130,6 +130,7 @@ static void check_handover(const struct request *request)
     runner->handed_over = true;
     EACH_NODE (node)
         expect(!sim.calm || is_full() || node->learner || node == request->node ||
+                   (runner->node && (!sim.turns.punctual || sim.turns.firewalled)) ||
                    model->killed[node - model->nodes].revision ||
                    runner->sent[node - model->nodes] ||
                    node->size - node->in_use <= DFG_DEFAULT_FREE_SPACE,
@@ -148,7 +149,9 @@ void check_sending(struct request *request)
            "status and plan only read, and hold only writes its key");
     check_snapshot_on_sending(request);
     check_contents_on_sending(request);
-    check_hooks_on_sending(request);
+    if (!request->runner->node || request->node == request->runner->node)
+        check_hooks_on_sending(request);
+    check_turn_on_sending(request);
     if (rpc == DFG_RPC_DEFRAGMENT)
         check_defragment(request);
     check_hold_on_sending(request);
@@ -165,13 +168,19 @@ void check_sending(struct request *request)
     }
 }
 
-/* Where one of two runners could take no lock, exclusion is only best effort. */
+/* Where one of two runners could take no lock, exclusion is only best effort, unless they take
+ * turns. */
 void check_arrival(const struct request *request)
 {
-    EACH_NODE (node)
-        if (request->rpc == DFG_RPC_DEFRAGMENT && node->freezer)
+    EACH_NODE (node) {
+        if (request->rpc != DFG_RPC_DEFRAGMENT || !node->freezer)
+            continue;
+        if (request->runner->node)
+            expect(node == request->node, "one node at a time, with or without the lock");
+        else
             expect(node->freezer != request->runner && (request->unlocked || node->froze_unlocked),
                    "one member at a time");
+    }
 }
 
 void check_reply(const struct request *request)
@@ -190,6 +199,8 @@ void check_reply(const struct request *request)
     if (request->rpc != DFG_RPC_DEFRAGMENT)
         return;
     request->runner->answered_at = sim.now;
+    if (pause > 2 * DFG_SECOND && !request->unlocked)
+        sim.turns.rest_until = sim.now + pause;
     request->runner->must_stop |= call->fault != DFG_FAULT_NONE;
     if (pause > 2 * DFG_SECOND && !is_full() && !request->unlocked)
         request->runner->rest_until = sim.now + (pause < 30 * DFG_SECOND ? pause : 30 * DFG_SECOND);

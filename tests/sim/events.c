@@ -24,10 +24,11 @@ static void check_step(struct runner *runner, unsigned step)
         expect(settings->compaction && !(seen & ON_A_MEMBER),
                "events: a compaction comes before the members");
     if (step == STEP(DEFRAGMENT))
-        expect(!settings->hooks.before || seen & STEP(BEFORE_MEMBER),
+        expect(!settings->hooks.before || (runner->node && sim.turns.began_full) ||
+                   seen & STEP(BEFORE_MEMBER),
                "events: the hook comes before the member");
     if (step == STEP(REST))
-        expect(seen & STEP(DEFRAGMENT), "events: a rest comes after a member");
+        expect(runner->node || seen & STEP(DEFRAGMENT), "events: a rest comes after a member");
     runner->steps_seen |= step;
 }
 

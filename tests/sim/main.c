@@ -6,6 +6,7 @@
 #include <string.h>
 
 struct sim sim;
+static long defragmentations;
 
 /* A linear congruential generator. Only its high bits are any good. */
 int64_t between(int64_t low, int64_t high)
@@ -40,20 +41,25 @@ void expect(bool holds, const char *rule)
     printf("seed %" PRIu64 " at %.3fs breaks: %s\n", sim.seed, (double)sim.now / 1000, rule);
 }
 
-static bool run_seed(uint64_t seed, bool tracing)
+static bool play(void (*scenario)(void), uint64_t seed, bool tracing)
 {
     memset(&sim, 0, sizeof(sim));
     sim.seed = seed;
     sim.random = seed * 0x9e3779b97f4a7c15U;
     sim.tracing = tracing;
-    dry_run();
+    scenario();
+    defragmentations += sim.defragmentations;
     return !sim.failed;
+}
+
+/* Runners that wait for each other probe often, so fewer seeds play that too. */
+static bool run_seed(uint64_t seed, bool tracing)
+{
+    return play(dry_run, seed, tracing) && (seed % 20 != 0 || play(take_turns, seed, tracing));
 }
 
 int main(int argc, char **argv)
 {
-    long defragmentations = 0;
-
     if (argc == 3 && strcmp(argv[1], "--trace") == 0)
         return !run_seed(strtoull(argv[2], NULL, 10), true);
 
@@ -68,7 +74,6 @@ int main(int argc, char **argv)
             printf("replay it with: %s --trace %" PRIu64 "\n", argv[0], seed);
             return 1;
         }
-        defragmentations += sim.defragmentations;
     }
     printf("simulation: %" PRIu64 " seeds from %" PRIu64
            " and %ld defragmentations kept every rule\n",

@@ -15,6 +15,7 @@ HEALTH = "lib/core/health.c"
 DEFRAGMENT = "lib/sweep/defragment.c"
 DRAIN = "lib/sweep/drain.c"
 INFLIGHT = "lib/sweep/inflight.c"
+TURN = "lib/core/turn.c"
 LOCK = "lib/etcd/lock.c"
 SNAPSHOT = "lib/sweep/snapshot.c"
 METRICS = "lib/etcd/probe_metrics.c"
@@ -33,7 +34,7 @@ MUTATIONS = [
     ("4, followers first", "lib/core/order.c", "role == DEFRAG_ROLE_LEADER ? 2 : 1", "1"),
     ("5, the handover", STEP, "|| !now->settings->move_leader", "|| 1"),
     ("6, no second call", DEFRAGMENT, "call->fault != DFG_FAULT_UNSENT ||", ""),
-    ("7, the rest", STEP, "pause_ms <= REST_ABOVE", "1"),
+    ("7, the rest", ASSESS, "pause_ms <= REST_ABOVE", "1"),
     ("8, the lock", STEP, "return take(DFG_STEP_LOCK);", "return DFG_UNDECIDED;"),
     ("2, a stale gate", "lib/sweep/state.c", "<= DFG_PROBE_GOOD_FOR", "<= INT64_MAX"),
     ("2, the oldest answer", "lib/etcd/probe.c", "*again |= in_doubt ||",
@@ -49,12 +50,12 @@ MUTATIONS = [
     ("8, no write at the quota", "lib/core/cluster.c", "if (dfg_member_at_quota(member))",
      "if (0)"),
     ("9, room before disarming", STEP, "dfg_first_without_room(cluster, now->settings)", "0"),
-    ("10, history", STEP, "settings->compaction &&", ""),
+    ("10, history", ASSESS, "!settings->compaction || dfg_compaction", "dfg_compaction"),
     ("11, versions", CHECKS, "if (affected &&", "if (0 &&"),
     ("hooks, before the member", STEP, "hand_over, before_member,", "hand_over,"),
     ("hooks, after the handover", STEP, "hand_over, before_member,", "before_member, hand_over,"),
     ("hooks, a refusal", DRAIN, "return dfg_end(state, DFG_HOOK_FAILED);", "return DFG_NEXT;"),
-    ("hooks, a closed gate", STEP, "now->next && planned.kind != DFG_STEP_WAIT", "now->next"),
+    ("hooks, a closed gate", STEP, "now->next && !waits", "now->next"),
     ("hooks, health first", STEP, "member->seen.health == DEFRAG_HEALTHY ||", "1 ||"),
     ("hooks, on the way out", DRAIN, "if (state->progress.drained)", "if (0)"),
     ("hooks, a frozen member", "lib/core/drain.c", "member->seen.health == DEFRAG_FROZEN", "0"),
@@ -71,7 +72,7 @@ MUTATIONS = [
     ("snapshot, nothing to do", STEP, "survey, compact,", "survey, save_snapshot, compact,"),
     ("snapshot, later history", "lib/sweep/compact.c", "return progress->snapshot_saved &&",
      "return 0 &&"),
-    ("disk, too full", STEP, "dfg_check_disk, dfg_check_max_pause, rest,", "rest,"),
+    ("disk, too full", STEP, "dfg_check_disk, dfg_check_max_pause, dfg_await", "dfg_await"),
     ("disk, unknown", STEP, "dfg_check_data_dir,", ""),
     ("disk, another cluster's", "lib/core/disk.c", "cluster->disk.cluster == cluster->id", "1"),
     ("hold, whatever the clock says", LOCK, "lock->hold_measured = !lock->lease;",
@@ -88,6 +89,22 @@ MUTATIONS = [
      "!dfg_await_until(session, transfer, 1, next)); dfg_sleep(session, 1);"),
     ("events, their step", "lib/sweep/loop.c", "{ DEFRAG_STEP_HAND_OVER,",
      "{ DEFRAG_STEP_COMPACT,"),
+    ("turns, the order", TURN, "first && !progress->handovers", "0 && !progress->handovers"),
+    ("turns, a missing runner", TURN,
+     "turn->since_ms < settings->wait &&", "turn->since_ms < 1e9 &&"),
+    ("turns, the rest", TURN, "if (past)", "if (0)"),
+    ("turns, no lock while waiting", "lib/sweep/exclude.c", "member && state->progress.lease", "0"),
+    ("turns, none passed over without a lock", TURN,
+     "turn->overdue ? dfg_blocked_by(DFG_TURN_NOT_TAKEN, first)", "turn->overdue ? DFG_UNDECIDED",
+     "if (first == now->next)", "if (1)"),
+    ("turns, a late call", TURN, "turn->known_ms >= AGREED_AFTER", "turn->known_ms >= -1000000"),
+    ("turns, standing in", TURN, "turn->stands_in = settings", "turn->stands_in = 0 && settings"),
+    ("turns, peers out of sight", TURN, "!dfg_sees_every_voter(now->cluster)", "0",
+     "dfg_sees_every_voter(cluster) && !dfg", "!dfg"),
+    ("guard, history", ASSESS, "return !settings->guard_above;", "return 1;"),
+    ("guard, stale sizes", STEP, "compacts && !unsure &&", "compacts &&"),
+    ("guard, the leader", ASSESS, "if (dfg_is_above_guard(member, member->seen.db_size, settings))",
+     "if (0)"),
     ("stale sizes", STEP, "dfg_sizes_in_doubt(cluster, settings)", "0"),
 ]
 

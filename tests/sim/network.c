@@ -53,7 +53,8 @@ static void start(struct dfg_world *world, struct dfg_call *call)
         expect(false, "no loop calls without waiting");
         exit(EXIT_FAILURE);
     }
-    if (runner->killed || is_down(node) || one_in(sim.lose_one_in)) {
+    if (runner->killed || is_down(node) ||
+        (sim.turns.firewalled && runner->node && node != runner->node) || one_in(sim.lose_one_in)) {
         end_call(call, DFG_FAULT_UNSENT);
         return;
     }
@@ -79,6 +80,8 @@ static void start(struct dfg_world *world, struct dfg_call *call)
     }
     if (sim.delays_defragment && call->rpc == DFG_RPC_DEFRAGMENT && runner == sim.runners)
         request->due += call->timeout_ms + between(0, 25 * DFG_SECOND);
+    if (runner->node && call->rpc == DFG_RPC_DEFRAGMENT)
+        request->due += between(0, 900);
     check_sending(request);
     spoil_handover(request);
 }

@@ -26,10 +26,8 @@ static void build_node(struct node *node, int index, enum ailment ailment)
     node->alarmed = ailment >= ALARMED && (index == 0 || one_in(2));
 }
 
-static void build_cluster(enum ailment ailment)
+static void build_cluster(enum ailment ailment, int voters)
 {
-    int voters = (int)between(1, 7);
-
     model->live = ailment == FULL_OF_DATA ? QUOTA - DFG_MIB : between(10, 900) * DFG_MIB;
     model->history = ailment == FULL_OF_HISTORY ? QUOTA - model->live : 0;
     if (ailment == FULL_OF_DATA && one_in(2))
@@ -178,9 +176,9 @@ static void plan_hold(int64_t span)
     runner_start(HOLDER, DEFRAG_HOLD, sim.now + between(0, one_in(2) ? 10 : span));
 }
 
-static void plan_faults(void)
+/* Returns the span, which is longer if a member is slow. */
+static int64_t scatter_faults(int64_t span)
 {
-    int64_t span = (sim.pause + 20 * sim.latency) * model->count + 1000;
     int count = (int)between(0, MAX_FAULTS);
 
     if (one_in(8)) {
@@ -193,6 +191,13 @@ static void plan_faults(void)
                                         sim.now + between(0, one_in(3) ? 300 : span),
                                         one_in(3) ? between(61000, 90000) : between(50, 12000),
                                         (int)between(0, 839) };
+    return span;
+}
+
+static void plan_faults(void)
+{
+    int64_t span = scatter_faults((sim.pause + 20 * sim.latency) * model->count + 1000);
+
     if (one_in(6))
         plan_hold(span);
     if (one_in(2)) {
@@ -349,6 +354,16 @@ static void finish_the_job(enum ailment ailment)
             "a healthy cluster is finished");
 }
 
+static void wind_up(enum ailment ailment)
+{
+    heal();
+    sim.calm = true;
+    sim.pause = 50;
+    finish_the_job(ailment);
+    for (int i = 0; i < RUNNERS; i++)
+        defrag_report_free(sim.runners[i].report);
+}
+
 void dry_run(void)
 {
     enum ailment ailment =
@@ -359,7 +374,7 @@ void dry_run(void)
     sim.pause = one_in(25) ? 90 * DFG_SECOND : one_in(4) ? 5 * DFG_SECOND : 400;
     sim.calm = one_in(6);
     sim.hooks = sim.seed % 3 == 0;
-    build_cluster(ailment);
+    build_cluster(ailment, (int)between(1, 7));
     if (one_in(20))
         plant_hold();
     choose_options(&sim.runners[0].options);
@@ -368,10 +383,26 @@ void dry_run(void)
     if (!sim.calm)
         plan_bad_luck();
     run_until_quiet();
-    heal();
-    sim.calm = true;
-    sim.pause = 50;
-    finish_the_job(ailment);
-    for (int i = 0; i < RUNNERS; i++)
-        defrag_report_free(sim.runners[i].report);
+    wind_up(ailment);
+}
+
+void take_turns(void)
+{
+    enum ailment ailment =
+        one_in(3) ? FRAGMENTED : (enum ailment)between(IDLE_AND_STALE, FULL_OF_DATA);
+
+    sim.now = 1;
+    sim.latency = one_in(3) ? 40 : 2;
+    sim.pause = one_in(3) ? 3 * DFG_SECOND : 400;
+    sim.calm = one_in(2);
+    sim.hooks = sim.seed % 3 == 0;
+    build_cluster(ailment, one_in(2) ? 3 : (int)between(2, 5));
+    sim.turns.first_leader = model->leader;
+    plan_turns(defaults());
+    if (!sim.calm)
+        scatter_faults(80 * DFG_SECOND);
+    run_until_quiet();
+    check_turns_done(ailment != FULL_OF_DATA);
+    model->handover = (struct key){ 0 };
+    wind_up(ailment);
 }

@@ -93,11 +93,16 @@ static void tell_metrics(struct request *request)
 {
     const struct node *node = request->node;
     Dfg__Metrics metrics = DFG__METRICS__INIT;
+    uint64_t peers[MAX_NODES];
 
     if (model->metrics == NO_METRICS) {
         request->fault = DFG_FAULT_REFUSED;
         return;
     }
+    EACH_NODE (peer)
+        if (peer != node && !is_down(peer))
+            peers[metrics.n_active_peers++] = peer->id;
+    metrics.active_peers = peers;
     metrics.quota = QUOTA;
     metrics.started_at = node->started_at;
     metrics.snapshots_in_flight = is_on(node->snapshot);

@@ -10,11 +10,12 @@
 
 #define MAX_NODES 8
 #define MAX_LEASES 64
-#define MAX_REQUESTS 256
+#define MAX_REQUESTS 512
 #define MAX_FAULTS 6
 #define EVENT_COUNT 3
-/* Two that may overlap, one that asks for a hold, and one that comes when all is well again. */
-#define RUNNERS 4
+/* Two that may overlap and one that asks for a hold, or else one on each node. The last comes when
+ * all is well again. */
+#define RUNNERS 7
 #define HOLDER (&sim.runners[2])
 #define LAST_RUNNER (&sim.runners[RUNNERS - 1])
 #define CLUSTER_ID 7
@@ -97,6 +98,7 @@ struct request {
 struct runner {
     struct dfg_world world;
     char name;
+    const struct node *node; /* The one that it runs on with --local, or NULL. */
     enum { IDLE, RUNNING, FINISHED } state;
     struct defrag_options options;
     struct defrag_cancel cancel;
@@ -162,6 +164,14 @@ struct sim {
         int answers_left;
         struct fault fault;
     } ambush;
+    struct {
+        bool guards;
+        bool punctual;   /* Each node has a runner, and they start together. */
+        bool firewalled; /* Each reaches only its own member. */
+        bool began_full, had_history;
+        const struct node *first_leader;
+        int64_t rest_until;
+    } turns;
     long defragmentations;
 };
 
@@ -206,9 +216,15 @@ void run_until_quiet(void);
 
 /* scenario.c */
 void dry_run(void);
+void take_turns(void);
 void strike(const struct fault *fault);
 void spring_ambush(const struct request *answered);
 void spoil_handover(const struct request *sent);
+
+/* turns.c */
+void plan_turns(struct defrag_options defaults);
+void check_turn_on_sending(const struct request *request);
+void check_turns_done(bool curable);
 
 /* hooks.c */
 void add_hooks(struct runner *runner);

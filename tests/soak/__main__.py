@@ -10,12 +10,14 @@ from pathlib import Path
 
 from harness import MIB, Cluster, Tool, etcd_version, fill
 from soak.judge import violations
-from soak.round import play
+from soak.round import play, play_rescue
 from soak.writer import writing
 
 ROUNDS_PER_CLUSTER = 10
 CLUSTER_SIZES = (3, 5)
 LIVE = 12 * MIB  # Makes a pause long enough for a fault to land in it.
+QUOTA = 32 * MIB
+RESCUE_EVERY = 4
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -45,7 +47,8 @@ def judged_round(cluster: Cluster, acknowledged: dict[str, str], number: int,
     with Tool() as tool:
         try:
             with writing(cluster, name, acknowledged):
-                story = play(cluster, tool, random.Random(name))
+                scenario = play if number % RESCUE_EVERY else play_rescue
+                story = scenario(cluster, tool, random.Random(name))
             print(f"round {number}, {len(cluster.members)} members: {story}", flush=True)
             if found := violations(cluster, acknowledged):
                 sys.exit("\n".join([f"FAILED: {name}", *found]))
@@ -65,7 +68,7 @@ def main() -> None:
 
     while goes_on():
         # Without fsync, etcd does not promise that a write outlives a kill.
-        with Cluster(next(sizes), flags={"unsafe-no-fsync": "false"}) as cluster:
+        with Cluster(next(sizes), QUOTA, flags={"unsafe-no-fsync": "false"}) as cluster:
             fill(cluster.start(), LIVE)
             acknowledged: dict[str, str] = {}
             last = rounds + ROUNDS_PER_CLUSTER
@@ -77,7 +80,7 @@ def main() -> None:
     print(f"{rounds} rounds, {defragmentations} defragmentations, {writes} acknowledged writes")
     if not defragmentations or not writes:
         sys.exit("FAILED: there was nothing to judge")
-    print("No two defragmentations overlapped, no write was lost, and the hashes agree.")
+    print("No two members were frozen together, no write was lost, and the hashes agree.")
 
 
 main()

@@ -15,8 +15,9 @@ def _last_seen(call: Defragmentation) -> float:
 
 
 def overlaps(cluster: Cluster) -> Iterator[str]:
+    """Two calls to one member queue, as when a guard stands in for another that then comes."""
     for earlier, later in itertools.combinations(cluster.defragmentations(), 2):
-        if later.start < _last_seen(earlier):
+        if later.member != earlier.member and later.start < _last_seen(earlier):
             yield f"two defragmentations overlap: {earlier} and {later}"
 
 
