@@ -42,6 +42,9 @@ static enum defrag_code check_conflicts(const struct defrag_options *options,
         return dfg_fail(err, DEFRAG_EINVAL, "--under needs --prefixes");
     if (options->command.under && strlen(options->command.under) > DFG_MAX_UNDER)
         return dfg_fail(err, DEFRAG_EINVAL, "--under takes up to %d bytes", DFG_MAX_UNDER);
+    if (hooks->drain && !options->sweep.local)
+        return dfg_fail(err, DEFRAG_EINVAL,
+                        "--drain needs --local: it moves only this node's own clients");
     if (options->sweep.local && options->sweep.members)
         return dfg_fail(err, DEFRAG_EINVAL, "--local cannot be combined with --member");
     if (dfg_option_is_flag(options, "keep-revisions") && !options->sweep.compaction &&

@@ -134,6 +134,9 @@ const struct dfg_option dfg_option_table[] = {
         "Go on with a release that a defragmentation can corrupt", ANY },
       FIELD(BOOLEAN, sweep.allow_unsafe_version), REPEAT },
 
+    { { "drain", 0, NULL, "false", "Hooks",
+        "With --local, lead this node's clients to a peer", ONE_CLUSTER },
+      FIELD(BOOLEAN, sweep.hooks.drain), REPEAT | SINGLE },
     { { "before-member", 0, "COMMAND", NULL, "Hooks",
         "Run this before each member, as to drain it", ANY },
       FIELD(TEXT, sweep.hooks.before_command), REPEAT | DFG_TRAIT_MAY_BE_EMPTY },

@@ -1,9 +1,143 @@
-/* The steps before and after a member: the hooks, and the key that says who may be drained. */
+/* The steps before and after a member: --drain, the hooks, and the key that says whom those may
+ * have left drained. */
 #include "sweep/steps.h"
 
 #include "core/drain.h"
 #include "report/suggest.h"
 #include "sweep/hook_call.h"
+
+/* A connection is closed once it has been idle for a time, which falls to nothing while we move
+ * them. So even a busy one goes in about the longest gap that it has. */
+#define FIRST_IDLE_MS 100
+#define LONGEST_MOVE (4 * DFG_SECOND)
+#define MOVE_EVERY_MS 2
+
+static void add_peers(struct dfg_detour_ends *ends, const struct dfg_cluster *cluster, bool leader)
+{
+    DFG_EACH_MEMBER (peer, cluster)
+        if (peer != ends->member && (peer->id == cluster->leader) == leader && !peer->learner &&
+            peer->seen.health == DEFRAG_HEALTHY)
+            ends->peers[ends->peer_count++] = peer;
+}
+
+static void close_detour(struct dfg_drain *drain)
+{
+    if (drain->detour.close)
+        drain->detour.close(&drain->detour);
+    drain->detour = (struct dfg_detour){ 0 };
+    drain->stand_in = NULL;
+}
+
+/* The leader is the best peer, as it is never behind. On failure, *cause says why. */
+static bool open_detour(struct dfg_state *state, const struct dfg_member *member,
+                        struct defrag_error *cause)
+{
+    const struct dfg_detour *simulated = state->settings->hooks.detour;
+    struct dfg_drain *drain = &state->drain;
+    struct dfg_detour_ends ends = { .member = member,
+                                    .connection = state->session.connection,
+                                    .dial_timeout = state->options->connection.dial_timeout };
+
+    add_peers(&ends, state->cluster, true);
+    add_peers(&ends, state->cluster, false);
+    if (ends.peer_count == 0) {
+        dfg_fail(cause, DEFRAG_EDEFERRED, "this node reaches no healthy peer at a client URL");
+        return false;
+    }
+    drain->detour = simulated ? *simulated : dfg_kernel_detour;
+    if (drain->detour.open(&drain->detour, &ends, cause))
+        drain->stand_in = ends.peers[0];
+    else
+        close_detour(drain);
+    return drain->stand_in != NULL;
+}
+
+static void move_clients(struct dfg_state *state, enum dfg_cancel_level stop_at)
+{
+    struct dfg_session *session = &state->session;
+    struct dfg_detour *detour = &state->drain.detour;
+    int64_t deadline = dfg_uptime(session) + LONGEST_MOVE;
+
+    while (detour->left > 0 && !dfg_session_must_stop(session, stop_at)) {
+        int64_t now = dfg_uptime(session);
+        int64_t left = now < deadline ? deadline - now : 0;
+
+        detour->move(detour, FIRST_IDLE_MS * left * left / (LONGEST_MOVE * LONGEST_MOVE));
+        if (detour->left > 0)
+            dfg_wait_once(session, now + MOVE_EVERY_MS);
+    }
+}
+
+static bool lead_away(struct dfg_state *state, const struct dfg_member *member,
+                      struct defrag_error *cause)
+{
+    struct dfg_drain *drain = &state->drain;
+    size_t *count = &drain->detour.left;
+
+    if (!drain->detour.turn(&drain->detour, true, cause)) {
+        close_detour(drain);
+        return false;
+    }
+    drain->led_away = *count > 0;
+    if (drain->led_away)
+        dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name,
+                 "draining: moving %zu connection%s to %s", *count, *count == 1 ? "" : "s",
+                 drain->stand_in->name);
+    else
+        dfg_report_warn(state->report, &state->caller,
+                        "--drain found no client of %s on loopback, and moves no others",
+                        member->name);
+    dfg_begin(&state->session, member, 0, "draining");
+    move_clients(state, DFG_CANCEL_GRACEFUL);
+    return true;
+}
+
+/* Whatever goes wrong here, closing the detour sends every client back. */
+static void lead_back(struct dfg_state *state, const struct dfg_member *member)
+{
+    struct dfg_drain *drain = &state->drain;
+    struct defrag_error ignored;
+
+    if (drain->led_away && drain->detour.turn(&drain->detour, false, &ignored)) {
+        dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name, "moving its clients back");
+        dfg_begin(&state->session, member, 0, "moving its clients back");
+        move_clients(state, DFG_CANCEL_IMMEDIATE);
+    }
+    drain->led_away = false;
+    close_detour(drain);
+}
+
+/* In a rescue the clients cannot write anyway, and waiting would only keep it so. */
+static enum dfg_verdict cannot_drain(struct dfg_state *state, const struct dfg_member *member,
+                                     const struct defrag_error *cause)
+{
+    if (dfg_session_cancel_level(&state->session) != DFG_NOT_CANCELLED)
+        return dfg_end(state, DFG_CANCELLED);
+    if (dfg_cluster_nospace(state->cluster)) {
+        dfg_report_warn(state->report, &state->caller, "rescuing %s without --drain: %s",
+                        member->name, cause->message);
+        return DFG_NEXT;
+    }
+    dfg_fail(state->why, DEFRAG_EDEFERRED, "%s cannot be drained: %s", member->name,
+             cause->message);
+    if (*cause->hint)
+        dfg_hint(state->why, "%s", cause->hint);
+    dfg_hint(state->why, "Without --drain, its clients wait for as long as it is frozen.");
+    return dfg_end(state, DFG_DRAIN_FAILED);
+}
+
+bool dfg_check_drain(struct dfg_state *state, const struct dfg_member *member)
+{
+    struct defrag_error cause;
+
+    if (!state->settings->hooks.drain || state->drain.stand_in ||
+        dfg_cluster_nospace(state->cluster))
+        return true;
+    if (!open_detour(state, member, &cause))
+        return cannot_drain(state, member, &cause) == DFG_NEXT;
+    close_detour(&state->drain);
+    return true;
+}
 
 /* With one hook alone there is nothing to undo, so no member can be left drained. */
 static bool has_both_hooks(const struct dfg_hook_settings *hooks)
@@ -24,12 +158,8 @@ static bool write_key(struct dfg_state *state, const struct dfg_member *member)
     return true;
 }
 
-enum dfg_verdict dfg_before_member(struct dfg_state *state, const struct dfg_member *member)
+static enum dfg_verdict call_before_hook(struct dfg_state *state, const struct dfg_member *member)
 {
-    if (!write_key(state, member))
-        return DFG_RETRY;
-    state->progress.drained = member->id;
-    state->progress.drains++;
     if (!dfg_has_before_hook(&state->settings->hooks) ||
         dfg_hook_call(&state->session, member, DEFRAG_HOOK_PENDING, state->why))
         return DFG_NEXT;
@@ -40,6 +170,26 @@ enum dfg_verdict dfg_before_member(struct dfg_state *state, const struct dfg_mem
              "%s was not defragmented. Once the hook can succeed, finish with:", member->name);
     dfg_suggest(state->why, state->options, "run");
     return dfg_end(state, DFG_HOOK_FAILED);
+}
+
+enum dfg_verdict dfg_before_member(struct dfg_state *state, const struct dfg_member *member)
+{
+    struct defrag_error cause;
+
+    if (state->settings->hooks.drain && !open_detour(state, member, &cause) &&
+        cannot_drain(state, member, &cause) == DFG_END)
+        return DFG_END;
+    if (!write_key(state, member)) {
+        close_detour(&state->drain);
+        return DFG_RETRY;
+    }
+    state->progress.drained = member->id;
+    state->progress.drains++;
+
+    enum dfg_verdict verdict = call_before_hook(state, member);
+    if (verdict == DFG_NEXT && state->drain.stand_in && !lead_away(state, member, &cause))
+        return cannot_drain(state, member, &cause);
+    return verdict;
 }
 
 /* On failure, state->drain keeps the member and the cause for the run's result. */
@@ -71,6 +221,7 @@ static bool restore_own(struct dfg_state *state)
     bool touched = member->record.order > 0;
     struct defrag_error ignored; /* The next probe finds the key, and we try again. */
 
+    lead_back(state, member);
     state->progress.drained = 0;
     if (touched)
         state->progress.drains = 0;
@@ -93,7 +244,8 @@ enum dfg_verdict dfg_after_member(struct dfg_state *state, enum dfg_obstacle obs
 {
     const struct dfg_member *member = dfg_cluster_find(state->cluster, state->progress.drained);
 
-    if (member->record.order == 0 && has_both_hooks(&state->settings->hooks))
+    if (member->record.order == 0 &&
+        (has_both_hooks(&state->settings->hooks) || state->drain.led_away))
         dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name, "putting it back untouched: %s",
                  obstacle ? state->why->message : "it is no longer next");
     return restore_own(state) ? DFG_NEXT : fail_after_member(state);

@@ -123,7 +123,8 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
     case DFG_STEP_REST:
         return rest(state);
     case DFG_STEP_HAND_OVER:
-        return dfg_hand_over(state, member, step.successor);
+        return dfg_check_drain(state, member) ? dfg_hand_over(state, member, step.successor)
+                                              : DFG_END;
     case DFG_STEP_DEFRAGMENT:
         return dfg_defragment(state, member);
     case DFG_STEP_BEFORE_MEMBER:
@@ -307,7 +308,7 @@ void dfg_run(struct dfg_state *state)
         dfg_survey_history_before_rescue(state);
     state->progress.began_read_only = dfg_cluster_nospace(state->cluster);
     state->progress.calls_hooks =
-        dfg_has_before_hook(&settings->hooks) || dfg_has_after_hook(&settings->hooks);
+        dfg_has_before_hook(&settings->hooks) || dfg_puts_members_back(&settings->hooks);
     loop(state);
     clean_up(state);
     conclude(state);

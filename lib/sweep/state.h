@@ -8,6 +8,7 @@
 #include "etcd/route_search.h"
 #include "etcd/session.h"
 #include "report/advice.h"
+#include "sweep/detour.h"
 #include "sweep/sweep.h"
 
 struct dfg_drain {
@@ -15,6 +16,10 @@ struct dfg_drain {
     int64_t restored_revision; /* Of the last such key whose member has been put back. */
     const struct dfg_member *failed_for; /* The member whose after hook failed, or NULL. */
     struct defrag_error failure;
+
+    struct dfg_detour detour;          /* For --drain. */
+    const struct dfg_member *stand_in; /* The peer that it leads to first, while it is open. */
+    bool led_away;
 };
 
 struct dfg_state {

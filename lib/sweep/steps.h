@@ -37,6 +37,8 @@ enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leade
 void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *frozen);
 
 /* drain.c */
+/* Tries --drain without moving any client. Returns false if the sweep must end. */
+bool dfg_check_drain(struct dfg_state *state, const struct dfg_member *member);
 enum dfg_verdict dfg_before_member(struct dfg_state *state, const struct dfg_member *member);
 enum dfg_verdict dfg_after_member(struct dfg_state *state, enum dfg_obstacle obstacle);
 enum dfg_verdict dfg_restore_member(struct dfg_state *state, const struct dfg_member *member);
