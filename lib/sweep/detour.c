@@ -89,26 +89,25 @@ static bool find_local_url(struct detour *self, const struct dfg_member *member,
 
 static bool claim_kernel(struct detour *self, struct defrag_error *why)
 {
-    self->diag = dfg_sockets_open();
-    self->relays_diag = dfg_sockets_open();
+    int error = dfg_table_create(&self->table, self->local.port);
 
-    int error = self->diag < 0 || self->relays_diag < 0 ? errno : dfg_sockets_can_abort(self->diag);
     if (error == EPERM) {
         dfg_fail(why, DEFRAG_EDEFERRED, "this process lacks the capability CAP_NET_ADMIN");
         dfg_hint(why, "Run it as root, or give its container NET_ADMIN and the host's network.");
         return false;
     }
-    if (error)
-        return fail_call(why, "the kernel cannot close sockets (CONFIG_INET_DIAG_DESTROY)", error);
-    error = dfg_table_create(&self->table, self->local.port);
-    if (error == EPERM || error == EEXIST) {
+    if (error == EEXIST) {
         dfg_fail(why, DEFRAG_EDEFERRED, "another process has the nftables table %s",
                  self->table.name);
         return false;
     }
+    if (error)
+        return fail_call(why, "no nftables table with NAT and an owner (Linux 5.12)", error);
+    self->diag = dfg_sockets_open();
+    self->relays_diag = dfg_sockets_open();
+    error = self->diag < 0 || self->relays_diag < 0 ? errno : dfg_sockets_can_abort(self->diag);
     return !error ||
-           fail_call(why, "the kernel refuses an nftables table with NAT and an owner (Linux 5.12)",
-                     error);
+           fail_call(why, "the kernel cannot close sockets (CONFIG_INET_DIAG_DESTROY)", error);
 }
 
 static void note_listener(void *context, const struct dfg_tcp_socket *socket)

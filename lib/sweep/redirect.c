@@ -149,6 +149,15 @@ static int commit(struct request *request, const struct dfg_table *table)
     return exchange(table->socket, request, NULL, NULL);
 }
 
+/* The kernel says EPERM for a table that another process owns, too. */
+static bool may_change_firewall(const struct dfg_table *table)
+{
+    struct request nothing = { 0 };
+
+    put_batch_mark(&nothing, NFNL_MSG_BATCH_BEGIN);
+    return commit(&nothing, table) != EPERM;
+}
+
 int dfg_table_create(struct dfg_table *out, int port)
 {
     struct request request = { 0 };
@@ -170,6 +179,8 @@ int dfg_table_create(struct dfg_table *out, int port)
     end_nest(&request, hook);
 
     int error = commit(&request, out);
+    if (error == EPERM && may_change_firewall(out))
+        error = EEXIST;
     if (error) {
         close(out->socket);
         out->socket = -1;

@@ -31,7 +31,8 @@ struct dfg_table {
     char name[32];
 };
 
-/* It redirects nothing yet. On failure there is nothing to close. */
+/* It redirects nothing yet. Fails with EPERM without CAP_NET_ADMIN, and with EEXIST if the port has
+ * a table. On failure there is nothing to close. */
 int dfg_table_create(struct dfg_table *out, int port);
 /* From now on, a new connection to the table's port leads to relay_port, unless it is our own. */
 int dfg_table_redirect(const struct dfg_table *table, enum dfg_loopback loopback, int relay_port);
@@ -66,7 +67,7 @@ int dfg_socket_find(struct dfg_tcp_socket *out, int diag, enum dfg_loopback loop
 int dfg_socket_refresh(struct dfg_tcp_socket *socket, int diag);
 /* Its program gets ECONNABORTED, and the other end a reset. */
 int dfg_socket_abort(const struct dfg_tcp_socket *socket, int diag);
-/* Whether the kernel can do that, and lets us. */
+/* Whether the kernel can do that at all. */
 int dfg_sockets_can_abort(int diag);
 
 #endif

@@ -285,6 +285,15 @@ def test_a_firewall_that_hides_the_relay_defers(nodes, defrag, dial, cleanup):
     assert not client.hung_up
 
 
+def test_a_table_of_its_name_is_left_alone(nodes, defrag, cleanup):
+    table = f"table inet etcd-defrag-{nodes[0].port}"
+    owner = cleanup.enter_context(subprocess.Popen(["nft", "-i"], stdin=subprocess.PIPE, text=True))
+    print(f"add {table} {{ flags owner; }}", file=owner.stdin, flush=True)
+    before = wait_for(ruleset, "the table")
+    assert defrag(*drain(nodes), expect=3).concludes("another process has the nftables table")
+    assert ruleset() == before
+
+
 def test_a_member_without_clients_is_defragmented_with_a_warning(nodes, defrag):
     assert defrag(*drain(nodes)).says("found no client of m1")
 
