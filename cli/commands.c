@@ -15,7 +15,8 @@ const struct command commands[] = {
       " metrics-file record history-limit watch " },
     { "run", DEFRAG_RUN, "Defragment the members that are due",
       "  etcd-defrag run --endpoints=10.0.0.1:2379\n"
-      "  etcd-defrag run --compaction --snapshot=/var/backups",
+      "  etcd-defrag run --compaction --snapshot=/var/backups\n"
+      "  etcd-defrag run --watch --local --schedule='17 3 * * *'",
       NULL },
     { "hold", DEFRAG_HOLD, "Keep every runner off a cluster for a while",
       "  etcd-defrag hold --for=2h --reason=upgrade\n"

@@ -152,10 +152,11 @@ static int exit_status(enum defrag_code code, bool attention)
 /* Each connection to the API server has a 10 MiB buffer, of which little is ever used. Once one has
  * been freed, glibc would take the next from the heap, where the used pages add up. A fixed
  * threshold keeps each in a mapping of its own. */
-static enum defrag_code reconcile(struct defrag_options *options, struct defrag_error *err)
+static enum defrag_code serve(enum defrag_command command, struct defrag_options *options,
+                              struct defrag_error *err)
 {
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
-    return defrag_reconcile(options, err);
+    return command == DEFRAG_RUN ? defrag_watch(options, err) : defrag_reconcile(options, err);
 }
 
 static int carry_out(enum defrag_command command, struct defrag_options *options,
@@ -173,12 +174,14 @@ static int carry_out(enum defrag_command command, struct defrag_options *options
     handle_signals(cancel);
     if (command == DEFRAG_STATUS && defrag_options_select_fleet(options))
         result.code = defrag_fleet_status(&fleet, options, &result);
+    else if (command == DEFRAG_RECONCILE ||
+             (command == DEFRAG_RUN && defrag_options_select_watch(options)))
+        result.code = serve(command, options, &result);
     else
         result.code = command == DEFRAG_STATUS ? defrag_status(&report, options, &result)
                       : command == DEFRAG_PLAN ? defrag_plan(&report, options, &result)
                       : command == DEFRAG_RUN  ? defrag_run(&report, options, &result)
-                      : command == DEFRAG_HOLD ? defrag_hold(&report, options, &result)
-                                               : reconcile(options, &result);
+                                               : defrag_hold(&report, options, &result);
     progress_clear(&progress);
     if (report)
         attention = print_report(report, command, options, &result);

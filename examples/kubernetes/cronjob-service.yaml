@@ -47,7 +47,7 @@ spec:
             - {key: CriticalAddonsOnly, operator: Exists}
           containers:
             - name: etcd-defrag
-              image: "etcd-defrag:0.2.0"
+              image: "etcd-defrag:0.3.0"
               imagePullPolicy: IfNotPresent
               securityContext:
                 allowPrivilegeEscalation: false

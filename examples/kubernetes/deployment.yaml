@@ -60,7 +60,7 @@ spec:
               app.kubernetes.io/name: etcd-defrag
       containers:
         - name: etcd-defrag
-          image: "etcd-defrag:0.2.0"
+          image: "etcd-defrag:0.3.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             allowPrivilegeEscalation: false

@@ -23,4 +23,4 @@ resources:
 images:
   # Build it with `make image`, push it, and put its name here as newName.
   - name: etcd-defrag
-    newTag: 0.2.0
+    newTag: 0.3.0

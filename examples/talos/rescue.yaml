@@ -18,7 +18,7 @@ machine:
         hostNetwork: true
         containers:
           - name: etcd-defrag
-            image: etcd-defrag:0.2.0
+            image: etcd-defrag:0.3.0
             # This only reads, and ends with the command to put here next.
             args: [status, --preset=talos]
             securityContext:

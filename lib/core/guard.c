@@ -22,17 +22,26 @@ struct dfg_sweep_settings dfg_guard_routine(const struct dfg_sweep_settings *giv
 /* Free pages are used again, so a pause that gains only a few buys no time. Were they enough, data
  * that lies just under the threshold would have its members frozen over and over. */
 struct dfg_sweep_settings dfg_guard_relief(const struct dfg_sweep_settings *given,
-                                           const struct dfg_pressure *pressure)
+                                           const struct dfg_pressure *pressure,
+                                           const struct dfg_backoff *backoff)
 {
     struct dfg_sweep_settings settings = dfg_guard_routine(given);
 
     settings.compaction = given->compaction;
+    /* With large values, the revisions that are usually kept can be all of the history. */
+    if (given->keep_revisions == DFG_UNKNOWN && backoff->left.data_above)
+        settings.keep_revisions = 0;
     settings.rule = (struct dfg_rule){
         .free_space_above = pressure->quota / 2,
         .quota_usage_above = settings.guard_above,
         .min_reclaim = given->rule.min_reclaim ? given->rule.min_reclaim : pressure->quota / 10,
     };
     return settings;
+}
+
+bool dfg_guard_has_more_to_try(const struct dfg_sweep_settings *tried)
+{
+    return tried->compaction && tried->keep_revisions == DFG_UNKNOWN;
 }
 
 static double share(int64_t size, int64_t quota)

@@ -25,7 +25,10 @@ struct dfg_backoff {
 /* The settings of the sweep that --schedule starts, and of the run that relieves this pressure. */
 struct dfg_sweep_settings dfg_guard_routine(const struct dfg_sweep_settings *given);
 struct dfg_sweep_settings dfg_guard_relief(const struct dfg_sweep_settings *given,
-                                           const struct dfg_pressure *pressure);
+                                           const struct dfg_pressure *pressure,
+                                           const struct dfg_backoff *backoff);
+/* Whether the next relief would discard more history than the one with these settings. */
+bool dfg_guard_has_more_to_try(const struct dfg_sweep_settings *tried);
 
 struct dfg_pressure dfg_pressure_of(const struct dfg_cluster *cluster,
                                     const struct dfg_sweep_settings *routine);

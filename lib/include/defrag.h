@@ -18,7 +18,7 @@ extern "C" {
 
 /* The version of this header. */
 #define DEFRAG_VERSION_MAJOR 0
-#define DEFRAG_VERSION_MINOR 2
+#define DEFRAG_VERSION_MINOR 3
 #define DEFRAG_VERSION_PATCH 0
 #define DEFRAG_VERSION_AT_LEAST(major, minor, patch)                                               \
     (DEFRAG_VERSION_MAJOR * 1000000 + DEFRAG_VERSION_MINOR * 1000 + DEFRAG_VERSION_PATCH >=        \

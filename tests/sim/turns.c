@@ -44,7 +44,8 @@ static void start_on(struct node *node, struct defrag_options options)
     options.sweep.min_available = count_voters() == 2 || (!sim.calm && one_in(5)) ? 1 : DFG_UNKNOWN;
     options.sweep.compaction = sim.turns.guards || model->history > 0;
     if (sim.turns.guards)
-        options.sweep = dfg_guard_relief(&options.sweep, &(struct dfg_pressure){ .quota = QUOTA });
+        options.sweep = dfg_guard_relief(&options.sweep, &(struct dfg_pressure){ .quota = QUOTA },
+                                         &(struct dfg_backoff){ 0 });
     runner->options = options;
     runner->node = node;
     runner_start(runner, DEFRAG_RUN, choose_start());
