@@ -1,5 +1,6 @@
 """run --watch. GUARD_QUOTA_MIB=2048 tries the writer at a real size."""
 
+import itertools
 import os
 import re
 import shlex
@@ -11,12 +12,15 @@ from pathlib import Path
 
 import pytest
 
-from e2e.common import IN_ORDER, QUOTA, assert_writable, fill_with_free_pages, untouched
-from harness import KIB, MIB, ROOT, Pki, fill, fill_until_nospace, fragment, free_port, wait_for
+from e2e.common import IN_ORDER, assert_writable, fill_with_free_pages, in_use, untouched
+from harness import (KIB, MIB, ROOT, Pki, compact, fill, fill_until_nospace, free_port,
+                     refresh_sizes, wait_for)
+from harness.keyspaces import put_keys
 from soak.judge import overlaps
 
 pytestmark = pytest.mark.one_transport
 
+ROOMY = 48 * MIB  # A quota of which a few rewritten pages are no large share.
 WATCH = ("run", "--watch", "--probe-interval=200ms")
 UP = 'etcd_defrag_cluster_up{etcd_cluster="etcd"}'
 HEALTHY = 'etcd_defrag_cluster_healthy_members{etcd_cluster="etcd"}'
@@ -47,8 +51,30 @@ def guard(defrag):
     return start
 
 
+@pytest.fixture
+def roomy(etcd):
+    cluster = etcd(3, quota=ROOMY)
+    cluster.move_leader(cluster[0])
+    return cluster
+
+
 def on(member):
     return ["--local", f"--endpoints={member.url}"]
+
+
+def fill_past_threshold(cluster, prefix):
+    """Values of one page, with each commit forced, leave a file no larger than its data."""
+    for batch in itertools.count():
+        refresh_sizes(cluster, 0)
+        if min(in_use(member) for member in cluster.running) > ROOMY * 0.83:
+            return
+        put_keys(cluster, (f"{prefix}{batch}-{index}" for index in range(120)), b"v" * 3900)
+
+
+def leave_free_pages(cluster):
+    fill_past_threshold(cluster, "/junk/")
+    cluster.client.delete_prefix("/junk/")
+    compact(cluster)
 
 
 def await_writable(cluster):
@@ -83,16 +109,16 @@ def test_below_the_threshold_it_only_reads_and_does_not_grow(shared, guard):
     assert len(run.output.splitlines()) == 1
 
 
-def test_free_pages_cost_no_history(small, guard):
-    fragment(small, free=12 * MIB)
-    small.client.put("/kept", "old")
-    revision = small.client.revision()
-    small.client.put("/kept", "new")
-    runs = [guard("--compaction", "--keep-revisions=0", *on(member)) for member in small]
-    wait_for(lambda: len(small.defragmented()) == 3, "three turns")
+def test_free_pages_cost_no_history(roomy, guard):
+    leave_free_pages(roomy)
+    roomy.client.put("/kept", "old")
+    revision = roomy.client.revision()
+    roomy.client.put("/kept", "new")
+    runs = [guard("--compaction", "--keep-revisions=0", *on(member)) for member in roomy]
+    wait_for(lambda: len(roomy.defragmented()) == 3, "three turns")
     runs[0].probes_on()
-    assert small.defragmented() == IN_ORDER
-    assert small.client.get("/kept", revision=revision) == b"old"
+    assert roomy.defragmented() == IN_ORDER
+    assert roomy.client.get("/kept", revision=revision) == b"old"
 
 
 def test_a_fast_writer_never_meets_nospace(etcd, guard):
@@ -135,21 +161,21 @@ def test_a_guard_stands_in_for_a_missing_one_under_nospace(small, guard):
     assert any(run.says("no runner on the node of m2") for run in runs)
 
 
-def test_live_data_freezes_nobody_and_names_the_culprit(small, guard):
-    fill(small, 12 * MIB + 512 * KIB, "/app/logs/")
-    run = guard("--compaction", *small.flags)
+def test_live_data_freezes_nobody_and_names_the_culprit(roomy, guard):
+    fill_past_threshold(roomy, "/app/logs/")
+    run = guard("--compaction", *roomy.flags)
     [series] = wait_for(lambda: culprits(run), "the culprit")
     assert 'filled_by="LiveData",culprit="/app/logs/"' in series
 
-    fill_until_nospace(small, "/app/logs/more-")
+    fill_until_nospace(roomy, "/app/logs/more-")
     run.wait_until_it_says("starting a run: the cluster is read-only", "the next run is in")
     runs = run.output.count("starting a run")
     run.probes_on(3)
     assert run.output.count("starting a run") <= runs + 3
-    assert small.defragmented() == [] and culprits(run)
+    assert roomy.defragmented() == [] and culprits(run)
 
-    small.client.delete_prefix("/app/logs/")
-    await_writable(small)
+    roomy.client.delete_prefix("/app/logs/")
+    await_writable(roomy)
     wait_for(lambda: not culprits(run), "the series to go")
 
 
@@ -161,7 +187,7 @@ def test_it_outlives_members_and_certificates(etcd, guard, pki, tmp_path):
     def sees(series, value):
         wait_for(lambda: run.samples().get(series) == value, f"{series} to be {value}")
 
-    cluster = etcd(3, quota=QUOTA, tls=pki, mutual=True)
+    cluster = etcd(3, quota=ROOMY, tls=pki, mutual=True)
     install(Pki().client)
     run = guard("--wait=0", f"--cacert={pki.ca}", f"--cert={tmp_path}/tls.crt",
                 f"--key={tmp_path}/tls.key", f"--endpoints={cluster.endpoints}")
@@ -175,11 +201,11 @@ def test_it_outlives_members_and_certificates(etcd, guard, pki, tmp_path):
     leader.kill()
     sees(HEALTHY, 2)
     cluster.leader()
-    fragment(cluster, free=13 * MIB)
+    leave_free_pages(cluster)
     run.wait_until_it_says("the next run is in")
     assert cluster.defragmented() == []
     leader.start()
-    wait_for(lambda: all(member.db_size() < QUOTA / 2 for member in cluster), "a sweep")
+    wait_for(lambda: all(member.db_size() < ROOMY / 2 for member in cluster), "a sweep")
 
 
 def test_the_unit_sweeps_on_schedule_and_does_not_compact(etcd, defrag):
@@ -192,7 +218,7 @@ def test_the_unit_sweeps_on_schedule_and_does_not_compact(etcd, defrag):
     with untouched(cluster):
         nightly = defrag.start(*flags, f"--schedule={schedule}", f"--endpoints={cluster[1].url}")
         nightly.wait_until_it_says("the first scheduled sweep is in")
-    defrag.start(*flags, "--schedule=@every 1s", f"--endpoints={cluster[2].url}")
+    defrag.start(*flags, "--schedule=@every 1s", "--wait=0", f"--endpoints={cluster[2].url}")
     wait_for(cluster.defragmented, "the sweep")
     assert set(cluster.defragmented()) == {"m3"}
     assert cluster.client.get("/live/000000", revision=2)

@@ -169,6 +169,7 @@ struct sim {
         bool punctual;   /* Each node has a runner, and they start together. */
         bool firewalled; /* Each reaches only its own member. */
         bool began_full, had_history;
+        bool had_slow_stream; /* It outlasts the wait of runners that are not guards. */
         const struct node *first_leader;
         int64_t rest_until;
     } turns;

@@ -99,6 +99,12 @@ void check_turn_on_sending(const struct request *request)
                "the nodes keep the usual order");
 }
 
+/* --drain needs a peer to lead the clients to. */
+static bool can_work(const struct runner *runner)
+{
+    return runner->node && !(runner->options.sweep.hooks.drain && sim.turns.firewalled);
+}
+
 void check_turns_done(bool curable)
 {
     if (!sim.calm || (sim.turns.firewalled && sim.turns.began_full) || !curable)
@@ -106,9 +112,10 @@ void check_turns_done(bool curable)
     if (sim.turns.guards && sim.turns.began_full)
         expect(!has_alarm(), "guards end NOSPACE, even if a node has none");
     else if (sim.turns.began_full)
-        expect(!sim.turns.punctual || !is_full(), "a runner on each node ends NOSPACE");
+        expect(!sim.turns.punctual || sim.turns.had_slow_stream || !is_full(),
+               "a runner on each node ends NOSPACE");
     else if (sim.turns.guards || !model->handover.revision)
         EACH_NODE (node)
-            expect(!sim.runners[node - model->nodes].node || !has_free_pages(node),
+            expect(!can_work(&sim.runners[node - model->nodes]) || !has_free_pages(node),
                    "a missing runner only delays the others");
 }
