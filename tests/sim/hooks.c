@@ -36,6 +36,7 @@ static bool do_work(const struct runner *runner, const struct defrag_hook_call *
     int64_t ms = one_in(30) ? 70 * DFG_SECOND : one_in(4) ? between(0, 8000) : between(0, 100);
     if (!sim.calm && one_in(60))
         ms = NEVER;
+    sim.turns.had_slow_step |= ms > 8000;
     return defrag_hook_wait(call, ms) && (sim.calm || !one_in(20));
 }
 
@@ -210,7 +211,7 @@ void add_hooks(struct runner *runner)
         .interface = { open_detour, turn_detour, move_connections, close_detour, 0, detour },
         .runner = runner,
     };
-    runner->options.sweep.hooks.detour = &detour->interface;
+    runner->options.sweep.hooks = (struct dfg_hook_settings){ .detour = &detour->interface };
     runner->options.sweep.hooks.drain = count_voters() > 2 && runner != LAST_RUNNER && one_in(2);
     if (runner->options.sweep.hooks.drain && one_in(3))
         return;

@@ -169,7 +169,7 @@ struct sim {
         bool punctual;   /* Each node has a runner, and they start together. */
         bool firewalled; /* Each reaches only its own member. */
         bool began_full, had_history;
-        bool had_slow_stream; /* It outlasts the wait of runners that are not guards. */
+        bool had_slow_step; /* A stream or a hook that outlasts the wait of the others. */
         const struct node *first_leader;
         int64_t rest_until;
     } turns;

@@ -9,7 +9,7 @@ static void begin_stream(struct request *request)
     /* A slow one outlasts the lock's lease. */
     int64_t ms = one_in(20) ? 70 * DFG_SECOND : between(1, 3000);
 
-    sim.turns.had_slow_stream |= ms > 3000;
+    sim.turns.had_slow_step |= ms > 3000;
     request->applied = true;
     request->stream = (struct spell){ sim.now, sim.now + ms };
     request->revision = model->revision;

@@ -112,9 +112,9 @@ void check_turns_done(bool curable)
     if (sim.turns.guards && sim.turns.began_full)
         expect(!has_alarm(), "guards end NOSPACE, even if a node has none");
     else if (sim.turns.began_full)
-        expect(!sim.turns.punctual || sim.turns.had_slow_stream || !is_full(),
+        expect(!sim.turns.punctual || sim.turns.had_slow_step || !is_full(),
                "a runner on each node ends NOSPACE");
-    else if (sim.turns.guards || !model->handover.revision)
+    else if ((sim.turns.guards || !model->handover.revision) && !sim.turns.had_slow_step)
         EACH_NODE (node)
             expect(!can_work(&sim.runners[node - model->nodes]) || !has_free_pages(node),
                    "a missing runner only delays the others");
