@@ -78,11 +78,14 @@ static void draw_live_line(struct progress *progress, const struct defrag_event 
 static void log_tick(struct progress *progress, const struct defrag_event *event, char *text,
                      size_t size)
 {
-    if (event->elapsed_ms < progress->logged_ms)
-        progress->logged_ms = 0;
-    if (event->elapsed_ms - progress->logged_ms < LOG_EVERY_MS)
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+
+    int64_t ms = now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+    if (event->elapsed_ms < LOG_EVERY_MS || ms - progress->logged_at < LOG_EVERY_MS)
         return;
-    progress->logged_ms = event->elapsed_ms;
+    progress->logged_at = ms;
     snprintf(text + strlen(text), size - strlen(text), " (%s so far)",
              defrag_time_words(event->elapsed_ms).text);
     print_line(progress, event->kind, text);

@@ -7,7 +7,7 @@
 struct progress {
     bool quiet, live;
     bool line_shown;
-    int64_t logged_ms; /* How far into its step a log last heard that it goes on. */
+    int64_t logged_at; /* When a log last heard that a step goes on, in monotonic milliseconds. */
 };
 
 void progress_start(struct progress *progress, bool quiet);

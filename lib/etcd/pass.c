@@ -59,10 +59,13 @@ static enum defrag_code watch_room(struct pass *pass, struct defrag_error *err)
         return DEFRAG_OK;
     if (status && (rises_too_far(&pass->in_use, status->dbsizeinuse, pass->quota) ||
                    rises_too_far(&pass->size, status->dbsize, pass->quota))) {
+        int64_t data = pass->in_use.last - pass->in_use.lowest;
+        int64_t file = pass->size.last - pass->size.lowest;
+
         dfg_fail(err, DEFRAG_EDEFERRED,
                  "we gave up before it could raise NOSPACE, as a member reuses no pages while it "
                  "streams, and writes took %s meanwhile",
-                 DFG_SIZE(pass->in_use.last - pass->in_use.lowest));
+                 DFG_SIZE(data > file ? data : file));
         return dfg_hint(err, "Try again when there are fewer writes, or from nearer to the member. "
                              "Or give a snapshot to --offline.");
     }

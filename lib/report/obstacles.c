@@ -92,7 +92,7 @@ static void turn_not_taken(const struct scene *scene)
         scene->member->name);
     dfg_hint(scene->why,
              "Begin on the node of %s, or take all members from here:", scene->member->name);
-    dfg_suggest_without(scene->why, scene->options, "--local", "run");
+    dfg_suggest_without(scene->why, scene->options, " --local", "run");
 }
 
 static void min_available_too_high(const struct scene *scene)

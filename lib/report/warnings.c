@@ -27,7 +27,7 @@ static void warn_of_version(struct dfg_advice *advice, const struct dfg_member *
 
     if (known.bug && !known.only_lacks_sync)
         WARN(advice, "etcd %s %s; %s has the fixes", version, known.bug, known.fixed_in);
-    else if (known.bug && !dfg_disk_can_sync(advice->cluster, member))
+    else if (known.bug && !member->remote && !dfg_disk_can_sync(advice->cluster, member))
         WARN(advice,
              "etcd %s %s; %s has the fix, and `run --local` on each node prevents it, with a "
              "preset or --data-dir whose folder it may read",

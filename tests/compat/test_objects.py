@@ -59,7 +59,7 @@ def test_the_reconciler_carries_on_from_them(defrag, space, cluster, version):
     assert set(space.names(RUNS)) == set(runs)
     for name in set(runs) - {"half-done"}:
         assert space.get(RUNS, name)["status"] == runs[name]["status"]
-    assert condition(space.get(POLICIES, "on-demand"))["reason"] == "Watching"
+    assert condition(space.get(POLICIES, "on-demand"))["reason"] == "Resting"
     assert condition(space.get(POLICIES, "yearly"))["reason"] == "Scheduled"
 
     [record] = [name for name in runs if name.startswith("main-")]

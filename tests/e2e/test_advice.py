@@ -68,6 +68,7 @@ def test_live_values_that_pack_badly_get_a_round_quota_that_works(etcd, defrag):
 def test_history_near_the_quota_is_not_met_by_deleting_keys(etcd, defrag):
     cluster = near_its_quota(etcd(1), "/gone/")
     cluster.client.delete_prefix("/gone/")
+    refresh_sizes(cluster, 0)
     said = defrag("status", "--prefixes", *cluster.flags)
     assert said.concludes("filled by history", "/gone/") and not said.says("delete")
     defrag(*commands(said)[0])

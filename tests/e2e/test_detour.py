@@ -244,7 +244,7 @@ def test_a_peer_whose_certificate_does_not_fit_is_passed_over(network, etcd, pki
     present(cluster[2], "127.0.0.1")
     prepare(cluster).move_leader(cluster[0])
     client = dial(cluster[0])
-    run = defrag(*drain(cluster), expect=3)
+    run = defrag(*drain(cluster), "--wait=1s", expect=3)
     assert run.reason == "DrainFailed" and run.concludes(
         "m2: its certificate is not for the name 127.0.0.1",
         "m3: its certificate is not for the name localhost")
@@ -264,7 +264,7 @@ def test_a_peer_whose_certificate_does_not_fit_is_passed_over(network, etcd, pki
 def test_it_defers_before_any_handover(nodes, defrag, dial, flags, under, words, leader):
     client, before = dial(nodes[0]), defragmentations(nodes)
     nodes.move_leader(nodes[leader])
-    run = defrag(*drain(nodes), *flags, under=under, expect=3)
+    run = defrag(*drain(nodes), "--wait=1s", *flags, under=under, expect=3)
     assert run.reason == "DrainFailed" and run.concludes("m1 cannot be drained", words)
     assert nodes.leader() is nodes[leader] and defragmentations(nodes) == before
     assert not client.hung_up and not nodes.client.entry(LOCK)
@@ -370,7 +370,8 @@ def test_ctrl_z_waits_until_the_clients_are_back(nodes, defrag, dial):
     client = dial(nodes[0])
     with nodes[0].hold():
         run = defrag.start(*drain(nodes), under=[
-            "bash", "-mc", 'setpriv --pdeathsig KILL "$@" & echo "pid $!" >&2; wait -f $!', "-"])
+            "env", "--default-signal=TSTP", "bash", "-mc",
+            'setpriv --pdeathsig KILL "$@" & echo "pid $!" >&2; wait -f $!', "-"])
         await_pause(run, nodes[0])
         pid = int(re.search(r"pid (\d+)", run.stderr)[1])
         os.kill(pid, signal.SIGTSTP)

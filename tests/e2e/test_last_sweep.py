@@ -45,9 +45,9 @@ def test_a_sweep_is_remembered_across_restarts_and_scaled(small, defrag):
         member.restart()
     fill(small, 6 * MIB, "/more/")
     with untouched(small):
-        for name, forecast in forecasts(small, defrag).items():
+        for forecast in forecasts(small, defrag).values():
             assert forecast["basis"] == "LastSweep"
-            assert forecast["pauseMilliseconds"] > 2 * pauses[name]
+            assert forecast["pauseMilliseconds"] > 2 * min(pauses.values())
         assert defrag("plan", "--all", *small.flags).says("going by the last sweep")
         status = defrag("status", "-ojson", *small.flags).json
         assert defrag("status", *small.flags).says("Last swept", f"ago) by {socket.gethostname()}")

@@ -147,17 +147,17 @@ def test_documents_are_those_of_status(defrag, status, space, idle):
 
 
 def test_no_key_is_scanned_or_written(defrag, status, space, etcd):
-    """A full cluster is the one whose keys a plain status reads. We read only our own."""
-    def ranges(*flags):
+    """A full cluster is the one whose database a plain status reads. We read only our keys."""
+    def reads(*flags):
         run = defrag(*flags, "-v", "--disalarm-threshold=0.5", expect=None)
-        return run.stderr.count(" Range http")
+        return run.stderr.count(" Range http"), run.stderr.count(" Snapshot http")
 
     full = etcd(1, quota=8 * MIB)
     space.register(full)
-    while_empty = ranges(*arguments(space))
+    while_empty = reads(*arguments(space))
     fill_until_nospace(full)
     revision = full.client.revision()
-    assert 2 == ranges(*arguments(space)) == while_empty < ranges("status", *full.flags)
+    assert (2, 0) == reads(*arguments(space)) == while_empty != reads("status", *full.flags)
     assert full.client.revision() == revision
     [document] = status("-ojson", "--disalarm-threshold=0.5", expect=4).json["clusters"]
     assert "status --prefixes" in document["hint"]

@@ -118,7 +118,7 @@ def test_a_rescue_clears_them_without_waiting_for_the_interval(defrag, space, fu
 
 
 def test_a_policy_that_cannot_rescue_does_not_say_watching(defrag, space, full):
-    space.policy("care", "full", when=NEVER_MET)
+    space.policy("care", "full", when=NEVER_MET, minAvailable=1)
     defrag(*space.reconcile(), expect=None)
     written = space.get(POLICIES, "care")
     assert condition(written)["reason"] == "ClusterReadOnly"

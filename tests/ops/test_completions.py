@@ -25,7 +25,7 @@ CASES = {
     "--detailed-e": "--detailed-exitcode",
     "run --allow": "run --allow-unsafe-version",
     "reconcile --wat": "reconcile --watch",
-    "run --wat": "run --wat",
+    "run --job": "run --job",
     "run -o js": "run -o json",
     "run --preset=ta": "run --preset=talos",
     "run --cacert auth": "run --cacert authority.crt",

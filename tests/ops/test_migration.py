@@ -110,7 +110,7 @@ def test_a_job_of_variables_without_cluster_keeps_to_its_endpoint(defrag, cluste
     env = {variable(flag): value for flag, value in SHARED.items()}
     env.update(ETCD_DEFRAG_ENDPOINTS=cluster[2].url, ETCD_DEFRAG_CLUSTER="false",
                ETCD_DEFRAG_SKIP_HEALTHCHECK_CLUSTER_ENDPOINTS="true")
-    sh(suggested_line(defrag(env=env, expect=2)), env=env)
+    sh(suggested_line(defrag(env=env, expect=2)), env={**env, "ETCD_DEFRAG_WAIT": "1s"})
     assert cluster.defragmented() == ["m3"]
 
 
