@@ -113,10 +113,10 @@ def test_local_sees_its_peers_on_the_presets_metrics_port(node, defrag, preset, 
 @pytest.mark.since(3, 5)
 def test_the_local_metrics_are_not_taken_for_another_members(node, defrag, cleanup):
     """Only the metrics could show whether m2's peers are up, and those at hand are m1's."""
-    cluster = node("k3s").start()
+    node("k3s").start()
     subprocess.run(["nft", "add table inet test; add chain inet test out { type filter hook output "
                     f"priority 0; }}; add rule inet test out ip daddr != {NODE_ADDRESSES[1]} "
-                    f"tcp dport {cluster[0].port} reject"], check=True)
+                    "tcp dport 2379 reject"], check=True)
     cleanup.callback(subprocess.run, ["nft", "delete table inet test"], check=True)
     run = defrag(*SWEEP, "--local", "--preset=k3s", f"--endpoints={NODE_ADDRESSES[1]}", "--wait=0s",
                  expect=3)

@@ -160,7 +160,7 @@ def test_no_key_is_scanned_or_written(defrag, status, space, etcd):
     assert (2, 0) == reads(*arguments(space)) == while_empty != reads("status", *full.flags)
     assert full.client.revision() == revision
     [document] = status("-ojson", "--disalarm-threshold=0.5", expect=4).json["clusters"]
-    assert "status --prefixes" in document["hint"]
+    assert "See what fills it:\n  etcd-defrag status" in document["hint"]
 
 
 def test_metrics_are_read_only_for_a_quota(status, idle):

@@ -87,7 +87,7 @@ def test_the_packaged_program_sweeps(clone, start, cluster, tmp_path):
 def test_uninstall_removes_what_install_staged(clone, tmp_path):
     stage = tmp_path / "a stage"
     make(clone, "install", f"DESTDIR={stage}", "PREFIX=/opt/x")
-    pages = {f"share/man/man{page.suffix[1]}/{page.name}" for page in clone.glob("man/*")}
+    pages = {f"share/man/man{page.suffix[1]}/{page.name}" for page in clone.glob("man/*.[1-9]")}
     assert files_under(stage / "opt/x") == pages | {
         "bin/etcd-defrag", "include/defrag.h", "lib/libdefrag.a", "lib/libdefrag.so",
         "lib/libdefrag.so.0", "lib/pkgconfig/libdefrag.pc",
