@@ -1,71 +1,86 @@
 /* Asks for step after step on a copy of the cluster, and assumes that each works. */
 #include "core/dry_run.h"
 
-static void assume_disarmed(struct dfg_dry_run *dry_run)
+struct trial {
+    struct dfg_dry_run *run;
+    struct dfg_cluster *cluster;
+    struct dfg_progress *progress;
+    const struct dfg_sweep_settings *settings;
+};
+
+static void inflight_cleared(const struct trial *trial)
 {
-    struct dfg_cluster *cluster = &dry_run->cluster;
+    trial->cluster->inflight.present = false;
+}
+
+static void locked(const struct trial *trial)
+{
+    trial->progress->lease = 1;
+}
+
+static void saved(const struct trial *trial)
+{
+    trial->progress->snapshot_saved = true;
+}
+
+static void events_deleted(const struct trial *trial)
+{
+    trial->progress->events_deleted = true;
+}
+
+static void compacted(const struct trial *trial)
+{
+    trial->run->compact_to = dfg_compaction_target(trial->cluster, trial->settings);
+    dfg_note_compaction(trial->cluster, trial->progress);
+    trial->progress->caller_agreed = true;
+}
+
+static void refreshed(const struct trial *trial)
+{
+    trial->run->doubts_sizes = trial->progress->refreshed = true;
+}
+
+static void handed_over(const struct trial *trial)
+{
+    trial->cluster->leader = trial->run->last.successor->id;
+    trial->progress->handovers++;
+}
+
+static void defragmented(const struct trial *trial)
+{
+    struct dfg_member *member = dfg_cluster_find(trial->cluster, trial->run->last.member->id);
+
+    member->record.outcome = DEFRAG_DEFRAGMENTED;
+    member->record.order = ++trial->progress->touched;
+    member->seen.db_size = member->seen.in_use =
+        dfg_size_after(trial->cluster, member, trial->settings);
+}
+
+static void disarmed(const struct trial *trial)
+{
+    struct dfg_cluster *cluster = trial->cluster;
     size_t kept = 0;
 
     for (size_t i = 0; i < cluster->alarm_count; i++)
         if (!dfg_may_disarm(cluster, &cluster->alarms[i]))
             cluster->alarms[kept++] = cluster->alarms[i];
     cluster->alarm_count = kept;
-    dry_run->progress.disarmed = true;
-}
-
-static void assume_handed_over(struct dfg_dry_run *dry_run)
-{
-    dry_run->cluster.leader = dry_run->last.successor->id;
-    dry_run->progress.handovers++;
-}
-
-static void assume_defragmented(struct dfg_dry_run *dry_run,
-                                const struct dfg_sweep_settings *settings)
-{
-    struct dfg_member *member = dfg_cluster_find(&dry_run->cluster, dry_run->last.member->id);
-
-    member->record.outcome = DEFRAG_DEFRAGMENTED;
-    member->record.order = ++dry_run->progress.touched;
-    member->seen.db_size = member->seen.in_use =
-        dfg_size_after(&dry_run->cluster, member, settings);
+    trial->progress->disarmed = true;
 }
 
 /* Returns false for a step that ends the dry run. */
-static bool assume_step(struct dfg_dry_run *dry_run, const struct dfg_sweep_settings *settings)
+static bool assume_step(struct dfg_dry_run *run, const struct dfg_sweep_settings *settings)
 {
-    switch (dry_run->last.kind) {
-    case DFG_STEP_CLEAR_INFLIGHT:
-        dry_run->cluster.inflight.present = false;
-        return true;
-    case DFG_STEP_LOCK:
-        dry_run->progress.lease = 1;
-        return true;
-    case DFG_STEP_SNAPSHOT:
-        dry_run->progress.snapshot_saved = true;
-        return true;
-    case DFG_STEP_DELETE_EVENTS:
-        dry_run->progress.events_deleted = true;
-        return true;
-    case DFG_STEP_COMPACT:
-        dry_run->compact_to = dfg_compaction_target(&dry_run->cluster, settings);
-        dfg_note_compaction(&dry_run->cluster, &dry_run->progress);
-        dry_run->progress.caller_agreed = true;
-        return true;
-    case DFG_STEP_REFRESH:
-        dry_run->doubts_sizes = dry_run->progress.refreshed = true;
-        return true;
-    case DFG_STEP_HAND_OVER:
-        assume_handed_over(dry_run);
-        return true;
-    case DFG_STEP_DEFRAGMENT:
-        assume_defragmented(dry_run, settings);
-        return true;
-    case DFG_STEP_DISARM:
-        assume_disarmed(dry_run);
-        return true;
-    default:
+    static void (*const assume[])(const struct trial *) = {
+#define ROW(name, shown_as, traits, take, assumed) [name] = (assumed),
+        DFG_STEPS(ROW)
+#undef ROW
+    };
+
+    if (!assume[run->last.kind])
         return false;
-    }
+    assume[run->last.kind](&(struct trial){ run, &run->cluster, &run->progress, settings });
+    return true;
 }
 
 void dfg_dry_run(struct dfg_dry_run *out, const struct dfg_cluster *cluster,

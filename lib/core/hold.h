@@ -12,7 +12,7 @@ enum dfg_hold_step {
     DFG_HOLD_NONE_TO_RELEASE,
     /* Waiting would not help. */
     DFG_HOLD_NO_ROOM,
-    /* It may. */
+    /* It may, from here on. */
     DFG_HOLD_KEYS_UNREAD,
     DFG_HOLD_BEHIND_SWEEP,
     DFG_HOLD_BEHIND_PAUSE,

@@ -4,29 +4,32 @@
 
 #include "core/cluster.h"
 
-enum dfg_step_kind {
-    DFG_STEP_DONE,
-    DFG_STEP_STOP, /* Waiting would not help. */
-    DFG_STEP_WAIT,
-    DFG_STEP_AUTHORISE,
-    DFG_STEP_CLEAR_INFLIGHT,
-    DFG_STEP_LOCK,
-    DFG_STEP_PROBE_TWICE,
-    DFG_STEP_AWAIT_TURN, /* Of the member's own runner. Without a member, until all agree. */
-    DFG_STEP_ASK_CALLER,
-    DFG_STEP_SURVEY,
-    DFG_STEP_SNAPSHOT,
-    DFG_STEP_DELETE_EVENTS,
-    DFG_STEP_COMPACT,
-    DFG_STEP_REFRESH,
-    DFG_STEP_REST,
-    DFG_STEP_HAND_OVER,
-    DFG_STEP_BEFORE_MEMBER,
-    DFG_STEP_DEFRAGMENT,
-    DFG_STEP_AFTER_MEMBER,
-    DFG_STEP_RESTORE_MEMBER, /* The after hook, for a member that an earlier run left drained. */
-    DFG_STEP_DISARM,
-};
+/* Each step: the public step that its events name, its traits and its function in lib/sweep, and
+ * what core/dry_run.c assumes of it. A step that a dry run never meets has NULL there. */
+#define DFG_STEPS(ROW)                                                                             \
+    ROW(DFG_STEP_DONE, PROBE, 0, finish, NULL)                                                     \
+    ROW(DFG_STEP_STOP, PROBE, 0, stop, NULL)                                                       \
+    ROW(DFG_STEP_WAIT, WAIT, 0, try_later, NULL)                                                   \
+    ROW(DFG_STEP_AUTHORISE, CONNECT, 0, dfg_authorise, NULL)                                       \
+    ROW(DFG_STEP_CLEAR_INFLIGHT, WAIT, 0, dfg_clear_inflight, inflight_cleared)                    \
+    ROW(DFG_STEP_LOCK, LOCK, COMMITS, dfg_take_lock, locked)                                       \
+    ROW(DFG_STEP_PROBE_TWICE, LOCK, COMMITS, dfg_probe_twice, NULL)                                \
+    ROW(DFG_STEP_AWAIT_TURN, WAIT, PROGRESS, dfg_await_turn, NULL)                                 \
+    ROW(DFG_STEP_ASK_CALLER, OTHER, COMMITS, ask_caller, NULL)                                     \
+    ROW(DFG_STEP_SURVEY, PROBE, PROGRESS, survey, NULL)                                            \
+    ROW(DFG_STEP_SNAPSHOT, SNAPSHOT, GATED | KEPT, dfg_save_snapshot, saved)                       \
+    ROW(DFG_STEP_DELETE_EVENTS, COMPACT, GATED, dfg_delete_events, events_deleted)                 \
+    ROW(DFG_STEP_COMPACT, COMPACT, GATED | KEPT, dfg_compact, compacted)                           \
+    ROW(DFG_STEP_REFRESH, REFRESH, 0, dfg_refresh, refreshed)                                      \
+    ROW(DFG_STEP_REST, REST, COMMITS | PROGRESS, rest, NULL)                                       \
+    ROW(DFG_STEP_HAND_OVER, HAND_OVER, GATED, dfg_hand_over, handed_over)                          \
+    ROW(DFG_STEP_BEFORE_MEMBER, BEFORE_MEMBER, COMMITS | FRESH, dfg_before_member, NULL)           \
+    ROW(DFG_STEP_DEFRAGMENT, DEFRAGMENT, GATED, dfg_defragment, defragmented)                      \
+    ROW(DFG_STEP_AFTER_MEMBER, AFTER_MEMBER, COMMITS, dfg_after_member, NULL)                      \
+    ROW(DFG_STEP_RESTORE_MEMBER, AFTER_MEMBER, COMMITS, dfg_restore_member, NULL)                  \
+    ROW(DFG_STEP_DISARM, DISARM, COMMITS | PROGRESS, dfg_disarm, disarmed)
+
+enum dfg_step_kind { DFG_STEPS(DFG_ROW_NAME) };
 
 /* Each obstacle: whether waiting may remove it, the reason that reports give, and the function in
  * report/obstacles.c that words it. */

@@ -74,6 +74,7 @@ static void explain_unread(struct dfg_advice *advice, const struct dfg_member *m
         return;
     }
     dfg_say_more(advice, ", and we could not read what fills it: %s", report->pass_failure.message);
+    advice->told_of_failed_pass = true;
     if (*report->pass_failure.hint)
         dfg_hint(advice->why, "%.*s", (int)strcspn(report->pass_failure.hint, "\n"),
                  report->pass_failure.hint);

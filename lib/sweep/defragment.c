@@ -172,8 +172,9 @@ static enum dfg_verdict judge(struct dfg_state *state, struct dfg_member *member
     return DFG_RETRY;
 }
 
-enum dfg_verdict dfg_defragment(struct dfg_state *state, struct dfg_member *member)
+enum dfg_verdict dfg_defragment(struct dfg_state *state)
 {
+    struct dfg_member *member = dfg_step_member(state);
     struct dfg_session *session = &state->session;
     struct dfg_call call = dfg_call_to(session, member->url, DFG_RPC_DEFRAGMENT, NULL);
     struct defrag_error ignored;

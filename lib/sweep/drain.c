@@ -172,8 +172,9 @@ static enum dfg_verdict call_before_hook(struct dfg_state *state, const struct d
     return dfg_end(state, DFG_HOOK_FAILED);
 }
 
-enum dfg_verdict dfg_before_member(struct dfg_state *state, const struct dfg_member *member)
+enum dfg_verdict dfg_before_member(struct dfg_state *state)
 {
+    const struct dfg_member *member = state->step.member;
     struct defrag_error cause;
 
     if (state->settings->hooks.drain && !open_detour(state, member, &cause) &&
@@ -237,22 +238,24 @@ static bool restore_own(struct dfg_state *state)
 static enum dfg_verdict fail_after_member(struct dfg_state *state)
 {
     *state->why = state->drain.failure;
+    state->drain.ended_run = true;
     return dfg_end(state, state->why->code == DEFRAG_ECANCELLED ? DFG_CANCELLED : DFG_HOOK_FAILED);
 }
 
-enum dfg_verdict dfg_after_member(struct dfg_state *state, enum dfg_obstacle obstacle)
+enum dfg_verdict dfg_after_member(struct dfg_state *state)
 {
     const struct dfg_member *member = dfg_cluster_find(state->cluster, state->progress.drained);
 
     if (member->record.order == 0 &&
         (has_both_hooks(&state->settings->hooks) || state->drain.led_away))
         dfg_emit(&state->caller, DEFRAG_EVENT_STEP, member->name, "putting it back untouched: %s",
-                 obstacle ? state->why->message : "it is no longer next");
+                 state->step.obstacle ? state->why->message : "it is no longer next");
     return restore_own(state) ? DFG_NEXT : fail_after_member(state);
 }
 
-enum dfg_verdict dfg_restore_member(struct dfg_state *state, const struct dfg_member *member)
+enum dfg_verdict dfg_restore_member(struct dfg_state *state)
 {
+    const struct dfg_member *member = state->step.member;
     const struct dfg_marker *key = &state->cluster->drained;
 
     state->drain.key_revision = key->mod_revision;
@@ -277,7 +280,7 @@ void dfg_report_failed_restore(struct dfg_state *state)
     const struct dfg_member *member = state->drain.failed_for;
     struct defrag_error *why = state->why;
     struct defrag_error before = *why;
-    bool is_the_cause = dfg_starts_with(before.message, state->drain.failure.message);
+    bool is_the_cause = state->drain.ended_run;
 
     if (!member)
         return;

@@ -9,6 +9,7 @@
 
 enum dfg_verdict dfg_take_lock(struct dfg_state *state)
 {
+    state->report->reason = DFG_QUEUED; /* If it fails. */
     dfg_begin(&state->session, NULL, 0, "taking the lock");
     if (!dfg_lock_take(&state->session, state->why))
         return DFG_RETRY;
@@ -35,8 +36,9 @@ enum dfg_verdict dfg_probe_twice(struct dfg_state *state)
     return DFG_NEXT;
 }
 
-enum dfg_verdict dfg_await_turn(struct dfg_state *state, const struct dfg_member *member)
+enum dfg_verdict dfg_await_turn(struct dfg_state *state)
 {
+    const struct dfg_member *member = state->step.member;
     const struct dfg_turn *turn = &state->progress.turn;
     int64_t waited = state->progress.elapsed_ms - turn->since_ms;
     int64_t ms = SHORTEST_TURN_SLEEP + waited / 10;

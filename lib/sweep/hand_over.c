@@ -103,13 +103,16 @@ static void mark_handover(struct dfg_state *state)
                         "the next run will not know of this handover: %s", why.message);
 }
 
-enum dfg_verdict dfg_hand_over(struct dfg_state *state, struct dfg_member *leader,
-                               const struct dfg_member *successor)
+enum dfg_verdict dfg_hand_over(struct dfg_state *state)
 {
+    struct dfg_member *leader = dfg_step_member(state);
+    const struct dfg_member *successor = state->step.successor;
     struct dfg_session *session = &state->session;
     Dfg__MoveLeaderRequest request;
     struct dfg_call call;
 
+    if (!dfg_check_drain(state, leader))
+        return DFG_END;
     if (!survey_leases(state, leader) || dfg_session_cancel_level(session) != DFG_NOT_CANCELLED)
         return DFG_RETRY;
     state->progress.handovers++;

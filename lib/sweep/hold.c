@@ -32,7 +32,7 @@ static bool try_once(struct dfg_state *state)
     dfg_conclude_hold(&state->advice, step);
     if (step == DFG_HOLD_DELETE)
         state->cluster->lock = (struct dfg_marker){ 0 };
-    return state->why->code != DEFRAG_EDEFERRED || step == DFG_HOLD_NO_ROOM;
+    return step < DFG_HOLD_KEYS_UNREAD;
 }
 
 /* Returns false once --wait is used up. */

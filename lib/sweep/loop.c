@@ -8,49 +8,56 @@
 #include "sweep/steps.h"
 #include "sweep/survey.h"
 
-#include <string.h>
-
 #define FIRST_BACKOFF 50
 #define LONGEST_BACKOFF (2 * DFG_SECOND)
 
 enum {
     COMMITS = 1,  /* From this step on, a change of membership ends the sweep. */
-    GATED = 2,    /* It does harm if a member has failed, so it needs a fresh probe. */
+    FRESH = 2,    /* It does harm if a member has failed, so it needs a fresh probe. */
     PROGRESS = 4, /* After it, --wait counts from zero again. */
+    KEPT = 8,     /* The caller is told, so that a later attempt does not repeat it. */
+    GATED = COMMITS | FRESH | PROGRESS,
 };
 
-static const struct {
-    enum defrag_step shown_as;
-    unsigned traits;
-} steps[] = {
-    [DFG_STEP_DONE] = { DEFRAG_STEP_PROBE, 0 },
-    [DFG_STEP_STOP] = { DEFRAG_STEP_PROBE, 0 },
-    [DFG_STEP_WAIT] = { DEFRAG_STEP_WAIT, 0 },
-    [DFG_STEP_AUTHORISE] = { DEFRAG_STEP_CONNECT, 0 },
-    [DFG_STEP_CLEAR_INFLIGHT] = { DEFRAG_STEP_WAIT, 0 },
-    [DFG_STEP_LOCK] = { DEFRAG_STEP_LOCK, COMMITS },
-    [DFG_STEP_PROBE_TWICE] = { DEFRAG_STEP_LOCK, COMMITS },
-    [DFG_STEP_AWAIT_TURN] = { DEFRAG_STEP_WAIT, PROGRESS },
-    [DFG_STEP_ASK_CALLER] = { DEFRAG_STEP_OTHER, COMMITS },
-    [DFG_STEP_SURVEY] = { DEFRAG_STEP_PROBE, PROGRESS },
-    [DFG_STEP_DELETE_EVENTS] = { DEFRAG_STEP_COMPACT, COMMITS | GATED | PROGRESS },
-    [DFG_STEP_SNAPSHOT] = { DEFRAG_STEP_SNAPSHOT, COMMITS | GATED | PROGRESS },
-    [DFG_STEP_COMPACT] = { DEFRAG_STEP_COMPACT, COMMITS | GATED | PROGRESS },
-    [DFG_STEP_REFRESH] = { DEFRAG_STEP_REFRESH, 0 },
-    [DFG_STEP_REST] = { DEFRAG_STEP_REST, COMMITS | PROGRESS },
-    [DFG_STEP_HAND_OVER] = { DEFRAG_STEP_HAND_OVER, COMMITS | GATED | PROGRESS },
-    [DFG_STEP_BEFORE_MEMBER] = { DEFRAG_STEP_BEFORE_MEMBER, COMMITS | GATED },
-    [DFG_STEP_DEFRAGMENT] = { DEFRAG_STEP_DEFRAGMENT, COMMITS | GATED | PROGRESS },
-    [DFG_STEP_AFTER_MEMBER] = { DEFRAG_STEP_AFTER_MEMBER, COMMITS },
-    [DFG_STEP_RESTORE_MEMBER] = { DEFRAG_STEP_AFTER_MEMBER, COMMITS },
-    [DFG_STEP_DISARM] = { DEFRAG_STEP_DISARM, COMMITS | PROGRESS },
+/* What a wait is for. */
+struct cause {
+    enum dfg_step_kind kind;
+    enum dfg_obstacle obstacle;
+    enum dfg_reason reason;
+    uint64_t member;
+    enum defrag_health health;
 };
 
 struct waiting {
     int64_t since; /* DFG_UNKNOWN while we are not waiting. */
     int64_t backoff;
-    char said[48];
+    struct cause said;
 };
+
+static enum dfg_verdict finish(struct dfg_state *state)
+{
+    return dfg_end(state, DFG_COMPLETE);
+}
+
+static enum dfg_verdict stop(struct dfg_state *state)
+{
+    return state->step.obstacle == DFG_LEADER_RETURNS
+               ? dfg_fail_member(state, dfg_step_member(state), state->step.reason)
+               : DFG_END;
+}
+
+static enum dfg_verdict try_later(struct dfg_state *state)
+{
+    (void)state;
+    return DFG_RETRY;
+}
+
+static enum dfg_verdict survey(struct dfg_state *state)
+{
+    dfg_survey_contents(state);
+    dfg_survey_history_before_rescue(state);
+    return DFG_NEXT;
+}
 
 static enum dfg_verdict ask_caller(struct dfg_state *state)
 {
@@ -75,80 +82,60 @@ static enum dfg_verdict rest(struct dfg_state *state)
     return DFG_NEXT;
 }
 
+static const struct {
+    enum defrag_step shown_as;
+    unsigned traits;
+    dfg_action *take;
+} steps[] = {
+#define ROW(name, shown_as, traits, take, assumed)                                                 \
+    [name] = { DEFRAG_STEP_##shown_as, traits, take },
+    DFG_STEPS(ROW)
+#undef ROW
+};
+
 static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
 {
-    struct dfg_member *member =
-        step.member ? dfg_cluster_find(state->cluster, step.member->id) : NULL;
-
+    state->step = step;
     state->report->reason = step.reason ? step.reason : DFG_CLUSTER_NOT_HEALTHY;
     state->session.membership_fixed |= (steps[step.kind].traits & COMMITS) != 0;
     state->caller.step = steps[step.kind].shown_as;
     if (step.obstacle)
         dfg_explain_obstacle(state->why, step, state->cluster, state->options);
-    if ((steps[step.kind].traits & GATED) && !dfg_check_probe_age(state))
+    if ((steps[step.kind].traits & FRESH) && !dfg_check_probe_age(state))
         return DFG_RETRY;
-    switch (step.kind) {
-    case DFG_STEP_DONE:
-        return dfg_end(state, DFG_COMPLETE);
-    case DFG_STEP_STOP:
-        return step.obstacle == DFG_LEADER_RETURNS ? dfg_fail_member(state, member, step.reason)
-                                                   : DFG_END;
-    case DFG_STEP_WAIT:
-        return DFG_RETRY;
-    case DFG_STEP_AUTHORISE:
-        return dfg_authorise(state);
-    case DFG_STEP_CLEAR_INFLIGHT:
-        return dfg_clear_inflight(state);
-    case DFG_STEP_LOCK:
-        state->report->reason = DFG_QUEUED;
-        return dfg_take_lock(state);
-    case DFG_STEP_PROBE_TWICE:
-        return dfg_probe_twice(state);
-    case DFG_STEP_AWAIT_TURN:
-        return dfg_await_turn(state, member);
-    case DFG_STEP_ASK_CALLER:
-        return ask_caller(state);
-    case DFG_STEP_SURVEY:
-        dfg_survey_contents(state);
-        dfg_survey_history_before_rescue(state);
-        return DFG_NEXT;
-    case DFG_STEP_DELETE_EVENTS:
-        return dfg_delete_events(state);
-    case DFG_STEP_SNAPSHOT:
-        return dfg_save_snapshot(state);
-    case DFG_STEP_COMPACT:
-        return dfg_compact(state);
-    case DFG_STEP_REFRESH:
-        return dfg_refresh(state);
-    case DFG_STEP_REST:
-        return rest(state);
-    case DFG_STEP_HAND_OVER:
-        return dfg_check_drain(state, member) ? dfg_hand_over(state, member, step.successor)
-                                              : DFG_END;
-    case DFG_STEP_DEFRAGMENT:
-        return dfg_defragment(state, member);
-    case DFG_STEP_BEFORE_MEMBER:
-        return dfg_before_member(state, member);
-    case DFG_STEP_AFTER_MEMBER:
-        return dfg_after_member(state, step.obstacle);
-    case DFG_STEP_RESTORE_MEMBER:
-        return dfg_restore_member(state, member);
-    case DFG_STEP_DISARM:
-        return dfg_disarm(state);
-    }
-    return DFG_END;
+    return steps[step.kind].take(state);
 }
 
-/* Logs each cause once. Only the start of a message is compared, since its end may hold a time. */
+static struct cause cause_of_wait(const struct dfg_state *state)
+{
+    const struct dfg_step *step = &state->step;
+    struct cause cause = { .kind = step->kind,
+                           .obstacle = step->obstacle,
+                           .reason = state->report->reason };
+
+    if (step->member) {
+        cause.member = step->member->id;
+        cause.health = step->member->seen.health;
+    }
+    return cause;
+}
+
+static bool is_same_cause(struct cause one, struct cause other)
+{
+    return one.kind == other.kind && one.obstacle == other.obstacle && one.reason == other.reason &&
+           one.member == other.member && one.health == other.health;
+}
+
+/* Logs each cause once. */
 static void say_why(struct dfg_state *state, struct waiting *waiting, int64_t left)
 {
     const char *message = state->why->message;
 
     dfg_begin(&state->session, NULL, 0, "waiting: %s", message);
     state->session.activity.since = waiting->since;
-    if (left <= 0 || strncmp(message, waiting->said, sizeof(waiting->said) - 1) == 0)
+    if (left <= 0 || is_same_cause(cause_of_wait(state), waiting->said))
         return;
-    memcpy(waiting->said, message, sizeof(waiting->said) - 1);
+    waiting->said = cause_of_wait(state);
     dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "waiting up to %s: %s", DFG_TIME(left),
              message);
 }
@@ -229,7 +216,7 @@ static bool is_cancelled(const struct dfg_state *state)
 /* Returns false if the caller ends the run. */
 static bool keep_progress(struct dfg_state *state, enum dfg_step_kind kind)
 {
-    return (kind != DFG_STEP_SNAPSHOT && kind != DFG_STEP_COMPACT) || !state->hooks.keep_progress ||
+    return !(steps[kind].traits & KEPT) || !state->hooks.keep_progress ||
            state->hooks.keep_progress(state->hooks.context, &state->progress, state->compacting_to);
 }
 

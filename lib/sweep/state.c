@@ -11,6 +11,11 @@
 /* Under kubeadm, the node of a frozen member turns Unknown after 55 seconds. */
 #define PRESET_MAX_PAUSE (45 * DFG_SECOND)
 
+struct dfg_member *dfg_step_member(struct dfg_state *state)
+{
+    return state->step.member ? dfg_cluster_find(state->cluster, state->step.member->id) : NULL;
+}
+
 enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason)
 {
     state->report->reason = reason;

@@ -16,6 +16,7 @@ struct dfg_drain {
     int64_t restored_revision; /* Of the last such key whose member has been put back. */
     const struct dfg_member *failed_for; /* The member whose after hook failed, or NULL. */
     struct defrag_error failure;
+    bool ended_run; /* That failure is the run's result, and no later news. */
 
     struct dfg_detour detour;          /* For --drain. */
     const struct dfg_member *stand_in; /* The peer that it leads to first, while it is open. */
@@ -34,6 +35,7 @@ struct dfg_state {
     struct dfg_sweep_hooks hooks;
     int64_t started_at;
 
+    struct dfg_step step;     /* The one being taken. */
     struct defrag_error *why; /* The report's result. */
 
     bool may_retake_lock; /* The lock may have lapsed during our own pause, which has just ended. */
@@ -58,6 +60,8 @@ enum dfg_verdict {
     DFG_END,   /* The sweep ends with state->why and the report's reason. */
 };
 
+/* The member that state->step concerns, or NULL. */
+struct dfg_member *dfg_step_member(struct dfg_state *state);
 /* Ends the sweep for this reason, once state->why has the words. */
 enum dfg_verdict dfg_end(struct dfg_state *state, enum dfg_reason reason);
 /* Marks the member as failed, and ends the sweep. */

@@ -60,7 +60,7 @@ static void report_failed_pass(struct dfg_state *state)
         dfg_fail(state->why, failure->code, "could not read the database: %s", failure->message);
         memcpy(state->why->hint, failure->hint, sizeof(failure->hint));
         report->reason = report->pass_interrupted ? DFG_CANCELLED : DFG_UNREACHABLE_CLUSTER;
-    } else if (!strstr(state->why->message, failure->message)) {
+    } else if (!state->advice.told_of_failed_pass) {
         dfg_report_warn(report, &state->caller, "could not read the database: %s",
                         failure->message);
     }

@@ -10,6 +10,7 @@ import signal
 import socket
 import ssl
 import subprocess
+import sys
 import time
 
 import pytest
@@ -362,7 +363,12 @@ def test_no_signal_leaves_a_client_stranded(nodes, defrag, dial, step, numbers):
 
 
 def test_ctrl_z_waits_until_the_clients_are_back(nodes, defrag, dial):
-    """In a process group of its own under a shell, since an orphaned one ignores the signal."""
+    """In a process group of its own under a parent, since an orphaned one ignores the signal."""
+    parent = ("import subprocess, sys\n"
+              "child = subprocess.Popen(sys.argv[1:], process_group=0)\n"
+              "print('pid', child.pid, file=sys.stderr, flush=True)\n"
+              "child.wait()")
+
     def state():
         with open(f"/proc/{pid}/stat") as stat:
             return stat.read().split()[2]
@@ -370,8 +376,8 @@ def test_ctrl_z_waits_until_the_clients_are_back(nodes, defrag, dial):
     client = dial(nodes[0])
     with nodes[0].hold():
         run = defrag.start(*drain(nodes), under=[
-            "env", "--default-signal=TSTP", "bash", "-mc",
-            'setpriv --pdeathsig KILL "$@" & echo "pid $!" >&2; wait -f $!', "-"])
+            "env", "--default-signal=TSTP", sys.executable, "-c", parent,
+            "setpriv", "--pdeathsig", "KILL"])
         await_pause(run, nodes[0])
         pid = int(re.search(r"pid (\d+)", run.stderr)[1])
         os.kill(pid, signal.SIGTSTP)
