@@ -19,8 +19,8 @@ ALL_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -fstack-protector-stron
 ALL_LDFLAGS = -pthread -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(CFLAGS) $(LDFLAGS)
 
 PROTO := $(BUILD)/gen/etcd.pb-c
-LIB_SOURCES := $(sort $(wildcard lib/*/*.c lib/*/*/*.c))
-CLI_SOURCES := $(sort $(wildcard cli/*.c cli/*/*.c))
+LIB_SOURCES := $(sort $(wildcard lib/*/*.c))
+CLI_SOURCES := $(sort $(wildcard cli/*.c))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(PROTO).o
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 

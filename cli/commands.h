@@ -1,8 +1,21 @@
-/* The commands that reach a cluster. */
-#ifndef COMMANDS_H
-#define COMMANDS_H
+/* The words of a command line: commands and flags, and the error for a bad one. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
 
 #include <defrag.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* A flag as it was typed, ours or another tool's. value is "true" for a bare boolean. */
+struct given_flag {
+    const char *name;
+    const char *value;
+};
+
+struct given_flags {
+    const struct given_flag *flags;
+    size_t count;
+};
 
 struct command {
     const char *name;
@@ -19,5 +32,9 @@ extern const struct command *const commands_end;
 /* Return NULL and 0 for any other word, and for NULL. */
 const struct command *command_named(const char *word);
 enum defrag_command find_command(const char *word);
+
+/* Fills err and returns DEFRAG_EINVAL. */
+__attribute__((format(printf, 3, 4))) enum defrag_code
+bad_usage(struct defrag_error *err, const char *hint, const char *format, ...);
 
 #endif

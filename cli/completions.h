@@ -1,6 +1,6 @@
 /* Shell completions, made from the option table. */
-#ifndef COMPLETIONS_H
-#define COMPLETIONS_H
+#ifndef CLI_COMPLETIONS_H
+#define CLI_COMPLETIONS_H
 
 #include <stdbool.h>
 #include <stdio.h>

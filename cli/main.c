@@ -1,9 +1,9 @@
 /* Runs one command, prints its report and picks the exit status. */
-#include "arguments.h"
-#include "progress.h"
+#include "commands.h"
+#include "flags.h"
 #include "show.h"
 #include "signals.h"
-#include "usage.h"
+#include "terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>

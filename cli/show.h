@@ -1,6 +1,6 @@
 /* A report for people. */
-#ifndef SHOW_H
-#define SHOW_H
+#ifndef CLI_SHOW_H
+#define CLI_SHOW_H
 
 #include "table.h"
 

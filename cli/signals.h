@@ -1,6 +1,6 @@
 /* Stopping on SIGINT, SIGTERM and SIGHUP. */
-#ifndef SIGNALS_H
-#define SIGNALS_H
+#ifndef CLI_SIGNALS_H
+#define CLI_SIGNALS_H
 
 #include <defrag.h>
 

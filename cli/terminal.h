@@ -1,7 +1,8 @@
-/* What a stream can show. */
-#ifndef TERMINAL_H
-#define TERMINAL_H
+/* The terminal, and progress on it. */
+#ifndef CLI_TERMINAL_H
+#define CLI_TERMINAL_H
 
+#include <defrag.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -23,5 +24,16 @@ size_t bytes_within(const char *text, int columns);
 
 /* A label, then the text, which a terminal gets broken into lines between words. */
 void print_labelled(FILE *stream, enum colour colour, const char *label, const char *text);
+
+struct progress {
+    bool quiet, live;
+    bool line_shown;
+    int64_t logged_at; /* When a log last heard that a step goes on, in monotonic milliseconds. */
+};
+
+void progress_start(struct progress *progress, bool quiet);
+void progress_show(void *context, const struct defrag_event *event);
+/* Takes the live line away. */
+void progress_clear(struct progress *progress);
 
 #endif

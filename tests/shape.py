@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Iterator
 
 # A folder may use only those that come after it.
-LAYERS = ["commands", "kube/controller", "kube/resources", "kube/client", "sweep", "report",
-          "etcd", "http", "core", "contents", "options", "util"]
+LAYERS = ["commands", "reconcile", "resources", "kube", "sweep", "report", "probe", "etcd",
+          "http", "core", "contents", "options", "util"]
 LIB = Path("lib")
 
 Uses = dict[Path, set[Path]]

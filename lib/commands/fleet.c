@@ -1,12 +1,11 @@
 /* status -A and status -l: lists the clusters, probes as many at a time as the limit on open files
  * allows, and says where to start. */
 #include "report/fleet.h"
-#include "http/libcurl.h"
-#include "kube/client/names.h"
-#include "kube/resources/find_cluster.h"
-#include "kube/resources/list_clusters.h"
+#include "http/http.h"
+#include "kube/names.h"
 #include "options/table.h"
 #include "report/suggest.h"
+#include "resources/find_cluster.h"
 #include "sweep/sweep.h"
 #include "util/pool.h"
 

@@ -1,9 +1,9 @@
 /* defrag_reconcile(): starts the controller, repeats its pass, and stops it. */
-#include "core/drain.h"
-#include "etcd/snapshot_file.h"
-#include "http/libcurl.h"
-#include "kube/controller/pass.h"
-#include "sweep/hook_command.h"
+#include "core/cluster.h"
+#include "etcd/download.h"
+#include "http/http.h"
+#include "reconcile/pass.h"
+#include "sweep/hooks.h"
 
 #include <stdlib.h>
 

@@ -1,18 +1,17 @@
 /* defrag_watch(), the guard: probes one cluster, and starts a run when core/guard.c says so or the
  * schedule fires. All of it is on the caller's thread, but for serving the metrics. */
 #include "core/assess.h"
-#include "core/cron.h"
 #include "core/guard.h"
-#include "etcd/snapshot_file.h"
+#include "core/schedule.h"
+#include "etcd/download.h"
 #include "etcd/srv.h"
-#include "http/libcurl.h"
-#include "kube/controller/metrics_server.h"
-#include "report/ignored_variables.h"
-#include "report/metrics_file.h"
-#include "report/metrics_text.h"
-#include "sweep/hook_command.h"
+#include "http/http.h"
+#include "http/metrics_server.h"
+#include "report/metrics.h"
+#include "report/warnings.h"
+#include "sweep/hooks.h"
 #include "sweep/sweep.h"
-#include "util/clock.h"
+#include "util/system.h"
 
 #include <pthread.h>
 #include <stdlib.h>

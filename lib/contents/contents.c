@@ -3,7 +3,7 @@
 
 #include "contents/packing.h"
 #include "contents/ranking.h"
-#include "util/error.h"
+#include "util/text.h"
 #include "util/units.h"
 
 #include <endian.h>

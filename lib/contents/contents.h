@@ -1,6 +1,6 @@
 /* What fills an etcd database, from one pass over its bytes. No value is kept. */
-#ifndef DFG_CONTENTS_H
-#define DFG_CONTENTS_H
+#ifndef DFG_CONTENTS_CONTENTS_H
+#define DFG_CONTENTS_CONTENTS_H
 
 #include "defrag.h"
 

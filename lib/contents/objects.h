@@ -1,6 +1,6 @@
 /* What etcd stores for a write, and what Kubernetes stores in its value. Nothing is copied. */
-#ifndef DFG_OBJECTS_H
-#define DFG_OBJECTS_H
+#ifndef DFG_CONTENTS_OBJECTS_H
+#define DFG_CONTENTS_OBJECTS_H
 
 #include "contents/pages.h"
 

@@ -1,6 +1,6 @@
 /* The size of the file that a defragmentation would write. */
-#ifndef DFG_PACKING_H
-#define DFG_PACKING_H
+#ifndef DFG_CONTENTS_PACKING_H
+#define DFG_CONTENTS_PACKING_H
 
 #include "contents/pages.h"
 

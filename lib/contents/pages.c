@@ -1,7 +1,7 @@
 /* Reads bbolt's file format from a stream, and walks its tree once all pages have gone by. */
 #include "contents/pages.h"
 
-#include "util/error.h"
+#include "util/text.h"
 #include "util/units.h"
 
 #include <endian.h>

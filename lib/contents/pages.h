@@ -1,7 +1,7 @@
 /* The pages of a bbolt file, summarised as they stream by. Only at the end is it known which of
  * them are in use: the others are stale, or parts of values that look like pages. */
-#ifndef DFG_PAGES_H
-#define DFG_PAGES_H
+#ifndef DFG_CONTENTS_PAGES_H
+#define DFG_CONTENTS_PAGES_H
 
 #include "defrag.h"
 

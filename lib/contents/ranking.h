@@ -1,6 +1,6 @@
 /* From a tally whose items have been counted to totals, rows and culprits. */
-#ifndef DFG_RANKING_H
-#define DFG_RANKING_H
+#ifndef DFG_CONTENTS_RANKING_H
+#define DFG_CONTENTS_RANKING_H
 
 #include "contents/tally.h"
 

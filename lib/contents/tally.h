@@ -1,7 +1,7 @@
 /* Sorts entries into groups as they stream by, in bounded memory. The entries of a group have
  * their prefixes, writer and kind in common, so that an item need only keep its group's number. */
-#ifndef DFG_TALLY_H
-#define DFG_TALLY_H
+#ifndef DFG_CONTENTS_TALLY_H
+#define DFG_CONTENTS_TALLY_H
 
 #include "contents/contents.h"
 #include "contents/objects.h"

@@ -1,9 +1,9 @@
 /* Marks each member as due, or as skipped with a reason. */
 #include "core/assess.h"
 
-#include "core/disk.h"
+#include "core/cluster.h"
 #include "core/forecast.h"
-#include "util/error.h"
+#include "util/text.h"
 
 #include <string.h>
 

@@ -1,11 +1,52 @@
-/* Questions about a cluster and its members. */
+/* Questions about a cluster's members: their state, order, disk and hooks. */
 #include "core/cluster.h"
 
 #include "util/text.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+/* Matches the local data folder to a member, and compares its free disk with the forecast. */
+
+const struct dfg_member *dfg_disk_owner(const struct dfg_cluster *cluster)
+{
+    const struct dfg_member *member = dfg_cluster_find(cluster, cluster->disk.member);
+
+    return member && cluster->disk.cluster == cluster->id && !member->remote ? member : NULL;
+}
+
+static bool is_unclaimed(const struct dfg_disk *disk)
+{
+    return disk->measured && !disk->member;
+}
+
+bool dfg_disk_is_checked(const struct dfg_cluster *cluster)
+{
+    return dfg_disk_owner(cluster) || is_unclaimed(&cluster->disk);
+}
+
+bool dfg_disk_may_hold(const struct dfg_cluster *cluster, const struct dfg_member *member)
+{
+    return member == dfg_disk_owner(cluster) || (is_unclaimed(&cluster->disk) && !member->remote);
+}
+
+bool dfg_disk_can_sync(const struct dfg_cluster *cluster, const struct dfg_member *member)
+{
+    return member == dfg_disk_owner(cluster) && !cluster->disk.closed;
+}
+
+const struct dfg_member *dfg_short_of_disk(const struct dfg_cluster *cluster)
+{
+    DFG_EACH_MEMBER (member, cluster)
+        if (dfg_disk_may_hold(cluster, member) && member->record.outcome == DEFRAG_PENDING &&
+            member->record.forecast.disk_needed > cluster->disk.free)
+            return member;
+    return NULL;
+}
+
+/* Questions about a cluster and its members. */
 
 /* etcd counts a request's cost against the quota, and one commit can add several pages. */
 #define WRITE_MARGIN (256 * DFG_KIB)
@@ -223,4 +264,119 @@ const char *dfg_basis_name(enum defrag_basis basis)
     };
 
     return names[basis];
+}
+
+/* Sorts members into sweep order: a cluster's, or those that a program describes. */
+
+static int rank_of(enum defrag_role role)
+{
+    return role == DEFRAG_ROLE_LEARNER ? 3 : role == DEFRAG_ROLE_LEADER ? 2 : 1;
+}
+
+static int by_role_and_name(const void *left, const void *right)
+{
+    const struct defrag_candidate *one = left;
+    const struct defrag_candidate *other = right;
+    int difference = rank_of(one->role) - rank_of(other->role);
+
+    return difference ? difference : strcmp(one->name, other->name);
+}
+
+void defrag_order_members(struct defrag_candidate *members, size_t count)
+{
+    if (count > 1)
+        qsort(members, count, sizeof(*members), by_role_and_name);
+}
+
+/* A member that has been touched keeps its place, whatever its role is now. */
+static int by_past_then_role(const void *left, const void *right)
+{
+    const struct dfg_member *one = ((const struct defrag_candidate *)left)->data;
+    const struct dfg_member *other = ((const struct defrag_candidate *)right)->data;
+
+    if (one->record.order == other->record.order)
+        return by_role_and_name(left, right);
+    if (!one->record.order || !other->record.order)
+        return one->record.order ? -1 : 1;
+    return one->record.order - other->record.order;
+}
+
+static void sort_members(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                         const struct dfg_cluster *cluster, int (*by)(const void *, const void *))
+{
+    struct defrag_candidate sorted[DFG_MAX_MEMBERS];
+    size_t count = 0;
+
+    DFG_EACH_MEMBER (member, cluster) {
+        enum defrag_role role = member->learner                 ? DEFRAG_ROLE_LEARNER
+                                : member->id == cluster->leader ? DEFRAG_ROLE_LEADER
+                                                                : DEFRAG_ROLE_FOLLOWER;
+
+        sorted[count++] = (struct defrag_candidate){ member->name, role, member };
+    }
+    qsort(sorted, count, sizeof(*sorted), by);
+    for (size_t i = 0; i < count; i++)
+        order[i] = sorted[i].data;
+}
+
+void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                       const struct dfg_cluster *cluster)
+{
+    sort_members(order, cluster, by_past_then_role);
+}
+
+void dfg_cluster_usual_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                             const struct dfg_cluster *cluster)
+{
+    sort_members(order, cluster, by_role_and_name);
+}
+
+const struct dfg_member *dfg_first_healthy_voter(const struct dfg_cluster *cluster)
+{
+    const struct dfg_member *order[DFG_MAX_MEMBERS] = { 0 };
+
+    dfg_cluster_order(order, cluster);
+    for (size_t i = 0; i < DFG_MAX_MEMBERS && order[i]; i++)
+        if (order[i]->seen.health == DEFRAG_HEALTHY && !order[i]->learner)
+            return order[i];
+    return NULL;
+}
+
+/* Says which hooks there are, which member may be drained, and what the after hook is told. */
+
+bool dfg_has_before_hook(const struct dfg_hook_settings *hooks)
+{
+    return hooks->before || hooks->before_command;
+}
+
+bool dfg_has_after_hook(const struct dfg_hook_settings *hooks)
+{
+    return hooks->after || hooks->after_command;
+}
+
+bool dfg_puts_members_back(const struct dfg_hook_settings *hooks)
+{
+    return dfg_has_after_hook(hooks) || hooks->drain;
+}
+
+const struct dfg_member *dfg_marked_as_drained(const struct dfg_cluster *cluster)
+{
+    const struct dfg_member *member =
+        cluster->drained.present ? dfg_cluster_find(cluster, cluster->drained.member) : NULL;
+
+    return member && !member->gone ? member : NULL;
+}
+
+bool dfg_is_out_of_scope(const struct dfg_member *member)
+{
+    return member->remote || member->record.reason == DFG_NOT_SELECTED;
+}
+
+enum defrag_hook_outcome dfg_hook_outcome(const struct dfg_member *member)
+{
+    if (member->seen.health == DEFRAG_FROZEN)
+        return DEFRAG_HOOK_UNKNOWN;
+    if (member->record.outcome == DEFRAG_DEFRAGMENTED)
+        return DEFRAG_HOOK_DEFRAGMENTED;
+    return member->record.outcome == DEFRAG_FAILED ? DEFRAG_HOOK_FAILED : DEFRAG_HOOK_UNTOUCHED;
 }

@@ -1,10 +1,38 @@
 /* A cluster as last seen, and what this run has done to each member. */
-#ifndef DFG_CLUSTER_H
-#define DFG_CLUSTER_H
+#ifndef DFG_CORE_CLUSTER_H
+#define DFG_CORE_CLUSTER_H
 
-#include "core/disk.h"
 #include "core/rule.h"
+#include "options/settings.h"
 #include "util/endpoint.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct dfg_cluster;
+struct dfg_member;
+
+/* The data folder on this machine. All zero if there is none to read. */
+struct dfg_disk {
+    uint64_t member, cluster; /* Whose it is. member is 0 if nothing tells. */
+    bool measured;            /* free is known. */
+    bool closed;              /* We may not look inside. */
+    int64_t free;
+    int64_t leftovers, leftover_bytes; /* Of db.tmp files. */
+    char problem[512];                 /* Why it could not be read. */
+};
+
+/* The member whose data folder was read. NULL if the folder is unreadable, belongs to another
+ * cluster or a removed member, or under --local is not that of the member behind the endpoint. */
+const struct dfg_member *dfg_disk_owner(const struct dfg_cluster *cluster);
+/* True for that member. If nothing tells whose a folder is, it may be any member's. */
+bool dfg_disk_may_hold(const struct dfg_cluster *cluster, const struct dfg_member *member);
+/* Whether that is true for any member. */
+bool dfg_disk_is_checked(const struct dfg_cluster *cluster);
+/* Whether we know that we can sync this member's folder. */
+bool dfg_disk_can_sync(const struct dfg_cluster *cluster, const struct dfg_member *member);
+/* A member that the disk may hold, that is due and needs more than is free. Otherwise NULL. */
+const struct dfg_member *dfg_short_of_disk(const struct dfg_cluster *cluster);
 
 #define DFG_MAX_MEMBERS 32
 #define DFG_MAX_ALARMS 64
@@ -186,5 +214,33 @@ const char *dfg_health_name(enum defrag_health health);
 const char *dfg_outcome_name(enum defrag_outcome outcome);
 /* Such as "DefaultRate". */
 const char *dfg_basis_name(enum defrag_basis basis);
+
+/* Fills order[] with the members that this run has touched, then the other followers by name, then
+ * the leader, then the learners. */
+void dfg_cluster_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                       const struct dfg_cluster *cluster);
+/* The same, as if this run had touched none. */
+void dfg_cluster_usual_order(const struct dfg_member *order[DFG_MAX_MEMBERS],
+                             const struct dfg_cluster *cluster);
+/* The first healthy voter in that order, so a follower if there is one. NULL if there is none. */
+const struct dfg_member *dfg_first_healthy_voter(const struct dfg_cluster *cluster);
+
+/* What the hooks mean for a sweep's decisions. A member counts as drained from the start of the
+ * hook before it until the hook after it has succeeded, whatever the hooks really do. */
+
+/* A run gives up on a member once the gate has closed after this many drains. */
+#define DFG_MAX_DRAINS 3
+
+bool dfg_has_before_hook(const struct dfg_hook_settings *hooks);
+bool dfg_has_after_hook(const struct dfg_hook_settings *hooks);
+/* By the after hook, or by ending --drain. */
+bool dfg_puts_members_back(const struct dfg_hook_settings *hooks);
+
+/* The member that the drained key names, if it is still in the cluster. Otherwise NULL. */
+const struct dfg_member *dfg_marked_as_drained(const struct dfg_cluster *cluster);
+/* Whether --local or --member keeps this run off the member. Its hooks may belong to its node. */
+bool dfg_is_out_of_scope(const struct dfg_member *member);
+
+enum defrag_hook_outcome dfg_hook_outcome(const struct dfg_member *member);
 
 #endif

@@ -1,6 +1,6 @@
 /* What `run` would come to, from the same decisions with no step taken. */
-#ifndef DFG_DRY_RUN_H
-#define DFG_DRY_RUN_H
+#ifndef DFG_CORE_DRY_RUN_H
+#define DFG_CORE_DRY_RUN_H
 
 #include "core/step.h"
 

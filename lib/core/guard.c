@@ -2,7 +2,7 @@
 #include "core/guard.h"
 
 #include "core/assess.h"
-#include "core/health.h"
+#include "core/gate.h"
 
 #define USUAL_THRESHOLD 80
 /* These two count probes: an hour and five minutes at the usual interval. */

@@ -1,6 +1,6 @@
 /* When a guard starts a run, and with which settings. */
-#ifndef DFG_GUARD_H
-#define DFG_GUARD_H
+#ifndef DFG_CORE_GUARD_H
+#define DFG_CORE_GUARD_H
 
 #include "core/cluster.h"
 #include "options/settings.h"

@@ -1,6 +1,6 @@
 /* Why a member or a run ended as it did. The names appear in JSON, resources and metrics. */
-#ifndef DFG_REASON_H
-#define DFG_REASON_H
+#ifndef DFG_CORE_REASON_H
+#define DFG_CORE_REASON_H
 
 #include <stdbool.h>
 

@@ -1,7 +1,6 @@
 /* Applies the rule to a member's sizes, and describes the rule. */
 #include "core/rule.h"
 
-#include "util/error.h"
 #include "util/text.h"
 
 #define USUAL_QUOTA (2 * DFG_GIB)

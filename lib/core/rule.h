@@ -1,9 +1,9 @@
 /* Which members are worth a defragmentation. */
-#ifndef DFG_RULE_H
-#define DFG_RULE_H
+#ifndef DFG_CORE_RULE_H
+#define DFG_CORE_RULE_H
 
 #include "core/reason.h"
-#include "options/rule.h"
+#include "options/conflicts.h"
 #include "util/units.h"
 
 /* Returns a reason for which dfg_reason_is_due() holds, or why the member is not due.

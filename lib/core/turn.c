@@ -9,8 +9,8 @@
  * Once the turn has moved on, calls that were decided before get time to arrive and be seen. */
 #include "core/turn.h"
 
-#include "core/health.h"
-#include "core/order.h"
+#include "core/cluster.h"
+#include "core/gate.h"
 
 /* A call is sent while its probe is good, and gets a second to arrive. */
 #define AGREED_AFTER (DFG_PROBE_GOOD_FOR + DFG_SECOND)

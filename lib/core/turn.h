@@ -1,8 +1,8 @@
 /* Under --local, one runner on each node: whose turn it is. */
-#ifndef DFG_TURN_H
-#define DFG_TURN_H
+#ifndef DFG_CORE_TURN_H
+#define DFG_CORE_TURN_H
 
-#include "core/checks.h"
+#include "core/gate.h"
 
 /* Whether we see enough of each voter to work out the same order as its own runner does. */
 bool dfg_sees_every_voter(const struct dfg_cluster *cluster);

@@ -1,7 +1,7 @@
 /* The struct dfg_world that talks to real etcd. It picks each endpoint's transport and keeps us
  * logged in. */
-#ifndef DFG_CLIENT_H
-#define DFG_CLIENT_H
+#ifndef DFG_ETCD_CLIENT_H
+#define DFG_ETCD_CLIENT_H
 
 #include "etcd/connection.h"
 #include "etcd/world.h"

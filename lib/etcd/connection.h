@@ -1,11 +1,17 @@
 /* Where a cluster is, and who we are to it. */
-#ifndef DFG_CONNECTION_H
-#define DFG_CONNECTION_H
+#ifndef DFG_ETCD_CONNECTION_H
+#define DFG_ETCD_CONNECTION_H
 
-#include "etcd/preset_table.h"
+#include "etcd/presets.h"
 #include "http/tls.h"
 #include "options/options.h"
 #include "util/endpoint.h"
+
+#include <stdbool.h>
+
+/* Whether the host is [POD.]SERVICE.NAMESPACE.svc[.cluster.local]. Any other ending could be a
+ * domain that somebody has registered, as SERVICE.NAMESPACE is in a namespace called "dev". */
+bool dfg_is_service_host(const char *host, const char *namespace_name);
 
 /* Which SRV records may supply the endpoints. Until dfg_srv_discover() there are then none. */
 enum dfg_discovery { DFG_NO_DISCOVERY, DFG_DISCOVER_TLS, DFG_DISCOVER_ANY };

@@ -1,6 +1,6 @@
 /* What a member's data folder on this machine tells. It is only read. */
-#ifndef DFG_DATA_DIR_H
-#define DFG_DATA_DIR_H
+#ifndef DFG_ETCD_DATA_DIR_H
+#define DFG_ETCD_DATA_DIR_H
 
 #include "core/cluster.h"
 

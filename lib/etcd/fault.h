@@ -1,6 +1,6 @@
 /* The ways in which a call to etcd can fail, and what each tells of the call's effect. */
-#ifndef DFG_FAULT_H
-#define DFG_FAULT_H
+#ifndef DFG_ETCD_FAULT_H
+#define DFG_ETCD_FAULT_H
 
 #include <stdbool.h>
 #include <stdint.h>

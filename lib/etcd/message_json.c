@@ -1,7 +1,7 @@
 /* Converts protobuf messages to and from JSON by walking their descriptors. */
 #include "etcd/message_json.h"
 
-#include "util/base64.h"
+#include "util/text.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The messages of etcd.proto to and from the gateway's JSON, by their descriptors. */
-#ifndef DFG_MESSAGE_JSON_H
-#define DFG_MESSAGE_JSON_H
+#ifndef DFG_ETCD_MESSAGE_JSON_H
+#define DFG_ETCD_MESSAGE_JSON_H
 
 #include "util/json.h"
 

@@ -1,7 +1,7 @@
 /* The table of URLs, and what has been learnt about each. It makes no calls. */
 #include "etcd/routes.h"
 
-#include "etcd/service_host.h"
+#include "etcd/connection.h"
 #include "util/text.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Which URL leads to which member. A member is known by its ID, since any URL may be a load
  * balancer. */
-#ifndef DFG_ROUTES_H
-#define DFG_ROUTES_H
+#ifndef DFG_ETCD_ROUTES_H
+#define DFG_ETCD_ROUTES_H
 
 #include "core/cluster.h"
 #include "etcd/connection.h"

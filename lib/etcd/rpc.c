@@ -1,9 +1,9 @@
-/* Encodes requests and decodes replies and errors, for gRPC and for the JSON gateway. */
+/* Encodes requests, and decodes and checks replies: over gRPC, the gateway and /metrics. */
 #include "etcd/rpc.h"
 
+#include "core/cluster.h"
 #include "etcd/message_json.h"
-#include "etcd/metrics_page.h"
-#include "util/json_path.h"
+#include "util/json.h"
 #include "util/text.h"
 #include "util/units.h"
 
@@ -11,6 +11,91 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Parses Prometheus text, and keeps the samples that we use. */
+
+/* The sample's value, or 0. Read as a quantity: exactly, and in any locale. */
+static int64_t value_of(const char *line)
+{
+    const char *value = strrchr(line, ' ');
+    int64_t number = 0;
+
+    return value && dfg_parse_quantity(&number, value + 1) ? number : 0;
+}
+
+/* A sample's value where it counts something, and kept small enough to be added up. */
+static int64_t count_of(const char *line)
+{
+    int64_t value = value_of(line);
+
+    return value > 0 && value <= UINT32_MAX ? value : 0;
+}
+
+/* A call is in flight from when it is counted as started until it is counted as handled. */
+static void read_calls(Dfg__Metrics *metrics, const char *line)
+{
+    bool started = dfg_starts_with(line, "grpc_server_started_total{");
+
+    if (!started && !dfg_starts_with(line, "grpc_server_handled_total{"))
+        return;
+    if (strstr(line, "grpc_method=\"Snapshot\""))
+        metrics->snapshots_in_flight += started ? count_of(line) : -count_of(line);
+    else if (strstr(line, "grpc_method=\"Defragment\""))
+        *(started ? &metrics->defrags_received : &metrics->defrags_answered) += count_of(line);
+}
+
+static void read_peer(Dfg__Metrics *metrics, const char *line)
+{
+    static const char label[] = "Remote=\"";
+    const char *remote = strstr(line, label);
+
+    if (remote && value_of(line) == 1 && metrics->n_active_peers < DFG_MAX_MEMBERS)
+        metrics->active_peers[metrics->n_active_peers++] =
+            strtoull(remote + strlen(label), NULL, 16);
+}
+
+static void read_line(Dfg__Metrics *metrics, const char *line)
+{
+    /* Most of a page's lines are these. */
+    if (dfg_starts_with(line, "grpc_server_"))
+        read_calls(metrics, line);
+    else if (dfg_starts_with(line, "etcd_server_quota_backend_bytes "))
+        metrics->quota = value_of(line);
+    else if (dfg_starts_with(line, "etcd_disk_defrag_inflight "))
+        metrics->defrag_running = count_of(line) > 0;
+    else if (dfg_starts_with(line, "etcd_network_snapshot_send_inflights_total{"))
+        metrics->snapshots_in_flight += count_of(line);
+    else if (dfg_starts_with(line, "etcd_debugging_mvcc_keys_total "))
+        metrics->keys = count_of(line);
+    else if (dfg_starts_with(line, "process_start_time_seconds "))
+        metrics->started_at = count_of(line);
+    else if (dfg_starts_with(line, "etcd_network_active_peers{"))
+        read_peer(metrics, line);
+}
+
+Dfg__Metrics *dfg_metrics_page_read(const char *page)
+{
+    Dfg__Metrics *metrics = malloc(sizeof(*metrics));
+    uint64_t *peers = calloc(DFG_MAX_MEMBERS, sizeof(*peers));
+
+    if (!metrics || !peers) {
+        free(metrics);
+        free(peers);
+        return NULL;
+    }
+    dfg__metrics__init(metrics);
+    metrics->active_peers = peers;
+    for (size_t length; *page; page += length + (page[length] != '\0')) {
+        char line[256] = "";
+
+        length = strcspn(page, "\r\n");
+        if (length < sizeof(line) && *page != '#')
+            read_line(metrics, memcpy(line, page, length));
+    }
+    return metrics;
+}
+
+/* Encodes requests and decodes replies and errors, for gRPC and for the JSON gateway. */
 
 #define FRAME_HEADER 5
 #define MAX_REPLY (64 * DFG_KIB)
@@ -324,4 +409,139 @@ void dfg_rpc_receive(struct dfg_call *out, const struct dfg_transfer *transfer,
     /* Whatever answers there may quote the request, in any encoding. */
     if (rpc == DFG_RPC_LOGIN && may_quote_server(out, transfer))
         withhold_quote(out, "it refused the login, in words that are not etcd's");
+}
+
+/* Checks that a decoded reply is possible, and matches its request. */
+
+/* A million writes a second for 35 years. Sums and small multiples of it cannot overflow. */
+#define MAX_COUNT (INT64_C(1) << 50)
+/* etcd grants none for longer. */
+#define MAX_LEASE_SECONDS INT64_C(9000000000)
+
+const Dfg__Header *dfg_reply_header(const struct dfg_call *call)
+{
+    const ProtobufCMessage *reply = call->reply;
+    const ProtobufCFieldDescriptor *field =
+        reply ? protobuf_c_message_descriptor_get_field_by_name(reply->descriptor, "header") : NULL;
+
+    return field ? *(Dfg__Header *const *)((const char *)reply + field->offset) : NULL;
+}
+
+const Dfg__Member *dfg_find_listed(const Dfg__MemberList *list, uint64_t id)
+{
+    for (size_t i = 0; i < list->n_members; i++)
+        if (list->members[i]->id == id)
+            return list->members[i];
+    return NULL;
+}
+
+static bool is_count(int64_t number)
+{
+    return number >= 0 && number <= MAX_COUNT;
+}
+
+/* Each of these returns what is wrong, or NULL. */
+
+static const char *header_flaw(const Dfg__Header *header)
+{
+    if (!header || !header->member_id)
+        return "its reply names no member";
+    return is_count(header->revision) ? NULL : "it reports a revision that cannot be";
+}
+
+static const char *member_list_flaw(const Dfg__MemberList *list)
+{
+    bool any_voter = false;
+
+    if (list->n_members > DFG_MAX_MEMBERS)
+        return "it lists more than 32 members";
+    if (list->n_members == 0 && !list->header)
+        return "it is not etcd, or is a grpc-proxy: it lists no members";
+    if (!list->header || !list->header->member_id || list->n_members == 0 ||
+        dfg_find_listed(list, 0))
+        return "it is a grpc-proxy or another stand-in for etcd: its members have no IDs";
+    for (size_t i = 0; i < list->n_members; i++) {
+        if (dfg_find_listed(list, list->members[i]->id) != list->members[i])
+            return "it lists a member twice";
+        any_voter |= !list->members[i]->islearner;
+    }
+    return any_voter ? header_flaw(list->header) : "it lists no voting member";
+}
+
+static int compare_keys(ProtobufCBinaryData one, ProtobufCBinaryData other)
+{
+    size_t common = one.len < other.len ? one.len : other.len;
+    int order = common > 0 ? memcmp(one.data, other.data, common) : 0;
+
+    return order != 0 ? order : (one.len > other.len) - (one.len < other.len);
+}
+
+/* An empty end asks for one key, and an end of one zero byte for all that follow. */
+static bool was_asked_for(ProtobufCBinaryData key, const Dfg__RangeRequest *request)
+{
+    ProtobufCBinaryData end = request->range_end;
+
+    if (end.len == 0)
+        return compare_keys(key, request->key) == 0;
+    return compare_keys(key, request->key) >= 0 &&
+           ((end.len == 1 && end.data[0] == 0) || compare_keys(key, end) < 0);
+}
+
+static const char *range_flaw(const Dfg__Range *range, const Dfg__RangeRequest *request)
+{
+    if (!is_count(range->count))
+        return "it reports a number of keys that cannot be";
+    if (request->limit > 0 && range->n_kvs > (uint64_t)request->limit)
+        return "it sent more keys than we asked for";
+    for (size_t i = 0; i < range->n_kvs; i++) {
+        const Dfg__KeyValue *pair = range->kvs[i];
+
+        if (pair->key.len == 0 || !was_asked_for(pair->key, request))
+            return "it sent a key that we did not ask for";
+        if (!is_count(pair->mod_revision) || !is_count(pair->version))
+            return "it reports a revision that cannot be";
+    }
+    return header_flaw(range->header);
+}
+
+static const char *lease_flaw(const Dfg__Lease *lease)
+{
+    return lease->ttl <= MAX_LEASE_SECONDS && lease->grantedttl <= MAX_LEASE_SECONDS
+               ? NULL
+               : "it reports a lease that cannot be";
+}
+
+static const char *flaw_of(const struct dfg_call *call)
+{
+    if (!call->reply)
+        return "its reply is missing";
+    switch (call->rpc) {
+    case DFG_RPC_MEMBER_LIST:
+        return member_list_flaw(call->reply);
+    case DFG_RPC_RANGE:
+        return range_flaw(call->reply, call->request);
+    case DFG_RPC_LEASE_TIME:
+        return lease_flaw(call->reply);
+    case DFG_RPC_STATUS:
+    case DFG_RPC_TXN:
+        return header_flaw(dfg_reply_header(call));
+    default:
+        return NULL; /* etcd leaves the header out of some, and we read it in none. */
+    }
+}
+
+void dfg_reply_validate(struct dfg_call *call)
+{
+    const char *flaw = call->fault ? NULL : flaw_of(call);
+
+    if (flaw) {
+        /* Whatever we asked it to change may have been changed. */
+        call->fault = call->rpc == DFG_RPC_MEMBER_LIST ? DFG_FAULT_REFUSED : DFG_FAULT_UNCERTAIN;
+        call->remedy = call->rpc == DFG_RPC_MEMBER_LIST ? DFG_GIVE_A_VOTER : NULL;
+        dfg_format(call->cause, sizeof(call->cause), "%s", flaw);
+    }
+    if (call->fault) {
+        protobuf_c_message_free_unpacked(call->reply, NULL);
+        call->reply = NULL;
+    }
 }

@@ -1,22 +1,22 @@
 /* One command's calls to one cluster. The functions that wait also renew the lock, show progress
  * and notice a request to cancel. */
-#ifndef DFG_SESSION_H
-#define DFG_SESSION_H
+#ifndef DFG_ETCD_SESSION_H
+#define DFG_ETCD_SESSION_H
 
 #include "core/cluster.h"
 #include "etcd/connection.h"
-#include "etcd/reply.h"
 #include "etcd/routes.h"
+#include "etcd/rpc.h"
 #include "etcd/world.h"
 #include "options/options.h"
-#include "util/error.h"
-#include "util/event.h"
+#include "util/caller.h"
+#include "util/text.h"
 
 #define DFG_RENEW_EVERY (10 * DFG_SECOND)
 /* A healthy member in the same data centre answers within this many milliseconds. */
 #define DFG_PROMPT_MS 50
 
-/* lock.c takes and releases the lock. The session renews its lease whenever it waits. */
+/* keys.c takes and releases the lock. The session renews its lease whenever it waits. */
 struct dfg_lock {
     int64_t lease;      /* 0 until one may have been granted. */
     bool held;          /* The key was seen to be ours, and has not been seen otherwise. */

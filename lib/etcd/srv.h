@@ -1,9 +1,34 @@
 /* --discovery-srv: finds a cluster's endpoints in DNS, under the names that etcdctl uses. */
-#ifndef DFG_SRV_H
-#define DFG_SRV_H
+#ifndef DFG_ETCD_SRV_H
+#define DFG_ETCD_SRV_H
 
 #include "core/reason.h"
 #include "etcd/connection.h"
+#include "util/endpoint.h"
+
+/* Looks up DNS SRV records on a thread that nobody waits for, since the system's resolver can be
+ * neither interrupted nor given a deadline. */
+
+struct dfg_srv_lookup;
+
+struct dfg_srv_records {
+    const char *problem; /* Why there are none, or NULL. */
+    size_t count;
+    struct dfg_srv_record {
+        char host[256]; /* Letters, digits, hyphens, underscores and dots. */
+        int port;
+    } list[DFG_MAX_ENDPOINTS / 2]; /* Two services fill a list of endpoints. The rest is dropped. */
+};
+
+/* Parses a name server's answer. */
+void dfg_srv_answer_read(struct dfg_srv_records *out, const unsigned char *message, size_t size);
+
+/* Returns NULL when out of memory or threads. */
+struct dfg_srv_lookup *dfg_srv_lookup_start(const char *name);
+/* Returns NULL while the lookup runs. */
+const struct dfg_srv_records *dfg_srv_lookup_result(struct dfg_srv_lookup *lookup);
+/* Never waits. A lookup that still runs frees itself when it ends. Accepts NULL. */
+void dfg_srv_lookup_free(struct dfg_srv_lookup *lookup);
 
 /* Fills in the endpoints of a connection that has a domain in their place, and leaves any other
  * alone. Waits for the shorter of the two timeouts at most. Sets *reason on failure. */

@@ -1,7 +1,7 @@
 /* A sweep's only access to the outside: start a call, wait, and read the clock or a disk.
  * client.c implements it for real etcd, and the simulation has its own. */
-#ifndef DFG_WORLD_H
-#define DFG_WORLD_H
+#ifndef DFG_ETCD_WORLD_H
+#define DFG_ETCD_WORLD_H
 
 #include "contents/contents.h"
 #include "etcd.pb-c.h"

@@ -1,7 +1,7 @@
 /* Turns libcurl's result into a fault, its cause in words, and a remedy. */
 #include "http/fault.h"
 
-#include "util/clock.h"
+#include "util/system.h"
 #include "util/text.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef DFG_HTTP_FAULT_H
 #define DFG_HTTP_FAULT_H
 
-#include "http/job.h"
+#include "http/request.h"
 
 /* Ends a transfer whose host name was not resolved. why is NULL if the lookup timed out. */
 void dfg_job_fail_lookup(struct dfg_job *job, const char *why);

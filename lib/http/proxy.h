@@ -1,7 +1,7 @@
 /* Which proxy a server is reached through, as Go's programs decide it. libcurl must not decide:
  * it would match NO_PROXY against the TLS server name, and not the host that is dialled. */
-#ifndef DFG_PROXY_H
-#define DFG_PROXY_H
+#ifndef DFG_HTTP_PROXY_H
+#define DFG_HTTP_PROXY_H
 
 #include "http/http.h"
 

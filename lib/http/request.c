@@ -1,8 +1,8 @@
 /* Sets libcurl's options for a request: proxy, address, TLS, message and connection. */
 #include "http/request.h"
 
-#include "http/ca_bundle.h"
-#include "util/clock.h"
+#include "http/tls.h"
+#include "util/system.h"
 #include "util/text.h"
 
 #include <limits.h>

@@ -1,8 +1,28 @@
-/* Turns a request into libcurl's options. */
+/* One transfer, and the options that libcurl gets for it. */
 #ifndef DFG_HTTP_REQUEST_H
 #define DFG_HTTP_REQUEST_H
 
-#include "http/job.h"
+#include "http/http.h"
+#include "http/proxy.h"
+
+struct dfg_job {
+    struct dfg_transfer transfer; /* First, so that one pointer serves as both. */
+    CURLM *multi;
+    CURL *easy;
+    CURLSH *own_pool; /* Of connections, or NULL for the multi handle's. */
+    struct dfg_server *server;
+    struct dfg_resolver *resolver;
+    struct curl_slist *request_headers, *connect_to, *addresses, *reply_headers;
+    size_t capacity, max_reply, header_bytes;
+    int64_t started_ms, dial_timeout_ms, timeout_ms;
+    bool too_big, proxied;
+    char error[CURL_ERROR_SIZE];
+
+    struct dfg_address dialled; /* The server, or its proxy. */
+    bool needs_lookup;
+    struct dfg_lookup *lookup;
+    struct dfg_job *next_waiting;
+};
 
 /* Sets an option of libcurl's. If that fails, returns false and names it in job->error. */
 #define DFG_SET(job, option, value)                                                                \

@@ -1,9 +1,9 @@
 /* Holds the transfers that wait for a host name, and hands them back to libcurl with its addresses.
  * Transfers to one host share a lookup, so a silent name server costs one thread per name. */
-#ifndef DFG_RESOLVER_H
-#define DFG_RESOLVER_H
+#ifndef DFG_HTTP_RESOLVER_H
+#define DFG_HTTP_RESOLVER_H
 
-#include "http/job.h"
+#include "http/request.h"
 
 /* Starts zeroed. */
 struct dfg_resolver {

@@ -1,6 +1,6 @@
-/* Our own certificates and key, which are checked before we dial. */
-#ifndef DFG_TLS_H
-#define DFG_TLS_H
+/* Our side of TLS, and what a handshake showed. */
+#ifndef DFG_HTTP_TLS_H
+#define DFG_HTTP_TLS_H
 
 #include "defrag.h"
 
@@ -29,5 +29,24 @@ enum defrag_code dfg_tls_check(const struct dfg_tls *tls, const struct dfg_tls_o
 #define dfg_tls_parse dfg_tls_check
 
 int64_t dfg_tls_unix_seconds(const ASN1_TIME *when);
+
+/* Returns SSL_CERT_FILE, else the file that libcurl was built to use, else the one that this
+ * distribution has. As in Go, a missing SSL_CERT_FILE holds no authorities. NULL means no file. */
+const char *dfg_ca_bundle(void);
+
+struct dfg_certificate {
+    bool seen;
+    bool asked_for_ours;
+    int verdict; /* OpenSSL's X509_V_* */
+    char names[256], issuer[128];
+    int64_t not_before, not_after;
+};
+
+/* Makes the handshakes of an SSL_CTX describe the server's certificate in *out. */
+void dfg_handshake_watch(void *ssl_context, struct dfg_certificate *out);
+
+/* Says why the certificate was refused for this name. Returns the remedy. */
+const char *dfg_handshake_explain(char *out, size_t size, const struct dfg_certificate *certificate,
+                                  const char *name);
 
 #endif

@@ -1,6 +1,6 @@
 /* What defrag_options_read_environment() saw but did not use. */
-#ifndef DFG_ENVIRONMENT_H
-#define DFG_ENVIRONMENT_H
+#ifndef DFG_OPTIONS_ENVIRONMENT_H
+#define DFG_OPTIONS_ENVIRONMENT_H
 
 #include "options/options.h"
 

@@ -1,13 +1,425 @@
-/* Parses and evaluates a --defrag-rule in one pass. Both sides of &&, || and ?: are always
- * evaluated, so one evaluation with sample sizes checks the whole rule. */
+/* The language of --defrag-rule: its values, its tokens, and a parser that evaluates as it goes. */
 #include "options/expression.h"
 
-#include "options/expression_token.h"
-#include "util/error.h"
 #include "util/text.h"
 #include "util/units.h"
 
+#include <errno.h>
+#include <locale.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* The arithmetic of a --defrag-rule. It is Go's, so that a rule written for ahrtr/etcd-defrag picks
+ * the same members: integers wrap and truncate, and anything with a real number is real. */
+
+struct dfg_value {
+    enum { DFG_VALUE_TRUTH, DFG_VALUE_INTEGER, DFG_VALUE_REAL } type;
+    bool truth;
+    int64_t integer;
+    double real; /* Set for an integer too. */
+};
+
+enum dfg_operator {
+    DFG_OP_OR,
+    DFG_OP_AND,
+    DFG_OP_EQUAL,
+    DFG_OP_UNEQUAL,
+    DFG_OP_LESS,
+    DFG_OP_AT_MOST,
+    DFG_OP_GREATER,
+    DFG_OP_AT_LEAST,
+    DFG_OP_BIT_OR,
+    DFG_OP_BIT_XOR,
+    DFG_OP_BIT_AND,
+    DFG_OP_SHIFT_LEFT,
+    DFG_OP_SHIFT_RIGHT,
+    DFG_OP_ADD,
+    DFG_OP_SUBTRACT,
+    DFG_OP_MULTIPLY,
+    DFG_OP_DIVIDE,
+    DFG_OP_REMAINDER,
+    DFG_OP_POWER,
+};
+
+struct dfg_value dfg_value_truth(bool truth);
+struct dfg_value dfg_value_integer(int64_t integer);
+struct dfg_value dfg_value_real(double real);
+
+/* Both replace *value with the result and return NULL, or say what the operator cannot do. */
+const char *dfg_value_unary(struct dfg_value *value, char sign);
+const char *dfg_value_binary(struct dfg_value *value, enum dfg_operator op, struct dfg_value right);
+
+enum dfg_token_kind {
+    DFG_TOKEN_END,
+    DFG_TOKEN_NUMBER,
+    DFG_TOKEN_NAME,
+    DFG_TOKEN_OPERATOR,
+    DFG_TOKEN_MARK, /* One of ( ) ? : ! ~ */
+    DFG_TOKEN_BAD,
+};
+
+struct dfg_token {
+    enum dfg_token_kind kind;
+    const char *start;
+    size_t length;
+    struct dfg_value number;
+    enum dfg_operator op;
+    int precedence;      /* Of an operator: 1 for the loosest. */
+    const char *problem; /* Why a token is bad. */
+};
+
+/* Returns the first token of text, past white space and comments. */
+struct dfg_token dfg_token_read(const char *text);
+
+/* Applies a --defrag-rule's operators to values. */
+
+struct dfg_value dfg_value_truth(bool truth)
+{
+    return (struct dfg_value){ .type = DFG_VALUE_TRUTH, .truth = truth };
+}
+
+struct dfg_value dfg_value_integer(int64_t integer)
+{
+    return (struct dfg_value){ DFG_VALUE_INTEGER, .integer = integer, .real = (double)integer };
+}
+
+struct dfg_value dfg_value_real(double real)
+{
+    return (struct dfg_value){ .type = DFG_VALUE_REAL, .real = real };
+}
+
+static bool both_integers(struct dfg_value a, struct dfg_value b)
+{
+    return a.type == DFG_VALUE_INTEGER && b.type == DFG_VALUE_INTEGER;
+}
+
+/* Turns a whole number into an integer, and leaves any other value alone. */
+static bool make_integer(struct dfg_value *value)
+{
+    if (value->type == DFG_VALUE_REAL && value->real == trunc(value->real) &&
+        value->real >= -0x1p63 && value->real < 0x1p63)
+        *value = dfg_value_integer((int64_t)value->real);
+    return value->type == DFG_VALUE_INTEGER;
+}
+
+static bool equal(struct dfg_value a, struct dfg_value b)
+{
+    if (a.type == DFG_VALUE_TRUTH || b.type == DFG_VALUE_TRUTH)
+        return a.type == b.type && a.truth == b.truth;
+    return both_integers(a, b) ? a.integer == b.integer : a.real == b.real;
+}
+
+static bool less(struct dfg_value a, struct dfg_value b)
+{
+    return both_integers(a, b) ? a.integer < b.integer : a.real < b.real;
+}
+
+static bool compare(struct dfg_value a, enum dfg_operator op, struct dfg_value b)
+{
+    if ((op == DFG_OP_AT_MOST || op == DFG_OP_AT_LEAST) && equal(a, b))
+        return true;
+    return op == DFG_OP_LESS || op == DFG_OP_AT_MOST ? less(a, b) : less(b, a);
+}
+
+/* A negative count shifts the other way, and a large one shifts every bit out. */
+static int64_t shift(int64_t bits, int64_t count, bool leftwards)
+{
+    uint64_t distance = count < 0 ? -(uint64_t)count : (uint64_t)count;
+
+    if (leftwards == (count >= 0))
+        return distance > 63 ? 0 : (int64_t)((uint64_t)bits << distance);
+    return bits >> (distance > 63 ? 63 : distance);
+}
+
+static int64_t on_integers(int64_t a, enum dfg_operator op, int64_t b)
+{
+    switch (op) {
+    case DFG_OP_BIT_OR:
+        return a | b;
+    case DFG_OP_BIT_XOR:
+        return a ^ b;
+    case DFG_OP_BIT_AND:
+        return a & b;
+    case DFG_OP_ADD:
+        return (int64_t)((uint64_t)a + (uint64_t)b);
+    case DFG_OP_SUBTRACT:
+        return (int64_t)((uint64_t)a - (uint64_t)b);
+    case DFG_OP_MULTIPLY:
+        return (int64_t)((uint64_t)a * (uint64_t)b);
+    case DFG_OP_DIVIDE: /* INT64_MIN / -1 would trap. */
+        return b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b;
+    case DFG_OP_REMAINDER:
+        return b == -1 ? 0 : a % b;
+    default:
+        return shift(a, b, op == DFG_OP_SHIFT_LEFT);
+    }
+}
+
+static double on_reals(double a, enum dfg_operator op, double b)
+{
+    switch (op) {
+    case DFG_OP_ADD:
+        return a + b;
+    case DFG_OP_SUBTRACT:
+        return a - b;
+    case DFG_OP_MULTIPLY:
+        return a * b;
+    case DFG_OP_DIVIDE:
+        return a / b;
+    case DFG_OP_REMAINDER:
+        return fmod(a, b);
+    default:
+        return pow(a, b);
+    }
+}
+
+static const char *calculate(struct dfg_value *value, enum dfg_operator op, struct dfg_value right)
+{
+    bool on_bits = op >= DFG_OP_BIT_OR && op <= DFG_OP_SHIFT_RIGHT;
+
+    if (on_bits && !(make_integer(value) && make_integer(&right)))
+        return "needs whole numbers on both sides";
+    bool whole = both_integers(*value, right);
+    if ((op == DFG_OP_DIVIDE || (op == DFG_OP_REMAINDER && whole)) && right.real == 0)
+        return "divides by zero";
+    if (whole && op != DFG_OP_POWER) {
+        *value = dfg_value_integer(on_integers(value->integer, op, right.integer));
+        return NULL;
+    }
+    *value = dfg_value_real(on_reals(value->real, op, right.real));
+    if (whole)
+        make_integer(value);
+    return NULL;
+}
+
+const char *dfg_value_binary(struct dfg_value *value, enum dfg_operator op, struct dfg_value right)
+{
+    int truths = (value->type == DFG_VALUE_TRUTH) + (right.type == DFG_VALUE_TRUTH);
+
+    if (op == DFG_OP_OR || op == DFG_OP_AND) {
+        if (truths != 2)
+            return "needs a condition on both sides, not a number";
+        value->truth = op == DFG_OP_OR ? value->truth || right.truth : value->truth && right.truth;
+    } else if (op == DFG_OP_EQUAL || op == DFG_OP_UNEQUAL) {
+        *value = dfg_value_truth(equal(*value, right) == (op == DFG_OP_EQUAL));
+    } else if (truths != 0) {
+        return "needs a number on both sides: join conditions with && or ||";
+    } else if (op >= DFG_OP_LESS && op <= DFG_OP_AT_LEAST) {
+        *value = dfg_value_truth(compare(*value, op, right));
+    } else {
+        return calculate(value, op, right);
+    }
+    return NULL;
+}
+
+const char *dfg_value_unary(struct dfg_value *value, char sign)
+{
+    if (sign == '!') {
+        if (value->type != DFG_VALUE_TRUTH)
+            return "needs a condition: put it in parentheses";
+        value->truth = !value->truth;
+    } else if (sign == '~') {
+        if (!make_integer(value))
+            return "needs a whole number";
+        *value = dfg_value_integer(~value->integer);
+    } else {
+        if (value->type == DFG_VALUE_TRUTH)
+            return "needs a number";
+        return calculate(value, DFG_OP_MULTIPLY, dfg_value_integer(-1));
+    }
+    return NULL;
+}
+
+/* Splits a --defrag-rule into tokens. */
+
+/* Spelled out, because <ctype.h> follows the locale of the program that we are linked into. */
+#define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdefABCDEF"
+#define WORD DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+
+/* Longer spellings come first. */
+static const struct {
+    const char *spelling;
+    enum dfg_operator op;
+    int precedence;
+} operators[] = {
+    { "||", DFG_OP_OR, 1 },          { "&&", DFG_OP_AND, 2 },      { "==", DFG_OP_EQUAL, 6 },
+    { "!=", DFG_OP_UNEQUAL, 6 },     { "<=", DFG_OP_AT_MOST, 7 },  { ">=", DFG_OP_AT_LEAST, 7 },
+    { "<<", DFG_OP_SHIFT_LEFT, 8 },  { "**", DFG_OP_POWER, 10 },   { "|", DFG_OP_BIT_OR, 3 },
+    { ">>", DFG_OP_SHIFT_RIGHT, 8 }, { "^", DFG_OP_BIT_XOR, 4 },   { "&", DFG_OP_BIT_AND, 5 },
+    { "<", DFG_OP_LESS, 7 },         { ">", DFG_OP_GREATER, 7 },   { "+", DFG_OP_ADD, 9 },
+    { "-", DFG_OP_SUBTRACT, 9 },     { "*", DFG_OP_MULTIPLY, 10 }, { "/", DFG_OP_DIVIDE, 10 },
+    { "%", DFG_OP_REMAINDER, 10 },
+};
+
+static bool is_one_of(char c, const char *set)
+{
+    return c != '\0' && strchr(set, c);
+}
+
+/* Stops at a block comment that never ends. */
+static const char *skip_blanks(const char *text)
+{
+    for (;;) {
+        text += strspn(text, " \t\r\n");
+        const char *comment_end = dfg_starts_with(text, "/*") ? strstr(text + 2, "*/") : NULL;
+        if (comment_end)
+            text = comment_end + 2;
+        else if (dfg_starts_with(text, "//"))
+            text += strcspn(text, "\n");
+        else
+            return text;
+    }
+}
+
+static int base_of_prefix(const char *text)
+{
+    if (text[0] != '0')
+        return 0;
+    if (is_one_of(text[1], "xX"))
+        return 16;
+    if (is_one_of(text[1], "oO"))
+        return 8;
+    return is_one_of(text[1], "bB") ? 2 : 0;
+}
+
+static size_t number_length(const char *text)
+{
+    const char *exponents = base_of_prefix(text) == 16 ? "pP" : "eE";
+    size_t length = strspn(text, WORD ".");
+
+    if (is_one_of(text[length - 1], exponents) && is_one_of(text[length], "+-"))
+        length += 1 + strspn(text + length + 1, WORD ".");
+    return length;
+}
+
+/* Copies a number without the underscores that stand before a digit. */
+static bool drop_separators(char *out, size_t size, const char *text, size_t length)
+{
+    if (length >= size)
+        return false;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] != '_' || !is_one_of(text[i + 1], HEX_DIGITS))
+            *out++ = text[i];
+    }
+    *out = '\0';
+    return true;
+}
+
+static const char *read_integer(struct dfg_value *out, const char *digits, int base)
+{
+    char *end;
+
+    errno = 0;
+    uint64_t value = strtoull(digits, &end, base);
+    if (end == digits || *end != '\0')
+        return base == 8 ? "is not a number: a leading 0 means octal" : "is not a number";
+    /* Hexadecimal may use the sign bit, for masks. */
+    if (errno == ERANGE || (value > INT64_MAX && base != 16))
+        return "does not fit in 64 bits";
+    *out = dfg_value_integer((int64_t)value);
+    return NULL;
+}
+
+static bool read_real(struct dfg_value *out, const char *text)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    char *end;
+
+    if (!plain)
+        return false;
+    *out = dfg_value_real(strtod_l(text, &end, plain));
+    freelocale(plain);
+    return *end == '\0' && isfinite(out->real);
+}
+
+/* Returns what is wrong with the number, or NULL. */
+static const char *read_number(struct dfg_value *out, const char *start, size_t length)
+{
+    char text[80] = "";
+    int64_t bytes;
+
+    if (!drop_separators(text, sizeof(text), start, length))
+        return "is too long for a number";
+    int base = base_of_prefix(text);
+    if (base != 0 && text[2 + strspn(text + 2, HEX_DIGITS)] == '\0')
+        return read_integer(out, text + 2, base);
+    if (text[strspn(text, DIGITS)] == '\0')
+        return read_integer(out, text, text[0] == '0' ? 8 : 10);
+    if (read_real(out, text))
+        return NULL;
+    if (!dfg_parse_size(&bytes, text))
+        return "is neither a number nor a size such as 200Mi";
+    /* Not an integer, so that 200Mi / 1Gi is not zero. */
+    *out = dfg_value_real((double)bytes);
+    return NULL;
+}
+
+static bool read_operator(struct dfg_token *token)
+{
+    for (size_t i = 0; i < DFG_COUNT(operators); i++) {
+        if (dfg_starts_with(token->start, operators[i].spelling)) {
+            token->op = operators[i].op;
+            token->precedence = operators[i].precedence;
+            token->length = strlen(operators[i].spelling);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void read_stray(struct dfg_token *token)
+{
+    char first = token->start[0];
+
+    while ((token->start[token->length] & 0xc0) == 0x80)
+        token->length++;
+    if (is_one_of(first, "\"'`"))
+        token->problem = "starts a string, and rules have none: take the quotes off";
+    else if (is_one_of(first, "[]{}"))
+        token->problem = "belongs to a list or an object, and rules have none: use ( ) and ||";
+    else if (first == '=')
+        token->problem = "is not an operator: write ==, >= or <=";
+    else if (first == ',')
+        token->problem = "has no place in a rule: write 0.8 or 1_000";
+    else
+        token->problem = first & 0x80 ? "is not ASCII: type it again" : "has no place in a rule";
+}
+
+struct dfg_token dfg_token_read(const char *text)
+{
+    text = skip_blanks(text);
+    struct dfg_token token = { .kind = DFG_TOKEN_BAD, .start = text, .length = 1 };
+
+    if (*text == '\0') {
+        token.kind = DFG_TOKEN_END;
+        token.length = 0;
+    } else if (is_one_of(text[*text == '.' ? 1 : 0], DIGITS)) {
+        token.length = number_length(text);
+        token.problem = read_number(&token.number, text, token.length);
+        token.kind = token.problem ? DFG_TOKEN_BAD : DFG_TOKEN_NUMBER;
+    } else if (is_one_of(*text, WORD)) {
+        token.kind = DFG_TOKEN_NAME;
+        token.length = strspn(text, WORD);
+    } else if (dfg_starts_with(text, "/*")) {
+        token.length = 2;
+        token.problem = "starts a comment that never ends";
+    } else if (read_operator(&token)) {
+        token.kind = DFG_TOKEN_OPERATOR;
+    } else if (is_one_of(*text, "()?:!~")) {
+        token.kind = DFG_TOKEN_MARK;
+    } else {
+        read_stray(&token);
+    }
+    return token;
+}
+
+/* Parses and evaluates a --defrag-rule in one pass. Both sides of &&, || and ?: are always
+ * evaluated, so one evaluation with sample sizes checks the whole rule. */
 
 #define MAX_LENGTH 4096
 #define MAX_DEPTH 64

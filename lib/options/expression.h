@@ -1,6 +1,6 @@
 /* The expressions of --defrag-rule. */
-#ifndef DFG_EXPRESSION_H
-#define DFG_EXPRESSION_H
+#ifndef DFG_OPTIONS_EXPRESSION_H
+#define DFG_OPTIONS_EXPRESSION_H
 
 #include "defrag.h"
 

@@ -1,10 +1,18 @@
 /* The options handle. table.c ties each of its fields to a name. */
-#ifndef DFG_OPTIONS_H
-#define DFG_OPTIONS_H
+#ifndef DFG_OPTIONS_OPTIONS_H
+#define DFG_OPTIONS_OPTIONS_H
 
 #include "options/settings.h"
-#include "util/error.h"
-#include "util/event.h"
+#include "util/caller.h"
+#include "util/text.h"
+
+struct dfg_option;
+
+/* Parses text into the option's field, which borrows it. label names the flag or variable. */
+enum defrag_code dfg_option_parse(struct defrag_options *options, const struct dfg_option *option,
+                                  const char *text, const char *label, struct defrag_error *err);
+/* Marks the field as not given, for an option without a default. */
+void dfg_option_clear(struct defrag_options *options, const struct dfg_option *option);
 
 #define DFG_MAX_OPTIONS 80
 

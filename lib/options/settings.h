@@ -3,8 +3,8 @@
  * A string is NULL, and a number DFG_UNKNOWN, if it was not given and has no default. Lists are
  * joined by commas. Durations are in milliseconds. A group borrows its strings, so it can be copied
  * by assignment and is never freed. */
-#ifndef DFG_SETTINGS_H
-#define DFG_SETTINGS_H
+#ifndef DFG_OPTIONS_SETTINGS_H
+#define DFG_OPTIONS_SETTINGS_H
 
 #include "defrag.h"
 #include "util/units.h"

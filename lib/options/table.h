@@ -1,6 +1,6 @@
 /* Each option once: its name, help, type and field. Flags, variables and completions follow. */
-#ifndef DFG_OPTION_TABLE_H
-#define DFG_OPTION_TABLE_H
+#ifndef DFG_OPTIONS_TABLE_H
+#define DFG_OPTIONS_TABLE_H
 
 #include "options/options.h"
 

@@ -1,8 +1,16 @@
 /* Pieces of advice that several verdicts share. */
-#ifndef DFG_ADVICE_H
-#define DFG_ADVICE_H
+#ifndef DFG_REPORT_ADVICE_H
+#define DFG_REPORT_ADVICE_H
 
+#include "defrag.h"
 #include "report/report.h"
+
+/* A round quota that leaves room to spare beside a file of this size, which is also under the
+ * --disalarm-threshold of it. */
+int64_t dfg_roomy_quota(int64_t size, double threshold);
+
+/* Adds to the hint how to set that quota. preset is the name of one, or NULL. */
+void dfg_hint_at_setting_quota(struct defrag_error *why, const char *preset, int64_t quota);
 
 /* Where a command's words go, and what they need to know. */
 struct dfg_advice {

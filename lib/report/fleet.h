@@ -1,9 +1,19 @@
 /* The status of a fleet: a row and a document for each cluster, and the verdict on them all. */
-#ifndef DFG_FLEET_H
-#define DFG_FLEET_H
+#ifndef DFG_REPORT_FLEET_H
+#define DFG_REPORT_FLEET_H
 
+#include "core/cluster.h"
+#include "options/settings.h"
 #include "report/report.h"
 #include "util/json.h"
+
+/* Sums up a cluster for which status ended with this code and reason. Leaves the strings NULL. */
+struct defrag_cluster dfg_fleet_row(const struct dfg_cluster *cluster, enum defrag_code code,
+                                    enum dfg_reason reason,
+                                    const struct dfg_sweep_settings *settings, int64_t now);
+
+/* As for qsort(): the worse cluster comes first, and names settle a tie. */
+int dfg_fleet_row_compare(const struct defrag_cluster *one, const struct defrag_cluster *other);
 
 /* A report takes over 100 KiB, so this is all that is kept of one. */
 struct dfg_fleet_entry {

@@ -2,8 +2,8 @@
 #include "report/nospace.h"
 
 #include "core/assess.h"
+#include "report/advice.h"
 #include "report/obstacles.h"
-#include "report/quota.h"
 #include "report/suggest.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The verdict on a cluster that stays read-only, and on a database read from a file. */
-#ifndef DFG_NOSPACE_H
-#define DFG_NOSPACE_H
+#ifndef DFG_REPORT_NOSPACE_H
+#define DFG_REPORT_NOSPACE_H
 
-#include "core/diagnosis.h"
+#include "core/findings.h"
 #include "report/advice.h"
 
 /* Says why the cluster, as it is or as a plan would leave it, stays under NOSPACE. */

@@ -1,8 +1,8 @@
 /* The words for what keeps a sweep from going on. */
-#ifndef DFG_OBSTACLES_H
-#define DFG_OBSTACLES_H
+#ifndef DFG_REPORT_OBSTACLES_H
+#define DFG_REPORT_OBSTACLES_H
 
-#include "core/obstacle.h"
+#include "core/decision.h"
 #include "options/options.h"
 
 /* Fills *why for a step that stops or waits. */

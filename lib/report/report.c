@@ -1,13 +1,52 @@
 /* Starts, ends and frees a report, and collects its warnings. */
 #include "report/report.h"
 
-#include "core/order.h"
-#include "report/member_view.h"
-#include "util/event.h"
-#include "util/host.h"
+#include "core/assess.h"
+#include "core/cluster.h"
+#include "util/caller.h"
+#include "util/system.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* Fills in the public view of a member. */
+
+static int64_t if_forecast(const struct dfg_forecast *forecast, int64_t value)
+{
+    return forecast->basis == DEFRAG_BASIS_NONE ? DEFRAG_UNKNOWN : value;
+}
+
+struct defrag_member dfg_member_view(const struct dfg_member *member)
+{
+    const struct dfg_record *record = &member->record;
+    const struct dfg_forecast *forecast = &record->forecast;
+
+    return (struct defrag_member){
+        .id = member->id,
+        .name = member->name,
+        .url = member->url,
+        .version = member->seen.version,
+        .problem = member->seen.problem,
+        .role = member->learner      ? DEFRAG_ROLE_LEARNER
+                : record->was_leader ? DEFRAG_ROLE_LEADER
+                                     : DEFRAG_ROLE_FOLLOWER,
+        .health = member->seen.health,
+        .outcome = record->outcome,
+        .due = dfg_member_is_due(member),
+        .size = member->seen.db_size,
+        .in_use = member->seen.in_use,
+        .quota = member->quota,
+        .size_before = record->size_before,
+        .in_use_before = record->in_use_before,
+        .size_after = record->size_after,
+        .pause_ms = record->pause_ms,
+        .forecast_basis = forecast->basis,
+        .forecast_ms = if_forecast(forecast, forecast->pause_ms),
+        .forecast_low_ms = if_forecast(forecast, forecast->low_ms),
+        .forecast_high_ms = if_forecast(forecast, forecast->high_ms),
+        .disk_needed = if_forecast(forecast, forecast->disk_needed),
+    };
+}
 
 const char *defrag_version(void)
 {

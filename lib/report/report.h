@@ -1,13 +1,15 @@
 /* The one record of a command. Tables, JSON, resources, Events and metrics all derive from it. */
-#ifndef DFG_REPORT_H
-#define DFG_REPORT_H
+#ifndef DFG_REPORT_REPORT_H
+#define DFG_REPORT_REPORT_H
 
 #include "core/cluster.h"
-#include "core/diagnosis.h"
 #include "core/findings.h"
 #include "options/options.h"
 #include "report/suggest.h"
 #include "util/text.h"
+
+/* The view borrows its strings from the member. */
+struct defrag_member dfg_member_view(const struct dfg_member *member);
 
 #define DFG_MAX_WARNINGS 16
 

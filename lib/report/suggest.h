@@ -1,6 +1,6 @@
 /* The commands that hints suggest, and the names that advice gives to settings. */
-#ifndef DFG_SUGGEST_H
-#define DFG_SUGGEST_H
+#ifndef DFG_REPORT_SUGGEST_H
+#define DFG_REPORT_SUGGEST_H
 
 #include "options/options.h"
 

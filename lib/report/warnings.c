@@ -1,10 +1,11 @@
 /* The words of the warnings. Every command gives the same ones for the same cluster. */
 #include "report/warnings.h"
 
-#include "core/disk.h"
-#include "core/etcd_version.h"
+#include "core/cluster.h"
 #include "core/forecast.h"
 #include "core/step.h"
+#include "core/versions.h"
+#include "options/environment.h"
 #include "options/expression.h"
 #include "report/obstacles.h"
 
@@ -243,4 +244,24 @@ void dfg_warn_of_sweep(struct dfg_advice *advice)
         WARN(advice, "--delete-events deletes nothing, since the cluster is not read-only");
     warn_of_idle_compaction(advice);
     warn_of_pauses(advice);
+}
+
+/* Warns of variables that are set but have no effect, and says why. */
+
+void dfg_warn_of_ignored_variables(struct defrag_report *report,
+                                   const struct defrag_options *options)
+{
+    const struct dfg_ignored_variable *variable = NULL;
+
+    for (size_t i = 0; (variable = dfg_ignored_variable_at(options, i)); i++) {
+        if (variable->replacement)
+            dfg_report_warn(
+                report, &options->caller,
+                "%s is ignored, as it belongs to etcdctl's v2 API; set %s or --%s instead",
+                variable->name, variable->replacement, variable->option);
+        else
+            dfg_report_warn(report, &options->caller,
+                            "%s has no effect beside --endpoints or --cluster-name",
+                            variable->name);
+    }
 }

@@ -1,8 +1,9 @@
 /* What the operator should know, though it stops nothing. */
-#ifndef DFG_WARNINGS_H
-#define DFG_WARNINGS_H
+#ifndef DFG_REPORT_WARNINGS_H
+#define DFG_REPORT_WARNINGS_H
 
 #include "report/advice.h"
+#include "report/report.h"
 
 /* After each probe: of the rule, the versions and an unknown quota. */
 void dfg_warn_of_cluster(struct dfg_advice *advice);
@@ -12,5 +13,9 @@ void dfg_warn_of_sweep(struct dfg_advice *advice);
 void dfg_warn_of_members(struct dfg_advice *advice, const struct dfg_cluster *cluster);
 void dfg_warn_of_history(struct dfg_advice *advice, enum dfg_history_finding finding,
                          int64_t revisions, int64_t keys);
+
+/* Warns of each one whose setting was not given in some other way. */
+void dfg_warn_of_ignored_variables(struct defrag_report *report,
+                                   const struct defrag_options *options);
 
 #endif

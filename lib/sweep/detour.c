@@ -4,7 +4,7 @@
 
 #include "http/http.h"
 #include "sweep/relay.h"
-#include "util/error.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -1,7 +1,7 @@
 /* How --drain reaches the world: a way round the local member, for its clients on loopback.
  * detour.c builds it in the kernel, and the simulation has its own. */
-#ifndef DFG_DETOUR_H
-#define DFG_DETOUR_H
+#ifndef DFG_SWEEP_DETOUR_H
+#define DFG_SWEEP_DETOUR_H
 
 #include "core/cluster.h"
 #include "etcd/connection.h"

@@ -2,9 +2,9 @@
  * have left drained. */
 #include "sweep/steps.h"
 
-#include "core/drain.h"
+#include "core/cluster.h"
 #include "report/suggest.h"
-#include "sweep/hook_call.h"
+#include "sweep/hooks.h"
 
 /* A connection is closed once it has been idle for a time, which falls to nothing while we move
  * them. So even a busy one goes in about the longest gap that it has. */

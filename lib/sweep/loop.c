@@ -1,11 +1,10 @@
 /* run: the loop. Probe the members, ask the core for one step, take it, and start again. */
-#include "sweep/commands.h"
+#include "sweep/steps.h"
 
-#include "core/drain.h"
+#include "core/cluster.h"
 #include "report/obstacles.h"
 #include "report/verdict.h"
 #include "report/warnings.h"
-#include "sweep/steps.h"
 #include "sweep/survey.h"
 
 #define FIRST_BACKOFF 50

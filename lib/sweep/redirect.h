@@ -1,7 +1,7 @@
 /* What --drain asks of the kernel: to redirect a loopback port, and to list and close TCP sockets.
  * A function that returns an int gives 0 or an errno value. */
-#ifndef DFG_REDIRECT_H
-#define DFG_REDIRECT_H
+#ifndef DFG_SWEEP_REDIRECT_H
+#define DFG_SWEEP_REDIRECT_H
 
 #include <netinet/in.h>
 

@@ -2,8 +2,7 @@
 #include "sweep/relay.h"
 
 #include "http/http.h"
-#include "util/clock.h"
-#include "util/thread.h"
+#include "util/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

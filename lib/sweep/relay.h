@@ -1,6 +1,6 @@
 /* A TCP relay on loopback, with a thread of its own, so that no wait of the sweep holds it up. */
-#ifndef DFG_RELAY_H
-#define DFG_RELAY_H
+#ifndef DFG_SWEEP_RELAY_H
+#define DFG_SWEEP_RELAY_H
 
 #include "core/cluster.h"
 #include "sweep/redirect.h"

@@ -1,7 +1,7 @@
 /* The step that saves a snapshot before anything is compacted or defragmented. */
 #include "sweep/steps.h"
 
-#include "core/order.h"
+#include "core/cluster.h"
 #include "report/suggest.h"
 
 #include <time.h>

@@ -1,12 +1,15 @@
-/* Keeps a sweep's state up to date with each probe. */
+/* Keeps a sweep's state up to date with each probe, and checks that we may act on it. */
 #include "sweep/state.h"
 
 #include "core/turn.h"
-#include "etcd/local_disk.h"
-#include "etcd/lock.h"
-#include "etcd/probe.h"
-#include "etcd/sweep_key.h"
+#include "etcd/keys.h"
+#include "probe/data_folder.h"
+#include "probe/members.h"
+#include "probe/probe.h"
 #include "report/warnings.h"
+#include "sweep/steps.h"
+
+/* Keeps a sweep's state up to date with each probe. */
 
 /* Under kubeadm, the node of a frozen member turns Unknown after 55 seconds. */
 #define PRESET_MAX_PAUSE (45 * DFG_SECOND)
@@ -172,4 +175,34 @@ int64_t dfg_random_below(struct dfg_state *state, int64_t bound)
     struct dfg_world *world = state->session.world;
 
     return (int64_t)(world->random(world) % (uint64_t)bound);
+}
+
+/* The step that checks for the root role before anything is touched. */
+
+/* Any call that needs root would do. This one changes nothing. */
+enum dfg_verdict dfg_authorise(struct dfg_state *state)
+{
+    const struct dfg_connection *connection = state->session.connection;
+    const struct dfg_member *member = dfg_healthy_voter(&state->session, 0);
+
+    /* Without a user or a certificate, the probe succeeds only if authentication is off. */
+    state->progress.authorised = !connection->user && !connection->tls.cert;
+    if (state->progress.authorised)
+        return DFG_NEXT;
+    if (!member) {
+        dfg_fail(state->why, DEFRAG_EDEFERRED, "no member is healthy");
+        return DFG_RETRY;
+    }
+
+    struct dfg_call call = dfg_call_to(&state->session, member->url, DFG_RPC_ROLE_LIST, NULL);
+    enum dfg_fault fault = dfg_perform(&state->session, &call);
+    if (fault == DFG_FAULT_FORBIDDEN || fault == DFG_FAULT_BAD_LOGIN) {
+        dfg_fail_access(state->why, &state->session, &call);
+        return dfg_end(state, DFG_ACCESS_DENIED);
+    }
+    state->progress.authorised = !fault;
+    if (fault)
+        dfg_fail(state->why, DEFRAG_EDEFERRED, "cannot check our rights through %s: %s",
+                 member->name, call.cause);
+    return fault ? DFG_RETRY : DFG_NEXT;
 }

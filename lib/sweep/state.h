@@ -1,12 +1,12 @@
 /* The state that the steps of one sweep share. Only lib/sweep uses it. */
-#ifndef DFG_STATE_H
-#define DFG_STATE_H
+#ifndef DFG_SWEEP_STATE_H
+#define DFG_SWEEP_STATE_H
 
 #include "core/step.h"
+#include "etcd/keys.h"
 #include "etcd/keyspace.h"
-#include "etcd/lock.h"
-#include "etcd/route_search.h"
 #include "etcd/session.h"
+#include "probe/routes.h"
 #include "report/advice.h"
 #include "sweep/detour.h"
 #include "sweep/sweep.h"

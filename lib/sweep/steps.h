@@ -1,6 +1,6 @@
-/* The steps of a run, in their usual order. loop.c takes the one that core/step.c names. */
-#ifndef DFG_STEPS_H
-#define DFG_STEPS_H
+/* The steps of a run, and the commands that are made of them. */
+#ifndef DFG_SWEEP_STEPS_H
+#define DFG_SWEEP_STEPS_H
 
 #include "sweep/state.h"
 
@@ -27,5 +27,12 @@ void dfg_free_lock(struct dfg_state *state);
 void dfg_confirm_compaction(struct dfg_state *state);
 void dfg_report_failed_restore(struct dfg_state *state);
 void dfg_warn_of_drained(struct dfg_state *state);
+
+void dfg_status(struct dfg_state *state);
+/* The same verdict as far as the probe alone allows. It makes no further call. */
+void dfg_status_without_keys(struct dfg_state *state);
+void dfg_plan(struct dfg_state *state);
+void dfg_run(struct dfg_state *state);
+void dfg_hold(struct dfg_state *state);
 
 #endif

@@ -1,9 +1,9 @@
-/* Gathers the evidence that core/diagnosis.c and core/findings.c judge. It only reads. */
+/* Gathers the evidence that core/findings.c judges. It only reads. */
 #include "sweep/survey.h"
 
 #include "core/assess.h"
-#include "core/order.h"
-#include "etcd/pass.h"
+#include "core/cluster.h"
+#include "probe/pass.h"
 #include "report/warnings.h"
 
 static bool find_floor(struct dfg_state *state)

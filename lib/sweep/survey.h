@@ -1,8 +1,8 @@
 /* Reads what the advice needs beyond the members' status: the history and the contents. */
-#ifndef DFG_SURVEY_H
-#define DFG_SURVEY_H
+#ifndef DFG_SWEEP_SURVEY_H
+#define DFG_SWEEP_SURVEY_H
 
-#include "core/diagnosis.h"
+#include "core/findings.h"
 #include "sweep/state.h"
 
 /* Notes in the report how much history is kept and whose it is, and warns if nobody compacts. */

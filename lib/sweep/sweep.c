@@ -2,8 +2,7 @@
 #include "sweep/sweep.h"
 
 #include "etcd/client.h"
-#include "etcd/members.h"
-#include "sweep/commands.h"
+#include "probe/members.h"
 #include "sweep/steps.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* status, plan and run against one cluster, on the caller's thread. */
-#ifndef DFG_SWEEP_H
-#define DFG_SWEEP_H
+#ifndef DFG_SWEEP_SWEEP_H
+#define DFG_SWEEP_SWEEP_H
 
-#include "core/progress.h"
+#include "core/assess.h"
 #include "etcd/connection.h"
 #include "report/report.h"
 
@@ -47,5 +47,13 @@ enum defrag_code dfg_sweep_in(struct dfg_world *world, struct defrag_report *rep
                               const struct defrag_options *options,
                               const struct dfg_connection *connection,
                               const struct dfg_sweep_hooks *hooks);
+
+/* Reads the path of --offline, and ends the report. */
+void dfg_status_offline(struct defrag_report *report, const struct defrag_options *options);
+
+/* For the ended report of a status. If nothing answered at a preset's own addresses, and the member
+ * of this machine is stopped, it is ended anew with what that member's folder tells. */
+void dfg_status_if_stopped(struct defrag_report *report, const struct defrag_options *options,
+                           const struct dfg_connection *connection);
 
 #endif

@@ -2,7 +2,6 @@
  * these include ":2379", IPv6 without brackets, and sockets named like "unix://host:2379". */
 #include "util/endpoint.h"
 
-#include "util/error.h"
 #include "util/text.h"
 
 #include <arpa/inet.h>

@@ -1,6 +1,6 @@
 /* Endpoints as users and members write them, parsed into one canonical form. */
-#ifndef DFG_ENDPOINT_H
-#define DFG_ENDPOINT_H
+#ifndef DFG_UTIL_ENDPOINT_H
+#define DFG_UTIL_ENDPOINT_H
 
 #include "defrag.h"
 

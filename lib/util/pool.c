@@ -1,8 +1,8 @@
 /* Shares out the limit on open files among tasks, runs them, and counts their sockets. */
 #include "util/pool.h"
 
-#include "util/error.h"
-#include "util/thread.h"
+#include "util/system.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

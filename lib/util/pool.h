@@ -3,10 +3,10 @@
  * Each task has a thread and a share of the sockets, and counts every one that it opens. A share
  * grows while there is plenty. If it cannot, the task is cancelled, and what it found is void: it
  * starts again once a larger share is free. So a cluster with many URLs holds up only itself. */
-#ifndef DFG_POOL_H
-#define DFG_POOL_H
+#ifndef DFG_UTIL_POOL_H
+#define DFG_UTIL_POOL_H
 
-#include "util/event.h"
+#include "util/caller.h"
 
 #include <stddef.h>
 

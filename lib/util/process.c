@@ -2,7 +2,7 @@
  * cannot pass to another process group while we may still signal it. */
 #include "util/process.h"
 
-#include "util/clock.h"
+#include "util/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* A child process whose output we read: a hook, or a credential plugin. */
-#ifndef DFG_PROCESS_H
-#define DFG_PROCESS_H
+#ifndef DFG_UTIL_PROCESS_H
+#define DFG_UTIL_PROCESS_H
 
 #include <stdbool.h>
 #include <stdint.h>

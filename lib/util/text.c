@@ -1,12 +1,17 @@
-/* Formats text, and replaces the characters that could harm a terminal or a log. */
+/* Text for people: formats it safely, writes errors, and converts base64. */
 #include "util/text.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <openssl/asn1.h>
+#include <openssl/evp.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+/* Formats text, and replaces the characters that could harm a terminal or a log. */
 
 static bool is_harmless(unsigned long code)
 {
@@ -108,4 +113,84 @@ struct defrag_words dfg_date_words(int64_t unix_seconds)
     if (gmtime_r(&seconds, &parts))
         strftime(words.text, sizeof(words.text), "%Y-%m-%dT%H:%M:%SZ", &parts);
     return words;
+}
+
+/* Writes an error's message and hint. */
+
+enum defrag_code dfg_fail(struct defrag_error *err, enum defrag_code code, const char *format, ...)
+{
+    char message[sizeof(err->message)]; /* An argument may be the old message. */
+    va_list args;
+
+    va_start(args, format);
+    dfg_vformat(message, sizeof(message), format, args);
+    va_end(args);
+    memcpy(err->message, message, strlen(message) + 1);
+    err->code = code;
+    err->hint[0] = '\0';
+    return code;
+}
+
+enum defrag_code dfg_hint(struct defrag_error *err, const char *format, ...)
+{
+    size_t used = strlen(err->hint);
+    va_list args;
+
+    if (used > 0 && used + 1 < sizeof(err->hint))
+        err->hint[used++] = '\n';
+    va_start(args, format);
+    dfg_vformat(err->hint + used, sizeof(err->hint) - used, format, args);
+    va_end(args);
+    return err->code;
+}
+
+enum defrag_code dfg_fail_memory(struct defrag_error *err)
+{
+    return dfg_fail(err, DEFRAG_ENOMEM, "out of memory");
+}
+
+/* Encodes and decodes base64 through OpenSSL. */
+
+#define MAX_LENGTH (INT_MAX / 2) /* OpenSSL counts in int. */
+
+char *dfg_base64_encode(const void *bytes, size_t size)
+{
+    unsigned char *text = size <= MAX_LENGTH ? malloc((size + 2) / 3 * 4 + 1) : NULL;
+
+    if (text)
+        EVP_EncodeBlock(text, bytes, (int)size);
+    return (char *)text;
+}
+
+/* Returns the number of bytes, or -1. */
+static int decode_into(unsigned char *bytes, const char *text, int length)
+{
+    EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
+    int body = 0, tail = 0;
+
+    if (!decoder)
+        return -1;
+    EVP_DecodeInit(decoder);
+
+    bool ok = EVP_DecodeUpdate(decoder, bytes, &body, (const unsigned char *)text, length) >= 0 &&
+              EVP_DecodeFinal(decoder, bytes + body, &tail) >= 0;
+    EVP_ENCODE_CTX_free(decoder);
+    return ok ? body + tail : -1;
+}
+
+char *dfg_base64_decode(size_t *size, const char *text)
+{
+    size_t length = strlen(text);
+    /* OpenSSL takes a hyphen for the end of the text, so unencoded PEM would pass as empty. */
+    unsigned char *bytes = length <= MAX_LENGTH && !strchr(text, '-') ? malloc(length + 1) : NULL;
+    int count = bytes ? decode_into(bytes, text, (int)length) : -1;
+
+    if (count < 0) {
+        free(bytes);
+        return NULL;
+    }
+    bytes[count] = '\0';
+    if (size)
+        *size = (size_t)count;
+    return (char *)bytes;
 }

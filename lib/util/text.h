@@ -1,10 +1,11 @@
-/* Formatting text for people. Every message, report and event passes through here. */
-#ifndef DFG_TEXT_H
-#define DFG_TEXT_H
+/* Safe text, errors and base64. */
+#ifndef DFG_UTIL_TEXT_H
+#define DFG_UTIL_TEXT_H
 
 #include "defrag.h"
 
 #include <stdarg.h>
+#include <stddef.h>
 
 #define DFG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define DFG_PRINTF(string, first) __attribute__((format(printf, string, first)))
@@ -28,5 +29,19 @@ bool dfg_starts_with(const char *text, const char *prefix);
 
 /* RFC 3339, in UTC. */
 struct defrag_words dfg_date_words(int64_t unix_seconds);
+
+/* Returns one line of text, or NULL when out of memory. The caller frees it. */
+char *dfg_base64_encode(const void *bytes, size_t size);
+
+/* Skips white space. Returns the bytes followed by a NUL, which *size does not count; size may be
+ * NULL. Returns NULL if the text is not base64, or when out of memory. The caller frees it. */
+char *dfg_base64_decode(size_t *size, const char *text);
+
+/* Fills err, empties its hint and returns code. */
+enum defrag_code dfg_fail(struct defrag_error *err, enum defrag_code code, const char *format, ...)
+    DFG_PRINTF(3, 4);
+/* Adds a line to the hint and returns err's code. */
+enum defrag_code dfg_hint(struct defrag_error *err, const char *format, ...) DFG_PRINTF(2, 3);
+enum defrag_code dfg_fail_memory(struct defrag_error *err);
 
 #endif

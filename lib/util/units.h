@@ -1,6 +1,6 @@
 /* Sizes, shares and durations as people write them. */
-#ifndef DFG_UNITS_H
-#define DFG_UNITS_H
+#ifndef DFG_UTIL_UNITS_H
+#define DFG_UTIL_UNITS_H
 
 #include "defrag.h"
 

@@ -1,8 +1,7 @@
 /* Parses YAML into JSON trees, within limits of size and depth, and writes such trees as YAML. */
 #include "util/yaml.h"
 
-#include "util/error.h"
-#include "util/json_path.h"
+#include "util/json.h"
 #include "util/text.h"
 
 #include <ctype.h>

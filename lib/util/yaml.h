@@ -1,6 +1,6 @@
 /* YAML to and from JSON trees, with unquoted values given the types that kubectl gives them. */
-#ifndef DFG_YAML_H
-#define DFG_YAML_H
+#ifndef DFG_UTIL_YAML_H
+#define DFG_UTIL_YAML_H
 
 #include "defrag.h"
 #include "util/json.h"

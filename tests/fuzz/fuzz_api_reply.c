@@ -1,6 +1,6 @@
-#include "kube/client/request.h"
-#include "kube/controller/object.h"
-#include "kube/controller/policy_status.h"
+#include "kube/api.h"
+#include "reconcile/object.h"
+#include "reconcile/policy_status.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

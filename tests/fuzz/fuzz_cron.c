@@ -1,4 +1,4 @@
-#include "core/cron.h"
+#include "core/schedule.h"
 
 #include <stdlib.h>
 #include <string.h>

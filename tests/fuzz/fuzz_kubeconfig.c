@@ -1,5 +1,5 @@
 /* The input is one mapping with the fields of a cluster and of a user. No plugin is run. */
-#include "kube/client/kubeconfig.h"
+#include "kube/kubeconfig.h"
 #include "util/yaml.h"
 
 #include <stdlib.h>

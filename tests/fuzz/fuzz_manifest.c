@@ -1,5 +1,5 @@
-#include "kube/resources/manifest.h"
-#include "kube/resources/policy_past.h"
+#include "resources/manifest.h"
+#include "resources/status.h"
 #include "util/yaml.h"
 
 #include <stdlib.h>

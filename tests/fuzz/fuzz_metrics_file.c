@@ -1,4 +1,4 @@
-#include "report/metrics_text.h"
+#include "report/metrics.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Every option's parser: sizes, durations, shares, endpoints and the rest. */
-#include "core/etcd_version.h"
+#include "core/versions.h"
 #include "http/proxy.h"
 #include "options/table.h"
 #include "report/suggest.h"

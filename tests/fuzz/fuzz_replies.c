@@ -1,6 +1,5 @@
 /* Whatever a server sends: gateway JSON, gRPC frames, /metrics, and the keys inside a reply. */
-#include "etcd/lock.h"
-#include "etcd/metrics_page.h"
+#include "etcd/keys.h"
 #include "etcd/rpc.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "etcd/srv_lookup.h"
+#include "etcd/srv.h"
 
 #include <stdlib.h>
 #include <string.h>

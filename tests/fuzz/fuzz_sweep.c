@@ -1,11 +1,11 @@
 /* Whole status, plan and run sweeps against a cluster whose replies the input corrupts.
  * The first bytes choose the command and the cluster. Then each call takes one byte, where zero is
  * a true reply, and a few more if that byte asks for damage. */
-#include "etcd/lock.h"
+#include "etcd/keys.h"
 #include "etcd/message_json.h"
 #include "etcd/world.h"
 #include "sweep/sweep.h"
-#include "util/event.h"
+#include "util/caller.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

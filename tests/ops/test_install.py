@@ -128,7 +128,7 @@ def test_the_library_example_cancels_after_the_member_in_flight(example, start, 
 
 def test_the_manual_lists_every_column():
     columns = re.findall(r'(?:TEXT|NUMBER|NUMBER_IF)\("(\w+)"',
-                         (ROOT / "lib/report/columns.c").read_text())
+                         (ROOT / "lib/report/fields.c").read_text())
     documented = re.findall(r"\w+", " ".join(re.findall(
         r"^\.It Li (.*)", (ROOT / "man/libdefrag.3").read_text(), re.MULTILINE)))
     assert columns and set(columns) <= set(documented)

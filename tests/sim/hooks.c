@@ -3,7 +3,7 @@
 #include "sim.h"
 
 #include "sweep/detour.h"
-#include "util/error.h"
+#include "util/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -192,8 +192,7 @@ static void check_detour_on_sending(const struct request *request)
     const struct simulated_detour *self = &detours[runner - sim.runners];
     const struct dfg_cluster *seen = &runner->report->cluster;
 
-    if (!runner->options.sweep.hooks.drain || dfg_cluster_nospace(seen) ||
-        runner->report->disarmed)
+    if (!runner->options.sweep.hooks.drain || dfg_cluster_nospace(seen) || runner->report->disarmed)
         return;
     if (request->rpc == DFG_RPC_DEFRAGMENT && !dfg_cluster_find(seen, request->node->id)->remote)
         expect(self->around == request->node && self->to_peers && self->left == 0,

@@ -10,15 +10,14 @@ from pathlib import Path
 
 STEP = "lib/core/step.c"
 ASSESS = "lib/core/assess.c"
-CHECKS = "lib/core/checks.c"
-HEALTH = "lib/core/health.c"
+GATE = "lib/core/gate.c"
 DEFRAGMENT = "lib/sweep/defragment.c"
 DRAIN = "lib/sweep/drain.c"
-INFLIGHT = "lib/sweep/inflight.c"
+APART = "lib/sweep/keys.c"
 TURN = "lib/core/turn.c"
-LOCK = "lib/etcd/lock.c"
+LOCK = "lib/etcd/keys.c"
 SNAPSHOT = "lib/sweep/snapshot.c"
-METRICS = "lib/etcd/probe_metrics.c"
+METRICS = "lib/probe/metrics.c"
 
 # The rule, its file, the code that keeps it, and what takes that code's place.
 MUTATIONS = [
@@ -27,38 +26,38 @@ MUTATIONS = [
      "&& route->answerer == member;", ";"),
     ("2, the gate", STEP, "dfg_check_gate,", ""),
     ("2, CORRUPT", STEP, "if (dfg_cluster_corrupt(cluster))", "if (0)"),
-    ("2, membership", CHECKS, "if (now->cluster->membership_changed)", "if (0)"),
-    ("3, quorum", HEALTH, "others <= voters / 2", "0"),
-    ("3, frozen is no excuse", "lib/etcd/member_status.c", "DEFRAG_FROZEN,", "DEFRAG_UNREACHABLE,"),
-    ("3, down must be confirmed", "lib/etcd/probe.c", "ask_for_sign_of_life(probe, i);", ";"),
-    ("4, followers first", "lib/core/order.c", "role == DEFRAG_ROLE_LEADER ? 2 : 1", "1"),
+    ("2, membership", GATE, "if (now->cluster->membership_changed)", "if (0)"),
+    ("3, quorum", GATE, "others <= voters / 2", "0"),
+    ("3, frozen is no excuse", "lib/probe/members.c", "DEFRAG_FROZEN,", "DEFRAG_UNREACHABLE,"),
+    ("3, down must be confirmed", "lib/probe/probe.c", "ask_for_sign_of_life(probe, i);", ";"),
+    ("4, followers first", "lib/core/cluster.c", "role == DEFRAG_ROLE_LEADER ? 2 : 1", "1"),
     ("5, the handover", STEP, "|| !now->settings->move_leader", "|| 1"),
     ("6, no second call", DEFRAGMENT, "call->fault != DFG_FAULT_UNSENT ||", ""),
     ("7, the rest", ASSESS, "pause_ms <= REST_ABOVE", "1"),
     ("8, the lock", STEP, "return take(DFG_STEP_LOCK);", "return DFG_UNDECIDED;"),
     ("2, a stale gate", "lib/sweep/state.c", "<= DFG_PROBE_GOOD_FOR", "<= INT64_MAX"),
-    ("2, the oldest answer", "lib/etcd/probe.c", "*again |= in_doubt ||",
+    ("2, the oldest answer", "lib/probe/probe.c", "*again |= in_doubt ||",
      "session->probed_at = dfg_uptime(session); *again |= in_doubt ||"),
     ("2, a snapshot", STEP, "dfg_check_backups,", ""),
     ("2, metrics once there is work", "lib/sweep/state.c", "(lacks_metrics(state))", "(0)"),
     ("2, a defragmentation in the metrics", METRICS, "if (!seen->defragmenting)", "if (1)"),
     ("2, slow metrics", METRICS, "PAGE_WAIT (2 *", "PAGE_WAIT (5 *"),
     ("2, a compaction", DEFRAGMENT, "&& is_done_compacting(state, member, &barrier)", ""),
-    ("8, a delayed call", INFLIGHT, "? DELAYED_GRACE : USUAL_GRACE", "? USUAL_GRACE : USUAL_GRACE"),
-    ("8, a key that keeps changing", INFLIGHT, "if (again)", "if (0)"),
+    ("8, a delayed call", APART, "? DELAYED_GRACE : USUAL_GRACE", "? USUAL_GRACE : USUAL_GRACE"),
+    ("8, a key that keeps changing", APART, "if (again)", "if (0)"),
     ("8, the deadline", STEP, "if (dfg_is_too_late(now))", "if (0)"),
     ("8, no write at the quota", "lib/core/cluster.c", "if (dfg_member_at_quota(member))",
      "if (0)"),
     ("9, room before disarming", STEP, "dfg_first_without_room(cluster, now->settings)", "0"),
     ("10, history", ASSESS, "!settings->compaction || dfg_compaction", "dfg_compaction"),
-    ("11, versions", CHECKS, "if (affected &&", "if (0 &&"),
+    ("11, versions", GATE, "if (affected &&", "if (0 &&"),
     ("hooks, before the member", STEP, "hand_over, before_member,", "hand_over,"),
     ("hooks, after the handover", STEP, "hand_over, before_member,", "before_member, hand_over,"),
     ("hooks, a refusal", DRAIN, "return dfg_end(state, DFG_HOOK_FAILED);", "return DFG_NEXT;"),
     ("hooks, a closed gate", STEP, "now->next && !waits", "now->next"),
     ("hooks, health first", STEP, "member->seen.health == DEFRAG_HEALTHY ||", "1 ||"),
     ("hooks, on the way out", DRAIN, "if (state->progress.drained)", "if (0)"),
-    ("hooks, a frozen member", "lib/core/drain.c", "member->seen.health == DEFRAG_FROZEN", "0"),
+    ("hooks, a frozen member", "lib/core/cluster.c", "member->seen.health == DEFRAG_FROZEN", "0"),
     ("hooks, the report", DRAIN, "drain->failed_for = member;", ""),
     ("hooks, the key", DRAIN, "if (!has_both_hooks", "if (1 || !has_both_hooks"),
     ("hooks, the next run", STEP, "authorise, restore_member,", "authorise,"),
@@ -74,17 +73,17 @@ MUTATIONS = [
      "return 0 &&"),
     ("disk, too full", STEP, "dfg_check_disk, dfg_check_max_pause, dfg_await", "dfg_await"),
     ("disk, unknown", STEP, "dfg_check_data_dir,", ""),
-    ("disk, another cluster's", "lib/core/disk.c", "cluster->disk.cluster == cluster->id", "1"),
+    ("disk, another cluster's", "lib/core/cluster.c", "cluster->disk.cluster == cluster->id", "1"),
     ("hold, whatever the clock says", LOCK, "lock->hold_measured = !lock->lease;",
      "if (timegm(&parts) <= now) lock->present = lock->hold_until = 0;"),
     ("hold, as long as was asked", LOCK, "hold->hold_until = end;", ";"),
     ("Events, after the snapshot", STEP, "save_snapshot, exclude_others, delete_events,",
      "exclude_others, delete_events, save_snapshot,"),
     ("history, not in vain", ASSESS, "|| dfg_compaction_is_futile(cluster, settings)", ""),
-    ("a death, remembered", INFLIGHT, "!remember_death(state) ||", ""),
+    ("a death, remembered", APART, "!remember_death(state) ||", ""),
     ("a death, heeded", ASSESS, "if (member->killed)", "if (0)"),
     ("leases, between handovers", ASSESS, "cluster->handover.present &&", "0 &&"),
-    ("a handover, waiting after a signal", "lib/sweep/hand_over.c",
+    ("a handover, waiting after a signal", "lib/sweep/defragment.c",
      "dfg_session_cancel_level(session) != DFG_CANCEL_IMMEDIATE) dfg_wait_once(session, next);",
      "!dfg_await_until(session, transfer, 1, next)); dfg_sleep(session, 1);"),
     ("events, their step", "lib/sweep/loop.c", "= steps[step.kind].shown_as;",
@@ -93,7 +92,7 @@ MUTATIONS = [
     ("turns, a missing runner", TURN,
      "turn->since_ms < settings->wait &&", "turn->since_ms < 1e9 &&"),
     ("turns, the rest", TURN, "if (past)", "if (0)"),
-    ("turns, no lock while waiting", "lib/sweep/exclude.c", "member && state->progress.lease", "0"),
+    ("turns, no lock while waiting", "lib/sweep/keys.c", "member && state->progress.lease", "0"),
     ("turns, none passed over without a lock", TURN,
      "turn->overdue ? dfg_blocked_by(DFG_TURN_NOT_TAKEN, first)", "turn->overdue ? DFG_UNDECIDED",
      "if (first == now->next)", "if (1)"),

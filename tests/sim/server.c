@@ -1,7 +1,7 @@
 /* How a member of the model answers, after what real ones were seen to do. */
 #include "sim.h"
 
-#include "etcd/sweep_key.h"
+#include "etcd/keys.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 
 #include "etcd/world.h"
 #include "sweep/sweep.h"
-#include "util/event.h"
+#include "util/caller.h"
 
 #include <ucontext.h>
 

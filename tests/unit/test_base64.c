@@ -1,7 +1,7 @@
 /* Base64, both ways. */
 #include "unit.h"
 
-#include "util/base64.h"
+#include "util/text.h"
 
 TEST(bytes_survive_a_round_trip)
 {

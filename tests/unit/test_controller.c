@@ -1,9 +1,9 @@
 /* The controller's decisions about attempts, the Lease and a corrected policy. */
 #include "unit.h"
 
-#include "core/attempt.h"
-#include "core/lease.h"
-#include "kube/controller/policy_status.h"
+#include "reconcile/election.h"
+#include "reconcile/policy_status.h"
+#include "reconcile/run.h"
 
 TEST(test_what_an_attempt_leads_to)
 {

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/cron.h"
+#include "core/schedule.h"
 
 #define FRIDAY_NOON 1710504000 /* 2024-03-15T12:00:00Z */
 

@@ -1,7 +1,6 @@
 /* What we conclude from sizes, history and keys, apart from the words for it. */
 #include "unit.h"
 
-#include "core/diagnosis.h"
 #include "core/findings.h"
 #include "report/report.h"
 

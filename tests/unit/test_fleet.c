@@ -1,8 +1,8 @@
 /* The rows of a fleet's status, their order, and the calls that lead to them. */
 #include "unit.h"
 
-#include "core/fleet_row.h"
 #include "options/options.h"
+#include "report/fleet.h"
 
 static struct dfg_cluster cluster;
 

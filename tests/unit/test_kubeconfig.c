@@ -1,7 +1,7 @@
 /* The server and the credentials that a kubeconfig's entries lead to. */
 #include "unit.h"
 
-#include "kube/client/kubeconfig.h"
+#include "kube/kubeconfig.h"
 #include "util/yaml.h"
 
 static enum defrag_code apply(struct dfg_kubeconfig *config, const char *server, cJSON *fields)

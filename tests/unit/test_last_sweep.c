@@ -2,7 +2,6 @@
 #include "unit.h"
 
 #include "core/forecast.h"
-#include "core/last_sweep.h"
 
 #define DAY INT64_C(86400)
 #define NOW INT64_C(1800000000)

@@ -1,8 +1,8 @@
 /* Reading manifests and YAML, and refusing bad ones. */
 #include "unit.h"
 
-#include "kube/client/names.h"
-#include "kube/resources/manifest.h"
+#include "kube/names.h"
+#include "resources/manifest.h"
 #include "util/yaml.h"
 
 #define TYPE "apiVersion: " DFG_API_VERSION "\nkind: EtcdDefrag\n"

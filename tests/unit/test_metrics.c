@@ -1,6 +1,6 @@
-#include "kube/controller/cluster.h"
-#include "kube/controller/metrics_server.h"
-#include "report/metrics_text.h"
+#include "http/metrics_server.h"
+#include "reconcile/cluster.h"
+#include "report/metrics.h"
 
 #include <curl/curl.h>
 #include <netinet/in.h>

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "core/etcd_version.h"
 #include "core/rule.h"
+#include "core/versions.h"
 
 #define MI(n) ((n)*DFG_MIB)
 

@@ -5,7 +5,7 @@
 #include "unit.h"
 
 #include "core/forecast.h"
-#include "core/health.h"
+#include "core/gate.h"
 #include "core/step.h"
 #include "options/options.h"
 

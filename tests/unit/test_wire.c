@@ -2,9 +2,8 @@
 #include "unit.h"
 
 #include "etcd/message_json.h"
-#include "etcd/metrics_page.h"
 #include "etcd/rpc.h"
-#include "util/json_path.h"
+#include "util/json.h"
 
 static struct dfg_call from_gateway(enum dfg_rpc rpc, long status, const char *body)
 {

@@ -1,8 +1,7 @@
 /* Which worker a run or a policy gets, how many sockets, and when a cluster is probed. */
 #include "unit.h"
 
-#include "core/worker_pools.h"
-#include "kube/controller/cluster.h"
+#include "reconcile/cluster.h"
 #include "util/pool.h"
 
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
 /* Time zones, against libc's and Go's results. Needs the tzdata package. */
 #include "unit.h"
 
-#include "core/cron.h"
+#include "core/schedule.h"
 #include "util/file.h"
 
 #include <time.h>
