@@ -22,11 +22,6 @@ struct command_line {
     bool wants_help, wants_version;
 };
 
-enum defrag_code read_command_line(struct command_line *line, int argc, char **argv,
-                                   struct defrag_error *err);
-/* For one command, or for all of them if it is NULL. */
-void print_help(FILE *out, const struct command *command);
-
 /* Splits the command line into flags and words with argp, and prints --help. */
 
 #define MAX_FLAGS 128
@@ -209,7 +204,8 @@ static error_t on_argument(int key, char *value, struct argp_state *state)
     return 0;
 }
 
-void print_help(FILE *out, const struct command *command)
+/* For one command, or for all of them if it is NULL. */
+static void print_help(FILE *out, const struct command *command)
 {
     struct parser parser = { .command = command };
     char text[2048];
@@ -230,8 +226,8 @@ void print_help(FILE *out, const struct command *command)
     argp_help(&argp, out, ARGP_HELP_SHORT_USAGE | ARGP_HELP_LONG | ARGP_HELP_DOC, "etcd-defrag");
 }
 
-enum defrag_code read_command_line(struct command_line *line, int argc, char **argv,
-                                   struct defrag_error *err)
+static enum defrag_code read_command_line(struct command_line *line, int argc, char **argv,
+                                          struct defrag_error *err)
 {
     struct parser parser = { .line = line };
     const struct argp argp = { .options = parser.table, .parser = on_argument };

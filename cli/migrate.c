@@ -15,23 +15,8 @@ struct setting {
     bool from_flag;
 };
 
-/* The last such flag, else the variable that starts with ETCD_DEFRAG_. */
-struct setting find_setting(struct given_flags given, const char *name);
-/* For a connection flag: as find_setting(), else the variable that starts with ETCDCTL_. */
-struct setting find_connection_setting(struct given_flags given, const char *name);
-
-/* False unless the text spells a boolean, as it would for an option of ours. */
-bool read_boolean(bool *out, const char *text);
-bool setting_is(struct setting setting, bool wanted);
-/* Given, and not empty. */
-bool setting_has_text(struct setting setting);
-
 /* Calls visit for each address of every --endpoints, or of the variable. Returns their number. */
 typedef void endpoint_visitor(void *context, const char *start, int length);
-size_t each_endpoint(struct given_flags given, endpoint_visitor *visit, void *context);
-
-/* Writes a word so that a shell reads it back unchanged, and a terminal only shows it. */
-void write_shell_word(FILE *out, const char *word);
 
 /* Looks up a flag or its variable, and quotes words for a shell. */
 
@@ -49,7 +34,8 @@ static struct setting find_variable(const char *prefix, const char *name)
     return setting;
 }
 
-struct setting find_setting(struct given_flags given, const char *name)
+/* The last such flag, else the variable that starts with ETCD_DEFRAG_. */
+static struct setting find_setting(struct given_flags given, const char *name)
 {
     for (size_t i = given.count; i-- > 0;) {
         if (strcmp(given.flags[i].name, name) == 0) {
@@ -61,14 +47,16 @@ struct setting find_setting(struct given_flags given, const char *name)
     return find_variable("ETCD_DEFRAG_", name);
 }
 
-struct setting find_connection_setting(struct given_flags given, const char *name)
+/* For a connection flag: as find_setting(), else the variable that starts with ETCDCTL_. */
+static struct setting find_connection_setting(struct given_flags given, const char *name)
 {
     struct setting setting = find_setting(given, name);
 
     return setting.value ? setting : find_variable("ETCDCTL_", name);
 }
 
-bool read_boolean(bool *out, const char *text)
+/* False unless the text spells a boolean, as it would for an option of ours. */
+static bool read_boolean(bool *out, const char *text)
 {
     static const char *const spellings[] = { "false", "true", "0",   "1",   "f",
                                              "t",     "no",   "yes", "off", "on" };
@@ -82,14 +70,15 @@ bool read_boolean(bool *out, const char *text)
     return false;
 }
 
-bool setting_is(struct setting setting, bool wanted)
+static bool setting_is(struct setting setting, bool wanted)
 {
     bool value;
 
     return setting.value && read_boolean(&value, setting.value) && value == wanted;
 }
 
-bool setting_has_text(struct setting setting)
+/* Given, and not empty. */
+static bool setting_has_text(struct setting setting)
 {
     return setting.value && *setting.value;
 }
@@ -108,7 +97,7 @@ static size_t each_in_list(const char *list, endpoint_visitor *visit, void *cont
     return count;
 }
 
-size_t each_endpoint(struct given_flags given, endpoint_visitor *visit, void *context)
+static size_t each_endpoint(struct given_flags given, endpoint_visitor *visit, void *context)
 {
     struct setting endpoints = find_connection_setting(given, "endpoints");
     size_t count = 0;
@@ -127,7 +116,8 @@ static bool is_printable_ascii(char c)
     return c >= ' ' && c <= '~';
 }
 
-void write_shell_word(FILE *out, const char *word)
+/* Writes a word so that a shell reads it back unchanged, and a terminal only shows it. */
+static void write_shell_word(FILE *out, const char *word)
 {
     bool printable = true;
 

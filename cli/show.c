@@ -254,7 +254,8 @@ static void show_cluster(FILE *out, const struct defrag_report *report)
     }
 }
 
-void show_status(FILE *out, struct table *table, const struct defrag_report *report)
+/* The table is scratch space. */
+static void show_status(FILE *out, struct table *table, const struct defrag_report *report)
 {
     if (defrag_report_rows(report, DEFRAG_MEMBERS) > 0)
         show_members(out, table, report);
@@ -299,7 +300,7 @@ static void add_member(struct table *table, struct row row)
     add_size(table, row_member(row)->size_before);
 }
 
-void show_plan(FILE *out, struct table *table, const struct defrag_report *report)
+static void show_plan(FILE *out, struct table *table, const struct defrag_report *report)
 {
     static const char *const headings[] = { "#",           "MEMBER",       "ROLE",
                                             ">SIZE",       ">RECLAIMABLE", ">PAUSE",
@@ -346,7 +347,7 @@ static void add_result(struct table *table, struct row row)
         table_add(table, YELLOW, "not started: %s", row_text(row, "health"));
 }
 
-void show_run(FILE *out, struct table *table, const struct defrag_report *report)
+static void show_run(FILE *out, struct table *table, const struct defrag_report *report)
 {
     static const char *const headings[] = { "MEMBER",     "ROLE",   ">BEFORE", ">AFTER",
                                             ">RECLAIMED", ">PAUSE", "RESULT",  NULL };

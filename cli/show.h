@@ -9,11 +9,6 @@
 /* Returns false if there was nothing to put into a table. */
 bool show_tables(FILE *out, const struct defrag_report *report, enum defrag_command command);
 
-/* The table is scratch space. */
-void show_status(FILE *out, struct table *table, const struct defrag_report *report);
-void show_plan(FILE *out, struct table *table, const struct defrag_report *report);
-void show_run(FILE *out, struct table *table, const struct defrag_report *report);
-
 /* The fleet has at least one cluster. */
 void show_fleet(FILE *out, const struct defrag_fleet *fleet);
 

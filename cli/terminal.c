@@ -12,7 +12,8 @@
 
 /* Colours, measures and wraps text for a stream. */
 
-bool is_live(FILE *stream)
+/* A terminal that can move its cursor. */
+static bool is_live(FILE *stream)
 {
     const char *term = getenv("TERM");
 

@@ -10,8 +10,6 @@
 
 enum colour { PLAIN, BOLD, DIM, RED, YELLOW, GREEN };
 
-/* A terminal that can move its cursor. */
-bool is_live(FILE *stream);
 int terminal_width(FILE *stream);
 
 /* Colours only a terminal, and not under NO_COLOR. */

@@ -72,7 +72,8 @@ static int64_t scaled(const struct dfg_cluster *cluster, const struct dfg_past_d
                          (double)(then + FIXED_COST_BYTES));
 }
 
-int64_t dfg_recent_pause(const struct dfg_cluster *cluster, uint64_t id, int64_t size)
+/* The member's pause in a recent sweep, scaled to this size. 0 if there is none to go by. */
+static int64_t recent_pause(const struct dfg_cluster *cluster, uint64_t id, int64_t size)
 {
     const struct dfg_past_defrag *past = dfg_last_sweep_find(&cluster->last_sweep, id);
 
@@ -104,7 +105,7 @@ static int64_t pause_by_last_sweep(const struct dfg_cluster *cluster, uint64_t i
                                    int64_t by_default)
 {
     const struct dfg_last_sweep *sweep = &cluster->last_sweep;
-    int64_t own = dfg_recent_pause(cluster, id, size);
+    int64_t own = recent_pause(cluster, id, size);
     struct pauses pauses = { 0 };
 
     for (const struct dfg_past_defrag *past = sweep->members; past < sweep->members + sweep->count;
@@ -237,7 +238,7 @@ static struct dfg_past_defrag measured(const struct dfg_cluster *cluster,
         .pause_ms = record->pause_ms,
         .in_use_before = before,
         .in_use_after = after,
-        .earlier_pause_ms = dfg_recent_pause(cluster, member->id, after),
+        .earlier_pause_ms = recent_pause(cluster, member->id, after),
     };
 }
 

@@ -11,9 +11,6 @@
 struct dfg_forecast dfg_forecast_for(const struct dfg_cluster *cluster,
                                      const struct dfg_member *member, int64_t size);
 
-/* The member's pause in a recent sweep, scaled to this size. 0 if there is none to go by. */
-int64_t dfg_recent_pause(const struct dfg_cluster *cluster, uint64_t id, int64_t size);
-
 /* When the first member reaches its quota, if its data keeps growing as it has since the last
  * sweep. Times are Unix seconds. Returns DFG_UNKNOWN if that sweep is under a day old, nothing has
  * grown, the cluster is full already, or the answer is over ten years away. */

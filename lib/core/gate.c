@@ -130,8 +130,10 @@ struct dfg_step dfg_check_health(const struct dfg_cluster *cluster, int64_t min_
     return dfg_blocked_by(DFG_NO_OBSTACLE, NULL);
 }
 
-struct dfg_step dfg_check_numbers(const struct dfg_cluster *cluster, int64_t min_available,
-                                  bool urgent)
+/* Whether the cluster could spare a member even if all were healthy. One that is too small ever to
+ * do so goes on if that is urgent. */
+static struct dfg_step check_numbers(const struct dfg_cluster *cluster, int64_t min_available,
+                                     bool urgent)
 {
     size_t voters = dfg_cluster_voters(cluster);
     size_t others = voters > 0 ? voters - 1 : 0;
@@ -218,7 +220,7 @@ struct dfg_step dfg_check_spare_member(const struct dfg_situation *now)
                   now->progress->touched > 0;
     DFG_EACH_MEMBER (member, now->cluster)
         urgent |= dfg_is_above_guard(member, member->seen.db_size, now->settings);
-    return dfg_check_numbers(now->cluster, now->settings->min_available, urgent);
+    return check_numbers(now->cluster, now->settings->min_available, urgent);
 }
 
 bool dfg_is_locked_out(const struct dfg_situation *now)

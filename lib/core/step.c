@@ -25,8 +25,10 @@ int64_t dfg_compaction_target(const struct dfg_cluster *cluster,
                : target;
 }
 
-bool dfg_deletes_events(const struct dfg_cluster *cluster, const struct dfg_progress *progress,
-                        const struct dfg_sweep_settings *settings)
+/* Whether --delete-events has work: only in a cluster that has been read-only since the run began,
+ * so that a snapshot holds every Event. */
+static bool deletes_events(const struct dfg_cluster *cluster, const struct dfg_progress *progress,
+                           const struct dfg_sweep_settings *settings)
 {
     return settings->delete_events && !progress->events_deleted && progress->began_read_only &&
            dfg_cluster_nospace(cluster);
@@ -208,7 +210,7 @@ static struct dfg_step save_snapshot(const struct dfg_situation *now)
 /* Only the pass over the pages tells Kubernetes' Events from other keys. */
 static struct dfg_step check_events_known(const struct dfg_situation *now)
 {
-    return dfg_deletes_events(now->cluster, now->progress, now->settings) &&
+    return deletes_events(now->cluster, now->progress, now->settings) &&
                    !now->cluster->foretold.known
                ? dfg_blocked_by(DFG_EVENTS_UNKNOWN, NULL)
                : DFG_UNDECIDED;
@@ -216,9 +218,8 @@ static struct dfg_step check_events_known(const struct dfg_situation *now)
 
 static struct dfg_step delete_events(const struct dfg_situation *now)
 {
-    return dfg_deletes_events(now->cluster, now->progress, now->settings)
-               ? take(DFG_STEP_DELETE_EVENTS)
-               : DFG_UNDECIDED;
+    return deletes_events(now->cluster, now->progress, now->settings) ? take(DFG_STEP_DELETE_EVENTS)
+                                                                      : DFG_UNDECIDED;
 }
 
 /* No history is lost for a rescue that cannot follow. Other forecasts fall with the compaction. */

@@ -19,11 +19,6 @@ bool dfg_is_idle(const struct dfg_cluster *cluster, const struct dfg_progress *p
 int64_t dfg_compaction_target(const struct dfg_cluster *cluster,
                               const struct dfg_sweep_settings *settings);
 
-/* Whether --delete-events has work: only in a cluster that has been read-only since the run began,
- * so that a snapshot holds every Event. */
-bool dfg_deletes_events(const struct dfg_cluster *cluster, const struct dfg_progress *progress,
-                        const struct dfg_sweep_settings *settings);
-
 void dfg_note_compaction(struct dfg_cluster *cluster, struct dfg_progress *progress);
 
 /* Whether this run may disarm the alarm, given that every member it sees has room. */

@@ -70,13 +70,6 @@ struct client {
     bool auth_off;
 };
 
-void dfg_exchange_begin(struct client *client, struct exchange *exchange);
-/* Once its transfer is done: ends the call, or starts its next transfer. */
-void dfg_exchange_advance(struct client *client, struct exchange *exchange);
-/* Ends a call that never reached etcd. */
-void dfg_exchange_fail(struct client *client, struct dfg_call *call, const char *cause,
-                       const char *remedy);
-
 /* Takes one call through its stages: identity check, login, choice of transport, and the call. */
 
 #define MAX_LOGINS 3
@@ -95,8 +88,9 @@ static void end_call(struct client *client, struct dfg_call *call)
              DFG_TIME(call->ended_at - call->started_at));
 }
 
-void dfg_exchange_fail(struct client *client, struct dfg_call *call, const char *cause,
-                       const char *remedy)
+/* Ends a call that never reached etcd. */
+static void exchange_fail(struct client *client, struct dfg_call *call, const char *cause,
+                          const char *remedy)
 {
     call->fault = DFG_FAULT_UNSENT;
     call->remedy = remedy;
@@ -141,7 +135,7 @@ static void send_stage(struct client *client, struct exchange *exchange, enum st
         exchange->transfer =
             dfg_rpc_send(client->http, request, DFG_GATEWAY, DFG_RPC_STATUS, NULL, NULL);
     if (!exchange->transfer)
-        dfg_exchange_fail(client, exchange->call, "out of memory", NULL);
+        exchange_fail(client, exchange->call, "out of memory", NULL);
 }
 
 static bool can_log_in(const struct client *client, const struct dfg_call *call)
@@ -171,8 +165,8 @@ static void send_checked(struct client *client, struct exchange *exchange, enum 
     } else if (trusted_with_password(client->issuer)) {
         send_stage(client, exchange, LOGGING_IN, client->issuer);
     } else {
-        dfg_exchange_fail(client, exchange->call, "it wants a password before it names its cluster",
-                          "If it is a member of this cluster, add it to --endpoints.");
+        exchange_fail(client, exchange->call, "it wants a password before it names its cluster",
+                      "If it is a member of this cluster, add it to --endpoints.");
     }
 }
 
@@ -183,7 +177,7 @@ static void forget_identity(struct link *link)
         link->identity = IDENTITY_UNCHECKED;
 }
 
-void dfg_exchange_begin(struct client *client, struct exchange *exchange)
+static void exchange_begin(struct client *client, struct exchange *exchange)
 {
     bool log_in = can_log_in(client, exchange->call) && !client->token && !client->auth_off;
 
@@ -242,8 +236,8 @@ static void after_wrong_protocol(struct client *client, struct exchange *exchang
 static void after_trying_tls(struct client *client, struct exchange *exchange)
 {
     if (exchange->link->over_tls.presented.seen)
-        dfg_exchange_fail(client, exchange->call, "it speaks TLS, not plain HTTP",
-                          "Use https:// with --cacert, and --cert and --key if it asks for them.");
+        exchange_fail(client, exchange->call, "it speaks TLS, not plain HTTP",
+                      "Use https:// with --cacert, and --cert and --key if it asks for them.");
     else
         end_call(client, exchange->call);
 }
@@ -287,7 +281,7 @@ static void after_identifying(struct client *client, struct exchange *exchange)
     protobuf_c_message_free_unpacked(call->reply, NULL);
     call->reply = NULL;
     if (link->identity == IDENTITY_FOREIGN)
-        dfg_exchange_fail(client, call, "it belongs to another cluster", NULL);
+        exchange_fail(client, call, "it belongs to another cluster", NULL);
     else if (link->identity == IDENTITY_UNCHECKED)
         end_before_call(client, call);
     else
@@ -355,10 +349,11 @@ static void fail_queued_calls(struct client *client, const struct exchange *fail
     for (struct exchange *other = client->exchanges; other; other = other->next)
         if (other != failed && other->via == failed->via && !other->call->done &&
             !other->transfer->sent && other->stage != TRYING_TLS)
-            dfg_exchange_fail(client, other->call, failed->call->cause, failed->call->remedy);
+            exchange_fail(client, other->call, failed->call->cause, failed->call->remedy);
 }
 
-void dfg_exchange_advance(struct client *client, struct exchange *exchange)
+/* Once its transfer is done: ends the call, or starts its next transfer. */
+static void exchange_advance(struct client *client, struct exchange *exchange)
 {
     struct dfg_call *call = exchange->call;
     enum dfg_http_fault fault = exchange->transfer->fault;
@@ -461,14 +456,14 @@ static void client_start(struct dfg_world *world, struct dfg_call *call)
     struct exchange **last = &client->exchanges;
 
     if (!exchange) {
-        dfg_exchange_fail(client, call, "out of memory", NULL);
+        exchange_fail(client, call, "out of memory", NULL);
         return;
     }
     *exchange = (struct exchange){ .call = call, .link = link, .transport = link->transport };
     while (*last)
         last = &(*last)->next;
     *last = exchange;
-    dfg_exchange_begin(client, exchange);
+    exchange_begin(client, exchange);
     free_ended_exchanges(client, NULL);
 }
 
@@ -485,7 +480,7 @@ static void advance(struct client *client, struct exchange *exchange)
         !dfg_receiver_take(&exchange->receiver, call, exchange->transfer, exchange->transport))
         call->done = true;
     while (!call->done && exchange->transfer->done)
-        dfg_exchange_advance(client, exchange);
+        exchange_advance(client, exchange);
     if (call->download && call->done)
         dfg_receiver_finish(&exchange->receiver, call);
 }

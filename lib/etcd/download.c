@@ -112,8 +112,10 @@ static enum defrag_code check_room(const struct dfg_snapshot_file *file, int64_t
                     file->folder, DFG_SIZE(free_bytes), DFG_SIZE(size), DFG_SIZE(LEAVE_FREE));
 }
 
-enum defrag_code dfg_snapshot_file_open(struct dfg_snapshot_file **out, const char *target,
-                                        const char *name, int64_t size, struct defrag_error *err)
+/* Opens a private temporary file, if the disk has room for size bytes. name is used if target is a
+ * folder. Free *out whatever the result. */
+static enum defrag_code snapshot_file_open(struct dfg_snapshot_file **out, const char *target,
+                                           const char *name, int64_t size, struct defrag_error *err)
 {
     struct dfg_snapshot_file *file = *out = calloc(1, sizeof(*file));
 
@@ -144,8 +146,8 @@ static bool write_all(int fd, const char *data, size_t size)
     return true;
 }
 
-enum defrag_code dfg_snapshot_file_write(struct dfg_snapshot_file *file, const void *data,
-                                         size_t size, struct defrag_error *err)
+static enum defrag_code snapshot_file_write(struct dfg_snapshot_file *file, const void *data,
+                                            size_t size, struct defrag_error *err)
 {
     if (!write_all(file->draft.fd, data, size))
         return fail_to_write(file, err);
@@ -158,8 +160,9 @@ enum defrag_code dfg_snapshot_file_write(struct dfg_snapshot_file *file, const v
     return DEFRAG_OK;
 }
 
-enum defrag_code dfg_snapshot_file_finish(struct dfg_snapshot_file *file, const void *digest,
-                                          size_t size, struct defrag_error *err)
+/* Checks what was written against etcd's SHA-256, appends that, syncs, and names the file. */
+static enum defrag_code snapshot_file_finish(struct dfg_snapshot_file *file, const void *digest,
+                                             size_t size, struct defrag_error *err)
 {
     unsigned char ours[EVP_MAX_MD_SIZE];
     unsigned length = 0;
@@ -172,12 +175,13 @@ enum defrag_code dfg_snapshot_file_finish(struct dfg_snapshot_file *file, const 
     return DEFRAG_OK;
 }
 
-const char *dfg_snapshot_file_path(const struct dfg_snapshot_file *file)
+static const char *snapshot_file_path(const struct dfg_snapshot_file *file)
 {
     return file->path;
 }
 
-void dfg_snapshot_file_free(struct dfg_snapshot_file *file)
+/* Removes the temporary file. Accepts NULL. */
+static void snapshot_file_free(struct dfg_snapshot_file *file)
 {
     if (!file)
         return;
@@ -224,8 +228,8 @@ static enum defrag_code open_receiver(struct dfg_receiver *receiver,
                                       const struct dfg_download *download, struct defrag_error *err)
 {
     if (!download->contents)
-        return dfg_snapshot_file_open(&receiver->file, download->target, download->name,
-                                      download->size, err);
+        return snapshot_file_open(&receiver->file, download->target, download->name, download->size,
+                                  err);
     receiver->reader = dfg_reader_new(download->question);
     return receiver->reader ? DEFRAG_OK : dfg_fail_memory(err);
 }
@@ -247,7 +251,7 @@ static enum defrag_code pass_on(struct dfg_receiver *receiver, struct dfg_downlo
     download->received += (int64_t)piece->blob.len;
     if (receiver->reader)
         return dfg_reader_feed(receiver->reader, piece->blob.data, piece->blob.len, err);
-    return dfg_snapshot_file_write(receiver->file, piece->blob.data, piece->blob.len, err);
+    return snapshot_file_write(receiver->file, piece->blob.data, piece->blob.len, err);
 }
 
 static bool has_all_data(const struct dfg_download *download)
@@ -287,9 +291,9 @@ bool dfg_receiver_take(struct dfg_receiver *receiver, struct dfg_call *call,
 static enum defrag_code finish_file(struct dfg_snapshot_file *file, struct dfg_download *download,
                                     const Dfg__Snapshot *digest, struct defrag_error *err)
 {
-    if (dfg_snapshot_file_finish(file, digest->blob.data, digest->blob.len, err) != DEFRAG_OK)
+    if (snapshot_file_finish(file, digest->blob.data, digest->blob.len, err) != DEFRAG_OK)
         return err->code;
-    dfg_format(download->path, sizeof(download->path), "%s", dfg_snapshot_file_path(file));
+    dfg_format(download->path, sizeof(download->path), "%s", snapshot_file_path(file));
     return DEFRAG_OK;
 }
 
@@ -309,6 +313,6 @@ void dfg_receiver_finish(struct dfg_receiver *receiver, struct dfg_call *call)
 
 void dfg_receiver_release(struct dfg_receiver *receiver)
 {
-    dfg_snapshot_file_free(receiver->file);
+    snapshot_file_free(receiver->file);
     dfg_reader_free(receiver->reader);
 }

@@ -98,17 +98,25 @@ static void resolve(struct dfg_srv_lookup *lookup)
                                       : "the name server failed";
 }
 
+/* Never waits. A lookup that still runs frees itself when it ends. Accepts NULL. */
+static void srv_lookup_free(struct dfg_srv_lookup *lookup)
+{
+    if (lookup && atomic_fetch_sub(&lookup->users, 1) == 1)
+        free(lookup);
+}
+
 static void *run_lookup(void *context)
 {
     struct dfg_srv_lookup *lookup = context;
 
     resolve(lookup);
     atomic_store(&lookup->done, true);
-    dfg_srv_lookup_free(lookup);
+    srv_lookup_free(lookup);
     return NULL;
 }
 
-struct dfg_srv_lookup *dfg_srv_lookup_start(const char *name)
+/* Returns NULL when out of memory or threads. */
+static struct dfg_srv_lookup *srv_lookup_start(const char *name)
 {
     struct dfg_srv_lookup *lookup = calloc(1, sizeof(*lookup));
 
@@ -122,15 +130,10 @@ struct dfg_srv_lookup *dfg_srv_lookup_start(const char *name)
     return NULL;
 }
 
-const struct dfg_srv_records *dfg_srv_lookup_result(struct dfg_srv_lookup *lookup)
+/* Returns NULL while the lookup runs. */
+static const struct dfg_srv_records *srv_lookup_result(struct dfg_srv_lookup *lookup)
 {
     return atomic_load(&lookup->done) ? &lookup->records : NULL;
-}
-
-void dfg_srv_lookup_free(struct dfg_srv_lookup *lookup)
-{
-    if (lookup && atomic_fetch_sub(&lookup->users, 1) == 1)
-        free(lookup);
 }
 
 /* Looks up etcd's two client services side by side, and makes endpoints of their records. */
@@ -150,7 +153,7 @@ enum { WITH_TLS, CLEARTEXT, SERVICES };
 static const struct dfg_srv_records *records_of(const struct service *service)
 {
     static const struct dfg_srv_records none_yet = { .problem = "DNS gave no answer" };
-    const struct dfg_srv_records *records = dfg_srv_lookup_result(service->lookup);
+    const struct dfg_srv_records *records = srv_lookup_result(service->lookup);
 
     return records ? records : &none_yet;
 }
@@ -161,14 +164,14 @@ static bool start(struct service *service, const struct dfg_connection_settings 
 
     dfg_format(service->name, sizeof(service->name), "%s%s%s._tcp.%s", service->prefix,
                suffix ? "-" : "", suffix ? suffix : "", settings->discovery_srv);
-    service->lookup = dfg_srv_lookup_start(service->name);
+    service->lookup = srv_lookup_start(service->name);
     return service->lookup != NULL;
 }
 
 /* Returns false if the caller has asked us to stop. */
 static bool await(const struct service *service, int64_t deadline, const struct dfg_caller *caller)
 {
-    while (!dfg_srv_lookup_result(service->lookup) && dfg_clock_ms() < deadline)
+    while (!srv_lookup_result(service->lookup) && dfg_clock_ms() < deadline)
         if (!dfg_pause(POLL_MS, caller->cancel, DFG_CANCEL_GRACEFUL))
             return false;
     return true;
@@ -268,7 +271,7 @@ enum defrag_code dfg_srv_discover(enum dfg_reason *reason, struct dfg_connection
         *reason = code == DEFRAG_ECANCELLED ? DFG_CANCELLED
                   : code == DEFRAG_ENOMEM   ? DFG_OUT_OF_MEMORY
                                             : DFG_UNREACHABLE_CLUSTER;
-    dfg_srv_lookup_free(services[WITH_TLS].lookup);
-    dfg_srv_lookup_free(services[CLEARTEXT].lookup);
+    srv_lookup_free(services[WITH_TLS].lookup);
+    srv_lookup_free(services[CLEARTEXT].lookup);
     return code;
 }

@@ -23,13 +23,6 @@ struct dfg_srv_records {
 /* Parses a name server's answer. */
 void dfg_srv_answer_read(struct dfg_srv_records *out, const unsigned char *message, size_t size);
 
-/* Returns NULL when out of memory or threads. */
-struct dfg_srv_lookup *dfg_srv_lookup_start(const char *name);
-/* Returns NULL while the lookup runs. */
-const struct dfg_srv_records *dfg_srv_lookup_result(struct dfg_srv_lookup *lookup);
-/* Never waits. A lookup that still runs frees itself when it ends. Accepts NULL. */
-void dfg_srv_lookup_free(struct dfg_srv_lookup *lookup);
-
 /* Fills in the endpoints of a connection that has a domain in their place, and leaves any other
  * alone. Waits for the shorter of the two timeouts at most. Sets *reason on failure. */
 enum defrag_code dfg_srv_discover(enum dfg_reason *reason, struct dfg_connection *connection,

@@ -27,15 +27,6 @@ struct dfg_addresses {
     char list[1024]; /* Separated by commas, as CURLOPT_RESOLVE takes them. */
 };
 
-/* Wakes the multi handle when it ends. Returns NULL when out of memory, threads or the task's
- * sockets. task may be NULL. */
-struct dfg_lookup *dfg_lookup_start(const char *host, CURLM *wake, struct dfg_task *task);
-const char *dfg_lookup_host(const struct dfg_lookup *lookup);
-/* Returns NULL while the lookup runs. */
-const struct dfg_addresses *dfg_lookup_result(struct dfg_lookup *lookup);
-/* Never waits. A lookup that still runs frees itself when it ends. */
-void dfg_lookup_free(struct dfg_lookup *lookup);
-
 /* Runs getaddrinfo() on a detached thread. */
 
 /* The C library keeps one open for each name server that it has tried. */
@@ -103,7 +94,9 @@ static void *run_lookup(void *context)
     return NULL;
 }
 
-struct dfg_lookup *dfg_lookup_start(const char *host, CURLM *wake, struct dfg_task *task)
+/* Wakes the multi handle when it ends. Returns NULL when out of memory, threads or the task's
+ * sockets. task may be NULL. */
+static struct dfg_lookup *lookup_start(const char *host, CURLM *wake, struct dfg_task *task)
 {
     struct dfg_lookup *lookup = calloc(1, sizeof(*lookup));
 
@@ -122,12 +115,13 @@ struct dfg_lookup *dfg_lookup_start(const char *host, CURLM *wake, struct dfg_ta
     return NULL;
 }
 
-const char *dfg_lookup_host(const struct dfg_lookup *lookup)
+static const char *lookup_host(const struct dfg_lookup *lookup)
 {
     return lookup->host;
 }
 
-const struct dfg_addresses *dfg_lookup_result(struct dfg_lookup *lookup)
+/* Returns NULL while the lookup runs. */
+static const struct dfg_addresses *lookup_result(struct dfg_lookup *lookup)
 {
     pthread_mutex_lock(&lookup->mutex);
 
@@ -136,7 +130,8 @@ const struct dfg_addresses *dfg_lookup_result(struct dfg_lookup *lookup)
     return done ? &lookup->result : NULL;
 }
 
-void dfg_lookup_free(struct dfg_lookup *lookup)
+/* Never waits. A lookup that still runs frees itself when it ends. */
+static void lookup_free(struct dfg_lookup *lookup)
 {
     pthread_mutex_lock(&lookup->mutex);
     lookup->wake = NULL;
@@ -186,11 +181,10 @@ static struct dfg_lookup *find_or_start_lookup(struct dfg_resolver *resolver,
     struct dfg_pending_name *name = resolver->names;
 
     for (; name; name = name->next)
-        if (strcmp(dfg_lookup_host(name->lookup), job->dialled.host) == 0)
+        if (strcmp(lookup_host(name->lookup), job->dialled.host) == 0)
             return name->lookup;
     name = calloc(1, sizeof(*name));
-    if (!name ||
-        !(name->lookup = dfg_lookup_start(job->dialled.host, job->multi, resolver->task))) {
+    if (!name || !(name->lookup = lookup_start(job->dialled.host, job->multi, resolver->task))) {
         free(name);
         return NULL;
     }
@@ -239,7 +233,7 @@ static int64_t time_left(const struct dfg_job *job)
 /* Returns whether the job has stopped waiting. */
 static bool advance_job(struct dfg_job *job)
 {
-    const struct dfg_addresses *found = dfg_lookup_result(job->lookup);
+    const struct dfg_addresses *found = lookup_result(job->lookup);
 
     if (found && !found->error)
         restart(job, found);
@@ -265,7 +259,7 @@ static void remove_name(struct dfg_pending_name **at)
     struct dfg_pending_name *name = *at;
 
     *at = name->next;
-    dfg_lookup_free(name->lookup);
+    lookup_free(name->lookup);
     free(name);
 }
 
@@ -278,7 +272,7 @@ void dfg_resolver_advance(struct dfg_resolver *resolver)
             at = &(*at)->next_waiting;
     }
     for (struct dfg_pending_name **at = &resolver->names; *at;) {
-        if (dfg_lookup_result((*at)->lookup) && !is_awaited(resolver, (*at)->lookup))
+        if (lookup_result((*at)->lookup) && !is_awaited(resolver, (*at)->lookup))
             remove_name(at);
         else
             at = &(*at)->next;
@@ -288,7 +282,7 @@ void dfg_resolver_advance(struct dfg_resolver *resolver)
 int64_t dfg_resolver_timeout(const struct dfg_resolver *resolver, int64_t timeout_ms)
 {
     for (const struct dfg_job *job = resolver->waiting; job; job = job->next_waiting) {
-        int64_t left = dfg_lookup_result(job->lookup) ? 0 : time_left(job);
+        int64_t left = lookup_result(job->lookup) ? 0 : time_left(job);
 
         if (left < timeout_ms)
             timeout_ms = left;

@@ -24,7 +24,7 @@ void dfg_tls_release(struct dfg_tls *tls)
     *tls = (struct dfg_tls){ 0 };
 }
 
-int64_t dfg_tls_unix_seconds(const ASN1_TIME *when)
+static int64_t tls_unix_seconds(const ASN1_TIME *when)
 {
     struct tm parts;
 
@@ -96,7 +96,7 @@ static enum defrag_code check_identity(X509 *certificate, const char *pem,
                         origins->cert);
     if (X509_cmp_current_time(expiry) < 0)
         return dfg_fail(err, DEFRAG_EINVAL, "%s: the client certificate expired at %s; renew it",
-                        origins->cert, dfg_date_words(dfg_tls_unix_seconds(expiry)).text);
+                        origins->cert, dfg_date_words(tls_unix_seconds(expiry)).text);
     return DEFRAG_OK;
 }
 
@@ -180,8 +180,8 @@ static void describe(struct dfg_certificate *out, X509 *certificate)
         append_name(out, sk_GENERAL_NAME_value(names, i));
     GENERAL_NAMES_free(names);
     X509_NAME_oneline(X509_get_issuer_name(certificate), out->issuer, sizeof(out->issuer));
-    out->not_before = dfg_tls_unix_seconds(X509_get0_notBefore(certificate));
-    out->not_after = dfg_tls_unix_seconds(X509_get0_notAfter(certificate));
+    out->not_before = tls_unix_seconds(X509_get0_notBefore(certificate));
+    out->not_after = tls_unix_seconds(X509_get0_notAfter(certificate));
 }
 
 /* Verifies as OpenSSL would, and records the certificate for error messages. */

@@ -28,8 +28,6 @@ enum defrag_code dfg_tls_check(const struct dfg_tls *tls, const struct dfg_tls_o
 
 #define dfg_tls_parse dfg_tls_check
 
-int64_t dfg_tls_unix_seconds(const ASN1_TIME *when);
-
 /* Returns SSL_CERT_FILE, else the file that libcurl was built to use, else the one that this
  * distribution has. As in Go, a missing SSL_CERT_FILE holds no authorities. NULL means no file. */
 const char *dfg_ca_bundle(void);

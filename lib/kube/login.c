@@ -17,10 +17,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Returns the ExecCredential that it printed. The plugin shares our stderr, and has no input. */
-enum defrag_code dfg_plugin_run(cJSON **credential, const cJSON *plugin,
-                                const struct defrag_cancel *cancel, struct defrag_error *err);
-
 /* Runs a kubeconfig's exec plugin, and checks the credential that it prints. */
 
 /* Long enough for a person to log in with a browser. */
@@ -124,8 +120,9 @@ static const char *parse(cJSON **credential, const char *text, const cJSON *plug
     return NULL;
 }
 
-enum defrag_code dfg_plugin_run(cJSON **credential, const cJSON *plugin,
-                                const struct defrag_cancel *cancel, struct defrag_error *err)
+/* Returns the ExecCredential that it printed. The plugin shares our stderr, and has no input. */
+static enum defrag_code plugin_run(cJSON **credential, const cJSON *plugin,
+                                   const struct defrag_cancel *cancel, struct defrag_error *err)
 {
     const char *command = dfg_get_string(plugin, "command");
     const char *advice = dfg_get_string(plugin, "installHint");
@@ -228,7 +225,7 @@ static enum defrag_code ask_plugin(struct dfg_credentials *out, struct dfg_login
 
     if (!login->credential || (expiry != DFG_UNKNOWN && dfg_now() >= expiry)) {
         cJSON_Delete(login->credential);
-        if (dfg_plugin_run(&login->credential, login->config.plugin, cancel, err) != DEFRAG_OK)
+        if (plugin_run(&login->credential, login->config.plugin, cancel, err) != DEFRAG_OK)
             return err->code;
     }
 

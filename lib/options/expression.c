@@ -45,14 +45,6 @@ enum dfg_operator {
     DFG_OP_POWER,
 };
 
-struct dfg_value dfg_value_truth(bool truth);
-struct dfg_value dfg_value_integer(int64_t integer);
-struct dfg_value dfg_value_real(double real);
-
-/* Both replace *value with the result and return NULL, or say what the operator cannot do. */
-const char *dfg_value_unary(struct dfg_value *value, char sign);
-const char *dfg_value_binary(struct dfg_value *value, enum dfg_operator op, struct dfg_value right);
-
 enum dfg_token_kind {
     DFG_TOKEN_END,
     DFG_TOKEN_NUMBER,
@@ -72,22 +64,19 @@ struct dfg_token {
     const char *problem; /* Why a token is bad. */
 };
 
-/* Returns the first token of text, past white space and comments. */
-struct dfg_token dfg_token_read(const char *text);
-
 /* Applies a --defrag-rule's operators to values. */
 
-struct dfg_value dfg_value_truth(bool truth)
+static struct dfg_value value_truth(bool truth)
 {
     return (struct dfg_value){ .type = DFG_VALUE_TRUTH, .truth = truth };
 }
 
-struct dfg_value dfg_value_integer(int64_t integer)
+static struct dfg_value value_integer(int64_t integer)
 {
     return (struct dfg_value){ DFG_VALUE_INTEGER, .integer = integer, .real = (double)integer };
 }
 
-struct dfg_value dfg_value_real(double real)
+static struct dfg_value value_real(double real)
 {
     return (struct dfg_value){ .type = DFG_VALUE_REAL, .real = real };
 }
@@ -102,7 +91,7 @@ static bool make_integer(struct dfg_value *value)
 {
     if (value->type == DFG_VALUE_REAL && value->real == trunc(value->real) &&
         value->real >= -0x1p63 && value->real < 0x1p63)
-        *value = dfg_value_integer((int64_t)value->real);
+        *value = value_integer((int64_t)value->real);
     return value->type == DFG_VALUE_INTEGER;
 }
 
@@ -187,16 +176,17 @@ static const char *calculate(struct dfg_value *value, enum dfg_operator op, stru
     if ((op == DFG_OP_DIVIDE || (op == DFG_OP_REMAINDER && whole)) && right.real == 0)
         return "divides by zero";
     if (whole && op != DFG_OP_POWER) {
-        *value = dfg_value_integer(on_integers(value->integer, op, right.integer));
+        *value = value_integer(on_integers(value->integer, op, right.integer));
         return NULL;
     }
-    *value = dfg_value_real(on_reals(value->real, op, right.real));
+    *value = value_real(on_reals(value->real, op, right.real));
     if (whole)
         make_integer(value);
     return NULL;
 }
 
-const char *dfg_value_binary(struct dfg_value *value, enum dfg_operator op, struct dfg_value right)
+static const char *value_binary(struct dfg_value *value, enum dfg_operator op,
+                                struct dfg_value right)
 {
     int truths = (value->type == DFG_VALUE_TRUTH) + (right.type == DFG_VALUE_TRUTH);
 
@@ -205,18 +195,19 @@ const char *dfg_value_binary(struct dfg_value *value, enum dfg_operator op, stru
             return "needs a condition on both sides, not a number";
         value->truth = op == DFG_OP_OR ? value->truth || right.truth : value->truth && right.truth;
     } else if (op == DFG_OP_EQUAL || op == DFG_OP_UNEQUAL) {
-        *value = dfg_value_truth(equal(*value, right) == (op == DFG_OP_EQUAL));
+        *value = value_truth(equal(*value, right) == (op == DFG_OP_EQUAL));
     } else if (truths != 0) {
         return "needs a number on both sides: join conditions with && or ||";
     } else if (op >= DFG_OP_LESS && op <= DFG_OP_AT_LEAST) {
-        *value = dfg_value_truth(compare(*value, op, right));
+        *value = value_truth(compare(*value, op, right));
     } else {
         return calculate(value, op, right);
     }
     return NULL;
 }
 
-const char *dfg_value_unary(struct dfg_value *value, char sign)
+/* Both replace *value with the result and return NULL, or say what the operator cannot do. */
+static const char *value_unary(struct dfg_value *value, char sign)
 {
     if (sign == '!') {
         if (value->type != DFG_VALUE_TRUTH)
@@ -225,11 +216,11 @@ const char *dfg_value_unary(struct dfg_value *value, char sign)
     } else if (sign == '~') {
         if (!make_integer(value))
             return "needs a whole number";
-        *value = dfg_value_integer(~value->integer);
+        *value = value_integer(~value->integer);
     } else {
         if (value->type == DFG_VALUE_TRUTH)
             return "needs a number";
-        return calculate(value, DFG_OP_MULTIPLY, dfg_value_integer(-1));
+        return calculate(value, DFG_OP_MULTIPLY, value_integer(-1));
     }
     return NULL;
 }
@@ -321,7 +312,7 @@ static const char *read_integer(struct dfg_value *out, const char *digits, int b
     /* Hexadecimal may use the sign bit, for masks. */
     if (errno == ERANGE || (value > INT64_MAX && base != 16))
         return "does not fit in 64 bits";
-    *out = dfg_value_integer((int64_t)value);
+    *out = value_integer((int64_t)value);
     return NULL;
 }
 
@@ -332,7 +323,7 @@ static bool read_real(struct dfg_value *out, const char *text)
 
     if (!plain)
         return false;
-    *out = dfg_value_real(strtod_l(text, &end, plain));
+    *out = value_real(strtod_l(text, &end, plain));
     freelocale(plain);
     return *end == '\0' && isfinite(out->real);
 }
@@ -355,7 +346,7 @@ static const char *read_number(struct dfg_value *out, const char *start, size_t 
     if (!dfg_parse_size(&bytes, text))
         return "is neither a number nor a size such as 200Mi";
     /* Not an integer, so that 200Mi / 1Gi is not zero. */
-    *out = dfg_value_real((double)bytes);
+    *out = value_real((double)bytes);
     return NULL;
 }
 
@@ -390,7 +381,8 @@ static void read_stray(struct dfg_token *token)
         token->problem = first & 0x80 ? "is not ASCII: type it again" : "has no place in a rule";
 }
 
-struct dfg_token dfg_token_read(const char *text)
+/* Returns the first token of text, past white space and comments. */
+static struct dfg_token token_read(const char *text)
 {
     text = skip_blanks(text);
     struct dfg_token token = { .kind = DFG_TOKEN_BAD, .start = text, .length = 1 };
@@ -503,7 +495,7 @@ static struct dfg_token take(struct parser *p)
 {
     struct dfg_token taken = p->token;
 
-    p->token = dfg_token_read(taken.start + taken.length);
+    p->token = token_read(taken.start + taken.length);
     return taken;
 }
 
@@ -537,12 +529,12 @@ static bool read_name(struct operand *out, struct parser *p, const struct dfg_to
     };
 
     if (spells(name, "true") || spells(name, "false")) {
-        *out = (struct operand){ .value = dfg_value_truth(spells(name, "true")) };
+        *out = (struct operand){ .value = value_truth(spells(name, "true")) };
         return true;
     }
     for (size_t i = 0; i < DFG_COUNT(variables); i++) {
         if (spells(name, variables[i].name)) {
-            *out = (struct operand){ dfg_value_real(variables[i].value), .variable = true,
+            *out = (struct operand){ value_real(variables[i].value), .variable = true,
                                      .quota_usage = spells(name, "dbQuotaUsage") };
             p->facts.needs_quota |= variables[i].needs_quota;
             p->facts.needs_in_use |= variables[i].needs_in_use;
@@ -562,7 +554,7 @@ static void warn_of_slips(struct parser *p, struct operand left, const struct df
     struct dfg_value result = left.value;
 
     if (sign->op == DFG_OP_DIVIDE && integers && constants && left.value.integer != 0 &&
-        !dfg_value_binary(&result, sign->op, right.value) && result.integer == 0)
+        !value_binary(&result, sign->op, right.value) && result.integer == 0)
         warn(p, sign, "this division of integers gives 0; write a fraction such as 0.8");
     if (sign->op == DFG_OP_BIT_XOR && constants)
         warn(p, sign, "^ is exclusive or, not a power; write a size such as 200Mi");
@@ -602,7 +594,7 @@ static bool parse_operand(struct operand *out, struct parser *p)
         return fail(p, &token, "stands where a number, a variable or '(' belongs");
     if (!parse_nested(out, p, parse_operand))
         return false;
-    const char *problem = dfg_value_unary(&out->value, *token.start);
+    const char *problem = value_unary(&out->value, *token.start);
     return !problem || fail(p, &token, problem);
 }
 
@@ -623,7 +615,7 @@ static bool parse_binary(struct operand *out, struct parser *p, int loosest)
         warn_of_slips(p, *out, &sign, right);
         if (sign.op == DFG_OP_POWER && previous == sign.precedence)
             warn(p, &sign, "** binds no tighter than *, so a*b**c is (a*b)**c; use parentheses");
-        const char *problem = dfg_value_binary(&out->value, sign.op, right.value);
+        const char *problem = value_binary(&out->value, sign.op, right.value);
         if (problem)
             return fail(p, &sign, problem);
         out->variable |= right.variable;
@@ -661,7 +653,7 @@ static enum defrag_code parse_rule(bool *out, struct parser *p)
 
     if (strnlen(p->text, MAX_LENGTH + 1) > MAX_LENGTH)
         return dfg_fail(p->err, DEFRAG_EINVAL, "the rule is longer than %d bytes", MAX_LENGTH);
-    p->token = dfg_token_read(p->text);
+    p->token = token_read(p->text);
     if (p->token.kind == DFG_TOKEN_END) {
         dfg_fail(p->err, DEFRAG_EINVAL, "the rule is empty");
         return dfg_hint(p->err, "To defragment every member, use --all.");

@@ -41,7 +41,9 @@ enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_sess
                     "Give --user root, or a client certificate for a user with the root role.");
 }
 
-bool dfg_try_without_login(struct dfg_session *session, const char *url)
+/* Calls the URL without credentials, for up to a second, and returns whether etcd answered. A login
+ * hangs on a frozen member, but such a call does not. Returns false at once if we have no user. */
+static bool try_without_login(struct dfg_session *session, const char *url)
 {
     struct dfg_call call = dfg_call_to(session, url, DFG_RPC_MEMBER_LIST, NULL);
 
@@ -181,7 +183,7 @@ static enum defrag_code fail_discovery(enum dfg_reason *reason, struct dfg_sessi
         }
     }
     for (const struct dfg_call *call = calls; call < calls + count; call++) {
-        if (call->fault == DFG_FAULT_TIMEOUT && dfg_try_without_login(session, call->url)) {
+        if (call->fault == DFG_FAULT_TIMEOUT && try_without_login(session, call->url)) {
             *reason = DFG_CLUSTER_NOT_HEALTHY;
             dfg_fail(err, DEFRAG_EDEFERRED,
                      "%s is up, but a login hangs: it is frozen, or has no leader", call->url);
@@ -275,7 +277,7 @@ static void read_missing_status(struct dfg_session *session, struct dfg_member *
 
     /* --min-available excuses only a member that shows no sign of life, as a stopped process. */
     if (calls[LIST].reply || (hangs && (calls[LIST].fault != DFG_FAULT_TIMEOUT ||
-                                        dfg_try_without_login(session, member->url)))) {
+                                        try_without_login(session, member->url)))) {
         SET_UNHEALTHY(
             &member->seen, DEFRAG_FROZEN,
             "it lists the members but gives no status, as while it is being defragmented");

@@ -12,10 +12,6 @@ enum defrag_code dfg_members_discover(enum dfg_reason *reason, struct dfg_sessio
 /* Applies a newer list. Returns whether the members changed, and need another probe. */
 bool dfg_members_update(struct dfg_session *session, const Dfg__MemberList *list);
 
-/* Calls the URL without credentials, for up to a second, and returns whether etcd answered. A login
- * hangs on a frozen member, but such a call does not. Returns false at once if we have no user. */
-bool dfg_try_without_login(struct dfg_session *session, const char *url);
-
 /* The error for a call that ended with DFG_FAULT_BAD_LOGIN or DFG_FAULT_FORBIDDEN. */
 enum defrag_code dfg_fail_access(struct defrag_error *err, const struct dfg_session *session,
                                  const struct dfg_call *call);

@@ -40,6 +40,34 @@ static bool is_fruitful(const cJSON *status)
     return cJSON_IsTrue(dfg_get(status, "alarmDisarmed"));
 }
 
+static cJSON *run_fields_of(const cJSON *object)
+{
+    cJSON *fields = cJSON_CreateObject();
+
+    dfg_spec_copy_to_run(fields, object);
+    return fields;
+}
+
+/* Of the run's own fields, in a policy or a run. Returns 0 when out of memory. */
+static uint32_t template_fingerprint(const cJSON *object)
+{
+    cJSON *fields = run_fields_of(object);
+    char *text = cJSON_PrintUnformatted(fields);
+    uint32_t fingerprint = text ? dfg_hash(text) : 0;
+
+    free(text);
+    cJSON_Delete(fields);
+    return fingerprint;
+}
+
+/* The fingerprint of what a run was last given. */
+static uint32_t template_given(const cJSON *run)
+{
+    const cJSON *note = dfg_get_key(run, "metadata.annotations", DFG_TEMPLATE_ANNOTATION);
+
+    return note ? (uint32_t)strtoul(dfg_as_string(note), NULL, 16) : template_fingerprint(run);
+}
+
 static bool read_run(struct dfg_object *object, const cJSON *tree)
 {
     const cJSON *owners = dfg_get(tree, "metadata.ownerReferences"), *owner = NULL;
@@ -53,7 +81,7 @@ static bool read_run(struct dfg_object *object, const cJSON *tree)
     run->changed_cluster = dfg_run_changed_cluster(tree);
     run->completed_at = dfg_get_time(status, "completedAt");
     run->ttl = dfg_get_integer(tree, "spec.ttlSecondsAfterFinished");
-    run->fingerprint = owners && !run->complete ? dfg_template_given(tree) : 0;
+    run->fingerprint = owners && !run->complete ? template_given(tree) : 0;
     object->cluster = strndup(dfg_get_string(tree, "spec.clusterRef.name"), 253);
     cJSON_ArrayForEach (owner, owners)
         if (dfg_has_string(owner, "kind", DFG_POLICY_KIND))
@@ -92,7 +120,7 @@ static bool read_policy(struct dfg_object *object, const cJSON *tree)
     facts->policy = spec.policy;
     /* Reading an invalid spec may have stopped before this field. */
     facts->policy.suspend = cJSON_IsTrue(dfg_get(tree, "spec.suspend"));
-    facts->fingerprint = dfg_template_fingerprint(tree);
+    facts->fingerprint = template_fingerprint(tree);
     facts->bad_schedule = spec.bad_schedule;
     facts->history_limit = facts->problem ? DFG_UNKNOWN : spec.history_limit;
     facts->past = dfg_spec_policy_past(tree, dfg_now());
@@ -217,37 +245,11 @@ bool dfg_run_is_waiting(const struct dfg_object *run)
     return !run->run.finished && strcmp(run->condition.reason, "Running") != 0;
 }
 
-static cJSON *run_fields_of(const cJSON *object)
-{
-    cJSON *fields = cJSON_CreateObject();
-
-    dfg_spec_copy_to_run(fields, object);
-    return fields;
-}
-
-uint32_t dfg_template_fingerprint(const cJSON *object)
-{
-    cJSON *fields = run_fields_of(object);
-    char *text = cJSON_PrintUnformatted(fields);
-    uint32_t fingerprint = text ? dfg_hash(text) : 0;
-
-    free(text);
-    cJSON_Delete(fields);
-    return fingerprint;
-}
-
-uint32_t dfg_template_given(const cJSON *run)
-{
-    const cJSON *note = dfg_get_key(run, "metadata.annotations", DFG_TEMPLATE_ANNOTATION);
-
-    return note ? (uint32_t)strtoul(dfg_as_string(note), NULL, 16) : dfg_template_fingerprint(run);
-}
-
 static void put_template(cJSON *run, const cJSON *policy)
 {
     char text[16];
 
-    dfg_format(text, sizeof(text), "%08" PRIx32, dfg_template_fingerprint(policy));
+    dfg_format(text, sizeof(text), "%08" PRIx32, template_fingerprint(policy));
     dfg_spec_copy_to_run(run, policy);
     dfg_put_key(run, "metadata.annotations", DFG_TEMPLATE_ANNOTATION, cJSON_CreateString(text));
 }

@@ -119,11 +119,6 @@ bool dfg_run_is_waiting(const struct dfg_object *run);
 #define DFG_SUSPENDED "Suspended"
 #define DFG_HELD_MESSAGE "held, because its policy is suspended"
 
-/* Of the run's own fields, in a policy or a run. Returns 0 when out of memory. */
-uint32_t dfg_template_fingerprint(const cJSON *object);
-/* The fingerprint of what a run was last given. */
-uint32_t dfg_template_given(const cJSON *run);
-
 /* A run as the policy creates it, without its name. */
 cJSON *dfg_run_of_policy(const cJSON *policy);
 /* A merge patch that gives a stored run the policy's fields and their fingerprint. */

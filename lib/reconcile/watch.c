@@ -70,7 +70,8 @@ bool dfg_cache_put(struct dfg_cache *cache, struct dfg_object *object)
     return true;
 }
 
-struct dfg_object *dfg_cache_take(struct dfg_cache *cache, const struct dfg_ref *ref)
+/* Returns the object, which the caller now owns, or NULL. */
+static struct dfg_object *cache_take(struct dfg_cache *cache, const struct dfg_ref *ref)
 {
     size_t index = 0;
     struct dfg_object *object = locate(&index, cache, ref);
@@ -82,7 +83,7 @@ struct dfg_object *dfg_cache_take(struct dfg_cache *cache, const struct dfg_ref 
     return object;
 }
 
-void dfg_cache_release(struct dfg_cache *cache)
+static void cache_release(struct dfg_cache *cache)
 {
     for (size_t i = 0; i < cache->count; i++)
         dfg_object_free(cache->objects[i]);
@@ -167,12 +168,12 @@ static enum dfg_answer list(struct dfg_watch *watch, struct defrag_error *err)
         answer = dfg_api_unless_unserved(&watch->api, watch->listing.ref.of, answer);
     if (answer != DFG_API_OK) {
         *watch->listing.version = '\0';
-        dfg_cache_release(&listed);
+        cache_release(&listed);
         return answer;
     }
     pthread_mutex_lock(&watch->mutex);
     free_list(take_changes(watch));
-    dfg_cache_release(&watch->listed);
+    cache_release(&watch->listed);
     watch->listed = listed;
     watch->listed_version = strtoull(watch->listing.version, NULL, 10);
     watch->relisted = true;
@@ -249,14 +250,14 @@ void dfg_watch_close(struct dfg_watch *watch)
     if (watch->watching)
         pthread_join(watch->thread, NULL);
     free_list(watch->changes);
-    dfg_cache_release(&watch->listed);
-    dfg_cache_release(&watch->cache);
+    cache_release(&watch->listed);
+    cache_release(&watch->cache);
     dfg_api_release(&watch->api);
 }
 
 static void retire(struct dfg_object **gone, struct dfg_cache *cache, const struct dfg_ref *ref)
 {
-    struct dfg_object *object = dfg_cache_take(cache, ref);
+    struct dfg_object *object = cache_take(cache, ref);
 
     if (object) {
         object->next = *gone;

@@ -29,9 +29,6 @@ struct dfg_object *dfg_cache_find(const struct dfg_cache *cache, const struct df
 /* Takes over the object, which may be NULL. One that is there already keeps its address, its retry
  * state and its links, and is never set back to an older version. False when out of memory. */
 bool dfg_cache_put(struct dfg_cache *cache, struct dfg_object *object);
-/* Returns the object, which the caller now owns, or NULL. */
-struct dfg_object *dfg_cache_take(struct dfg_cache *cache, const struct dfg_ref *ref);
-void dfg_cache_release(struct dfg_cache *cache);
 /* Adds what the listing names to the cache, and sets the listing's version. */
 enum dfg_answer dfg_cache_list(struct dfg_cache *cache, struct dfg_api *api,
                                struct dfg_listing *listing, struct defrag_error *err);

@@ -8,9 +8,6 @@
 #include "options/options.h"
 #include "report/suggest.h"
 
-void dfg_explain_unhealthy(const struct dfg_cluster *cluster, const struct defrag_options *options,
-                           const struct dfg_member *member, struct defrag_error *why);
-
 /* Says what is wrong with a voter, and how to reach or repair it. */
 
 static void advise_on_reach(const struct dfg_cluster *cluster, const struct defrag_options *options,
@@ -31,8 +28,9 @@ static void advise_on_reach(const struct dfg_cluster *cluster, const struct defr
     }
 }
 
-void dfg_explain_unhealthy(const struct dfg_cluster *cluster, const struct defrag_options *options,
-                           const struct dfg_member *member, struct defrag_error *why)
+static void explain_unhealthy(const struct dfg_cluster *cluster,
+                              const struct defrag_options *options, const struct dfg_member *member,
+                              struct defrag_error *why)
 {
     const struct dfg_member_status *seen = &member->seen;
     size_t available = dfg_count_available(cluster);
@@ -342,7 +340,7 @@ static void call_in_flight(const struct scene *scene)
 
 static void voter_unhealthy(const struct scene *scene)
 {
-    dfg_explain_unhealthy(scene->cluster, scene->options, scene->member, scene->why);
+    explain_unhealthy(scene->cluster, scene->options, scene->member, scene->why);
 }
 
 static void too_few_healthy(const struct scene *scene)

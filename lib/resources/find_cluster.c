@@ -28,14 +28,6 @@ struct dfg_reference_reader {
     cJSON *object;
 };
 
-/* Returns DFG_NO_REASON, or why it failed. Changes the text of the reference.
- * Release *out with dfg_free_secret(). */
-enum dfg_reason dfg_reference_read(char **out, struct dfg_reference_reader *reader, char *reference,
-                                   struct defrag_error *err);
-
-/* Adds to the hint of a refused read how the chart grants it. */
-void dfg_hint_at_grant(struct defrag_error *err, const char *namespace_name, const char *secret);
-
 /* Reads one key of a Secret or a ConfigMap, if that object allows it. */
 
 /* The cluster Secrets that may refer to an object. Stored objects have it, so it stays. */
@@ -109,7 +101,8 @@ static bool has_opted_in(const struct dfg_reference_reader *reader,
     return false;
 }
 
-void dfg_hint_at_grant(struct defrag_error *err, const char *namespace_name, const char *secret)
+/* Adds to the hint of a refused read how the chart grants it. */
+static void hint_at_grant(struct defrag_error *err, const char *namespace_name, const char *secret)
 {
     dfg_hint(err, "With the Helm chart, add %s/%s to rbac.secrets.", namespace_name, secret);
 }
@@ -135,8 +128,10 @@ static enum dfg_reason take_value(char **out, const cJSON *object,
     return DFG_INVALID_INPUT;
 }
 
-enum dfg_reason dfg_reference_read(char **out, struct dfg_reference_reader *reader, char *reference,
-                                   struct defrag_error *err)
+/* Returns DFG_NO_REASON, or why it failed. Changes the text of the reference.
+ * Release *out with dfg_free_secret(). */
+static enum dfg_reason reference_read(char **out, struct dfg_reference_reader *reader,
+                                      char *reference, struct defrag_error *err)
 {
     struct reference parsed;
 
@@ -150,7 +145,7 @@ enum dfg_reason dfg_reference_read(char **out, struct dfg_reference_reader *read
     /* An object, or its owner's consent, may still be on its way. That is no invalid input. */
     enum dfg_answer answer = fetch(reader, &parsed, err);
     if (answer == DFG_API_REFUSED && parsed.kind == &dfg_secrets)
-        dfg_hint_at_grant(err, reader->namespace_name, parsed.name);
+        hint_at_grant(err, reader->namespace_name, parsed.name);
     if (answer != DFG_API_OK)
         return answer == DFG_API_REFUSED ? DFG_ACCESS_DENIED : DFG_UNREACHABLE_CLUSTER;
     if (!has_opted_in(reader, &parsed, err))
@@ -194,7 +189,7 @@ static enum dfg_answer fetch_secret(struct search *search, const char *name)
 
     enum dfg_answer answer = dfg_api_get(&search->secret, search->api, &ref, search->err);
     if (answer == DFG_API_REFUSED)
-        dfg_hint_at_grant(search->err, search->namespace_name, name);
+        hint_at_grant(search->err, search->namespace_name, name);
     return answer;
 }
 
@@ -282,7 +277,7 @@ static bool read_credential(char **out, struct search *search, struct dfg_refere
     if (*out)
         dfg_fail(&cause, DEFRAG_EFAILED, "it cannot be combined with %s", key);
     else
-        reason = dfg_reference_read(out, reader, reference, &cause);
+        reason = reference_read(out, reader, reference, &cause);
     dfg_free_secret(reference);
     if (reason == DFG_NO_REASON)
         return true;

@@ -153,7 +153,8 @@ static enum defrag_code check_listed(const struct dfg_schema_reader *reader, con
     return DEFRAG_OK;
 }
 
-cJSON *dfg_last_applied(const cJSON *object)
+/* The copy that kubectl apply keeps of what it sent, or NULL. The caller deletes it. */
+static cJSON *last_applied(const cJSON *object)
 {
     const char *text = dfg_as_string(dfg_get_key(object, "metadata.annotations", LAST_APPLIED));
 
@@ -164,7 +165,7 @@ cJSON *dfg_last_applied(const cJSON *object)
 static enum defrag_code check_applied(const struct dfg_schema_reader *reader, const cJSON *object)
 {
     const cJSON *annotation = dfg_get_key(object, "metadata.annotations", LAST_APPLIED);
-    cJSON *applied = dfg_last_applied(object);
+    cJSON *applied = last_applied(object);
     const char *lost = NULL;
 
     for (size_t i = 0; !lost && i < DFG_COUNT(limit_fields); i++)
@@ -295,7 +296,7 @@ static bool has_status_of_plan(const cJSON *object)
 
 static void read_older_plan(struct dfg_review *out, const cJSON *object)
 {
-    cJSON *applied = dfg_last_applied(object);
+    cJSON *applied = last_applied(object);
     const cJSON *plan = has_status_of_plan(object) ? object : applied;
 
     out->is_plan = has_status_of_plan(plan);

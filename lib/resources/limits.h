@@ -36,9 +36,6 @@ void dfg_limits_put(cJSON *run, const struct dfg_sweep_settings *sweep, bool wit
 void dfg_limits_annotate(cJSON *run);
 enum defrag_code dfg_limits_check_kept(const struct dfg_schema_reader *reader, const cJSON *object);
 
-/* The copy that kubectl apply keeps of what it sent, or NULL. The caller deletes it. */
-cJSON *dfg_last_applied(const cJSON *object);
-
 /* "cluster=ID members=ID,ID rescue=false", or "failed". Stored objects have it, so it stays. */
 #define DFG_REVIEW_ANNOTATION "etcd-defrag/reviewed"
 #define DFG_REVIEW_MEMBERS_SIZE (DFG_MAX_MEMBERS * sizeof("0123456789abcdef,"))

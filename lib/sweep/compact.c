@@ -40,8 +40,9 @@ enum dfg_fault dfg_barrier_fault(const struct dfg_call *call, const struct dfg_m
     return DFG_FAULT_TIMEOUT;
 }
 
-enum dfg_fault dfg_barrier_all(struct dfg_state *state, int64_t timeout_ms,
-                               struct defrag_error *why)
+/* Awaits a barrier on every healthy voter. */
+static enum dfg_fault barrier_all(struct dfg_state *state, int64_t timeout_ms,
+                                  struct defrag_error *why)
 {
     const struct dfg_cluster *cluster = state->cluster;
     struct dfg_call calls[DFG_MAX_MEMBERS] = { 0 };
@@ -118,7 +119,7 @@ enum dfg_verdict dfg_compact(struct dfg_state *state)
                  "cannot compact through %s: %s", member->name, call.cause);
         return refused ? dfg_end(state, DFG_COMPACTION_FAILED) : DFG_RETRY;
     }
-    if (dfg_barrier_all(state, time_to_compact(state), state->why)) {
+    if (barrier_all(state, time_to_compact(state), state->why)) {
         state->report->reason = DFG_COMPACTION_RUNNING;
         return DFG_RETRY;
     }
@@ -168,7 +169,7 @@ static bool refresh_by_lease(struct dfg_state *state, struct defrag_error *why)
 static bool refresh_by_commits(struct dfg_state *state, struct defrag_error *why)
 {
     for (int round = 0; round < REFRESH_COMMITS; round++) {
-        if (dfg_barrier_all(state, state->options->connection.command_timeout, why))
+        if (barrier_all(state, state->options->connection.command_timeout, why))
             return false;
         DFG_EACH_MEMBER (member, state->cluster) {
             if (member->seen.answered &&
@@ -189,9 +190,8 @@ enum dfg_verdict dfg_refresh(struct dfg_state *state)
     dfg_emit(&state->caller, DEFRAG_EVENT_STEP, NULL, "refreshing the sizes");
     dfg_begin(&state->session, NULL, 0, "refreshing the sizes");
     /* Sizes that are measured during a compaction are stale a moment later. */
-    if (!state->progress.compacted &&
-        dfg_barrier_all(state, state->options->connection.command_timeout, state->why) ==
-            DFG_FAULT_TIMEOUT) {
+    if (!state->progress.compacted && barrier_all(state, state->options->connection.command_timeout,
+                                                  state->why) == DFG_FAULT_TIMEOUT) {
         state->report->reason = DFG_COMPACTION_RUNNING;
         return DFG_RETRY;
     }

@@ -10,8 +10,5 @@ void dfg_barrier_start(struct dfg_state *state, struct dfg_call *call,
  */
 enum dfg_fault dfg_barrier_fault(const struct dfg_call *call, const struct dfg_member *member,
                                  struct defrag_error *why);
-/* Awaits a barrier on every healthy voter. */
-enum dfg_fault dfg_barrier_all(struct dfg_state *state, int64_t timeout_ms,
-                               struct defrag_error *why);
 
 #endif

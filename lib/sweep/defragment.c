@@ -145,7 +145,8 @@ enum dfg_verdict dfg_hand_over(struct dfg_state *state)
     return dfg_fail_member(state, leader, DFG_HANDOVER_FAILED);
 }
 
-void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *frozen)
+/* While a member is frozen: if it has been elected, tries to move the leadership off it. */
+static void unseat_if_elected(struct dfg_state *state, const struct dfg_member *frozen)
 {
     struct dfg_session *session = &state->session;
     const struct dfg_member *witness = dfg_healthy_voter(session, state->witness);
@@ -249,7 +250,7 @@ static void await_pause(struct dfg_state *state, struct dfg_call *call,
                      "stopping once it has finished; a second signal leaves at once");
             told = true;
         }
-        dfg_unseat_if_elected(state, member);
+        unseat_if_elected(state, member);
     }
     dfg_call_drop(session, call);
 }

@@ -23,17 +23,10 @@ struct dfg_running_hook {
     bool told_of_stop;
 };
 
-/* A first request to cancel stops the hook before a member, but only a second the one after it. */
-bool dfg_hook_is_cancelled(const struct dfg_running_hook *hook);
-bool dfg_hook_has_timed_out(const struct dfg_running_hook *hook);
-
-/* Returns our own variables without any password, and those that describe the call. password is
- * etcd's, or NULL. Release the result with free(). It is NULL when out of memory. */
-char **dfg_hook_environment(const struct defrag_hook_call *call, const char *password);
-
 /* Keeps the session alive while a hook waits, and tells the hook when to give up. */
 
-bool dfg_hook_is_cancelled(const struct dfg_running_hook *hook)
+/* A first request to cancel stops the hook before a member, but only a second the one after it. */
+static bool hook_is_cancelled(const struct dfg_running_hook *hook)
 {
     enum dfg_cancel_level level = dfg_session_cancel_level(hook->session);
 
@@ -41,14 +34,14 @@ bool dfg_hook_is_cancelled(const struct dfg_running_hook *hook)
                                                      : level == DFG_CANCEL_IMMEDIATE;
 }
 
-bool dfg_hook_has_timed_out(const struct dfg_running_hook *hook)
+static bool hook_has_timed_out(const struct dfg_running_hook *hook)
 {
     return dfg_uptime(hook->session) >= hook->deadline;
 }
 
 static void tell_of_stop(struct dfg_running_hook *hook)
 {
-    if (hook->told_of_stop || dfg_hook_is_cancelled(hook) ||
+    if (hook->told_of_stop || hook_is_cancelled(hook) ||
         dfg_session_cancel_level(hook->session) == DFG_NOT_CANCELLED)
         return;
     hook->told_of_stop = true;
@@ -66,8 +59,8 @@ bool defrag_hook_wait(const struct defrag_hook_call *call, int64_t milliseconds)
     do {
         dfg_wait_once(hook->session, until);
         tell_of_stop(hook);
-    } while (dfg_uptime(hook->session) < until && !dfg_hook_is_cancelled(hook));
-    return !dfg_hook_is_cancelled(hook) && !dfg_hook_has_timed_out(hook);
+    } while (dfg_uptime(hook->session) < until && !hook_is_cancelled(hook));
+    return !hook_is_cancelled(hook) && !hook_has_timed_out(hook);
 }
 
 /* Builds a hook's environment: describes the member, and leaves out the passwords. */
@@ -193,7 +186,9 @@ static bool is_passed_on(const char *line, const char *password)
            !holds_password(equals + 1, password);
 }
 
-char **dfg_hook_environment(const struct defrag_hook_call *call, const char *password)
+/* Returns our own variables without any password, and those that describe the call. password is
+ * etcd's, or NULL. Release the result with free(). It is NULL when out of memory. */
+static char **hook_environment(const struct defrag_hook_call *call, const char *password)
 {
     size_t inherited = 0;
     size_t count = 0;
@@ -218,6 +213,12 @@ char **dfg_hook_environment(const struct defrag_hook_call *call, const char *pas
 }
 
 /* Runs a hook's shell command, passes on its output, and says how it ended. */
+
+struct command {
+    const char *text;                /* For /bin/sh. */
+    const char *password;            /* etcd's, to keep from the command. May be NULL. */
+    const struct dfg_caller *caller; /* Gets each line of the output as an event. */
+};
 
 #define SHELL "/bin/sh"
 #define MAX_LINES_SHOWN 200
@@ -298,12 +299,12 @@ static void end_failed(struct dfg_process *process, const char *last_line, struc
         dfg_append(err->message, sizeof(err->message), " (it last said: %s)", last_line);
 }
 
-static bool run_in_shell(const struct dfg_hook_command *command,
-                         const struct defrag_hook_call *call, struct defrag_error *err)
+static bool run_in_shell(const struct command *command, const struct defrag_hook_call *call,
+                         struct defrag_error *err)
 {
     struct output output = { .caller = command->caller, .member = call->member->name };
     struct dfg_process process;
-    char **environment = dfg_hook_environment(call, command->password);
+    char **environment = hook_environment(call, command->password);
     char *const arguments[] = { SHELL, "-c", "--", (char *)command->text, NULL };
     int cause =
         environment ? dfg_process_start(&process, DFG_DETACHED, arguments, environment) : ENOMEM;
@@ -328,14 +329,6 @@ static bool needs_shell(const char *text)
     return text && strcmp(text, "true") != 0;
 }
 
-bool dfg_hook_command_run(void *context, const struct defrag_hook_call *call,
-                          struct defrag_error *err)
-{
-    const struct dfg_hook_command *command = context;
-
-    return !needs_shell(command->text) || run_in_shell(command, call, err);
-}
-
 enum defrag_code dfg_hook_commands_check(const struct dfg_hook_settings *hooks,
                                          struct defrag_error *err)
 {
@@ -356,10 +349,10 @@ static bool call_function(struct dfg_running_hook *hook, const char *text,
 {
     const struct dfg_session *session = hook->session;
     const struct dfg_hook_settings *hooks = &session->settings->hooks;
-    struct dfg_hook_command command = { text, session->connection->password, session->caller };
+    struct command command = { text, session->connection->password, session->caller };
 
     if (text)
-        return dfg_hook_command_run(&command, &hook->call, cause);
+        return !needs_shell(text) || run_in_shell(&command, &hook->call, cause);
     return (hook->call.outcome == DEFRAG_HOOK_PENDING ? hooks->before : hooks->after)(
         hooks->context, &hook->call, cause);
 }
@@ -369,9 +362,9 @@ static void describe_failure(struct defrag_error *why, const struct dfg_running_
 {
     const char *name = hook->call.member->name;
 
-    if (dfg_hook_is_cancelled(hook))
+    if (hook_is_cancelled(hook))
         dfg_fail(why, DEFRAG_ECANCELLED, "%s was stopped for %s", label, name);
-    else if (dfg_hook_has_timed_out(hook))
+    else if (hook_has_timed_out(hook))
         dfg_fail(why, DEFRAG_EFAILED, "%s did not finish for %s within --hook-timeout (%s)", label,
                  name, DFG_TIME(hook->session->settings->hooks.timeout));
     else

@@ -17,8 +17,6 @@ dfg_action dfg_restore_member;
 
 /* Tries --drain without moving any client. Returns false if the sweep must end. */
 bool dfg_check_drain(struct dfg_state *state, const struct dfg_member *member);
-/* While a member is frozen: if it has been elected, tries to move the leadership off it. */
-void dfg_unseat_if_elected(struct dfg_state *state, const struct dfg_member *frozen);
 
 /* On the way out, however the run has ended. */
 void dfg_end_drain(struct dfg_state *state);

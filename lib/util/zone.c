@@ -87,7 +87,8 @@ static bool read_change(struct dfg_zone_change *out, const char **text)
            (!skip(text, '/') || read_time(&out->seconds, text));
 }
 
-bool dfg_zone_rule_parse(struct dfg_zone_rule *out, const char *text)
+/* Refuses the day-of-year forms, which no zone of the tz database uses. */
+static bool zone_rule_parse(struct dfg_zone_rule *out, const char *text)
 {
     *out = (struct dfg_zone_rule){ 0 };
     if (!skip_name(&text) || !read_offset(&out->standard, &text))
@@ -114,7 +115,7 @@ static int64_t time_of(const struct dfg_zone_change *change, int year, int64_t o
     return day + change->seconds - offset;
 }
 
-struct dfg_zone_offset dfg_zone_rule_offset_at(const struct dfg_zone_rule *rule, int64_t time)
+static struct dfg_zone_offset zone_rule_offset_at(const struct dfg_zone_rule *rule, int64_t time)
 {
     struct dfg_zone_offset offset = { rule->standard, INT64_MAX };
     time_t now = (time_t)time;
@@ -200,7 +201,7 @@ static bool read_rule(struct dfg_zone_rule *out, const unsigned char *start, siz
     if (size < 2 || size > sizeof(text) || start[0] != '\n' || start[size - 1] != '\n')
         return false;
     memcpy(text, start + 1, size - 2);
-    return dfg_zone_rule_parse(out, text);
+    return zone_rule_parse(out, text);
 }
 
 static bool read_offsets(struct dfg_zone *zone, const struct block *block)
@@ -241,7 +242,7 @@ struct dfg_zone_offset dfg_zone_offset_at(const struct dfg_zone *zone, int64_t t
     for (size_t i = 0; i < zone->count; i++)
         if (time < zone->offsets[i].until)
             return zone->offsets[i];
-    return dfg_zone_rule_offset_at(&zone->rule, time);
+    return zone_rule_offset_at(&zone->rule, time);
 }
 
 /* Finds a time zone by name, and keeps it for all the policies that name it. */

@@ -23,10 +23,6 @@ struct dfg_zone_rule {
     struct dfg_zone_change start, end;
 };
 
-/* Refuses the day-of-year forms, which no zone of the tz database uses. */
-bool dfg_zone_rule_parse(struct dfg_zone_rule *out, const char *text);
-struct dfg_zone_offset dfg_zone_rule_offset_at(const struct dfg_zone_rule *rule, int64_t time);
-
 /* Time zones. libc can use one only by setting it for the whole process, so we read them ourselves.
  */
 
