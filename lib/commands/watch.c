@@ -219,13 +219,17 @@ static void relieve(struct guard *guard, const struct dfg_pressure *pressure)
     struct dfg_pressure left = probe(guard);
     if (is_stopped(guard))
         return;
-    dfg_guard_back_off(&guard->backoff, &left, froze, dfg_clock_ms(), guard->interval_ms);
+
+    /* The long wait after a pause is for the same run again, and the next one will be stronger. */
+    bool more_to_try = dfg_guard_has_more_to_try(&settings) && left.data_above;
+    dfg_guard_back_off(&guard->backoff, &left, froze && !more_to_try, dfg_clock_ms(),
+                       guard->interval_ms);
     if (!guard->backoff.length_ms)
         return;
     dfg_emit(caller, DEFRAG_EVENT_STEP, NULL,
              "that was not enough; the next run is in %s, or sooner if the database grows",
              DFG_TIME(guard->backoff.length_ms));
-    if (!dfg_guard_has_more_to_try(&settings))
+    if (!more_to_try)
         name_culprit(guard, &left);
 }
 
