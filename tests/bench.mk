@@ -12,7 +12,8 @@ build/tools/etcdctl: $(wildcard tests/bench/etcdctl/*)
 		-o $(abspath $@) .
 
 # The servers' variables come from a makefile that is read after this one.
-bench: all $(if $(filter plan sweep,$(or $(BENCH),plan)),static)
-	@$(MAKE) -s $(BENCH_ETCD) $(ETCDCTL)
+bench: all $(if $(filter nodes plan sweep,$(or $(BENCH),plan)),static)
+	@$(MAKE) -s $(BENCH_ETCD) $(ETCDCTL) build/tools/haproxy \
+		$(if $(filter nodes,$(or $(BENCH),nodes)),$(NODES)/root.built nodes-image)
 	@$(WITH_TOOL) ETCD=$(BENCH_ETCD) PYTHONPATH=tests $(PYTHON) -m bench --etcdctl $(ETCDCTL) \
 		$(if $(BENCH_OTHER),--other $(BENCH_OTHER)) $(BENCH_FLAGS) $(BENCH)

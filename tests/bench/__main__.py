@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import contents, drain, fleet, forecast, plan, rescue, snapshot, sweep
+from bench import contents, drain, fleet, forecast, nodes, plan, rescue, snapshot, sweep
 from bench.tools import Settings, contenders
 from harness import DEFRAG_BIN, ETCD, MIB, scratch_dir
 
@@ -16,7 +16,7 @@ def reconcile(_: Settings) -> None:
     subprocess.run([sys.executable, Path(__file__).with_name("reconcile.py")], check=True)
 
 
-BENCHMARKS = {"drain": drain.measure, "sweep": sweep.measure,
+BENCHMARKS = {"nodes": nodes.measure, "drain": drain.measure, "sweep": sweep.measure,
               "rescue": rescue.measure, "plan": plan.measure_look,
               "latency": plan.measure_latency, "forecast": forecast.measure,
               "snapshot": snapshot.measure, "contents": contents.measure,

@@ -11,12 +11,13 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Iterator, Optional
+from typing import ContextManager, Optional
 
 from harness import ROOT, Run, spawn, wait_for
 from kube.apiserver import ASSETS
 
 from .images import PAUSE
+from .pauses import stretched
 
 BUILD = ROOT / "build/nodes"
 BRIDGE, NETWORK = "nodes", "198.51.100"
@@ -135,19 +136,8 @@ class Node:
         """Whether a defragmentation has begun its copy, and not yet put it in place."""
         return any(self.path(os.path.dirname(DATABASE)).glob("db.tmp.*"))
 
-    @contextlib.contextmanager
-    def long_pauses(self, seconds: int) -> Iterator[None]:
-        """Holds each defragmentation of this node's member just before its end."""
-        tracer = self.start(
-            f"echo $$; exec strace -f -o /dev/null -p {self.pid_of('etcd')} -P {DATABASE} "
-            f"-e trace=/^rename -e inject=/^rename:delay_enter={seconds}s")
-        tracer.wait_until_it_says("attached")
-        try:
-            yield
-        finally:
-            if tracer.code is None:
-                self.sh(f"kill {tracer.stdout}", expect=None)
-            tracer.wait(None)
+    def long_pauses(self, seconds: int) -> ContextManager[list[str]]:
+        return stretched(self.path(os.path.dirname(DATABASE)), seconds)
 
     def logs(self) -> str:
         """The end of each program's and each container's."""
