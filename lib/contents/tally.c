@@ -442,7 +442,7 @@ void dfg_tally_count(struct dfg_tally *tally, const struct dfg_item *item, int64
 
 bool dfg_tally_init(struct dfg_tally *tally, const char *under)
 {
-    static const struct dfg_bytes empty = { 0 };
+    static const struct dfg_bytes empty = { (const uint8_t *)"", 0 };
 
     *tally = (struct dfg_tally){ .under = { (const uint8_t *)under, under ? strlen(under) : 0 },
                                  .version_floor = 1,

@@ -83,7 +83,7 @@ void dfg_hint_at_setting_quota(struct defrag_error *why, const char *preset, int
     const struct platform *platform = platform_of(preset);
 
     dfg_hint(why, "%s:", platform->where);
-    dfg_hint(why, "  %s%lld%s", platform->before, (long long)((quota - 1) / platform->unit + 1),
+    dfg_hint(why, "  %s%lld%s", platform->before, (long long)(quota - 1) / platform->unit + 1,
              platform->after);
     if (quota > LARGEST_RECOMMENDED)
         dfg_hint(why,

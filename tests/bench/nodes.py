@@ -46,7 +46,8 @@ class Writers:
 
     def __init__(self, plane: ControlPlane, pod_network: str) -> None:
         self.writes: list[Write] = []
-        self._tls = ssl.create_default_context(cafile=plane.first.path("/etc/kubernetes/pki/ca.crt"))
+        ca = plane.first.path("/etc/kubernetes/pki/ca.crt")
+        self._tls = ssl.create_default_context(cafile=ca)
         self._token = plane.kubectl("create token writer --duration=24h").strip()
         self._stop = threading.Event()
         self._threads = [threading.Thread(target=self._repeat, args=args, daemon=True) for args in (

@@ -19,7 +19,8 @@ from .drain import Clients
 def api_server_in_own_cgroup(cluster):
     """As in a pod. A socket keeps the cgroup in which it was opened."""
     mounts = subprocess.check_output(["findmnt", "-nt", "cgroup2", "-o", "TARGET"], text=True)
-    home = Path(mounts.split()[0] + Path("/proc/self/cgroup").read_text().partition("0::")[2].strip())
+    own = Path("/proc/self/cgroup").read_text().partition("0::")[2].strip()
+    home = Path(mounts.split()[0] + own)
     with contextlib.ExitStack() as stack:
         cgroup = Path(tempfile.mkdtemp(prefix="etcd-defrag-", dir=home))
         stack.callback(cgroup.rmdir)

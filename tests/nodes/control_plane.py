@@ -77,7 +77,8 @@ class ControlPlane:
 
     def empty(self) -> None:
         """Takes out what a test has put in, without the tool's help."""
-        self.first.with_etcdctl("etcdctl del --prefix /registry/events/default/")
+        self.first.with_etcdctl("etcdctl del --prefix /registry/events/default/\n"
+                                "etcdctl del --prefix /etcd-defrag/")
         self.discard("/junk/")
         if self.alarms() or max(self.db_sizes()) > self.quota / 4:
             self.first.with_etcdctl("etcdctl defrag --cluster && etcdctl alarm disarm")

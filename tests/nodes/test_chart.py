@@ -157,6 +157,24 @@ def test_the_guard_rescues_its_own_api_server_even_if_it_has_just_died(plane):
     assert max(plane.db_sizes()) < plane.quota / 2
 
 
+def test_the_guards_take_turns_and_each_api_server_works_through_its_members_pause(plane, cleanup):
+    if len(plane.nodes) < 3:
+        pytest.skip("needs NODE_COUNT=3")
+    shrunk = fragment(plane)
+    pauses = {node: cleanup.enter_context(node.long_pauses(8)) for node in plane.nodes}
+    helm(plane, "install", preset="kubeadm", guard={"enabled": True, "drain": True},
+         cronJob={"schedule": "* * * * *", "rule": SMALL})
+    left = set(plane.nodes)
+    while left:
+        [node] = wait_for(lambda: [each for each in left if each.frozen], "a pause", 240)
+        node.sh(f"kubectl --server=https://{node.address}:6443 create configmap drained\n"
+                f"kubectl --server=https://{node.address}:6443 delete configmap drained")
+        assert [each for each in plane.nodes if each.frozen] == [node]
+        left.remove(node)
+    wait_for(lambda: not node.frozen and shrunk(), "the last member")
+    assert [len(each) for each in pauses.values()] == [1, 1, 1]
+
+
 def test_the_guard_names_the_live_data_that_it_cannot_remove(plane):
     install_guard(plane, extraArgs=["--probe-interval=1s"])
     plane.write(int(0.85 * plane.quota) - max(plane.db_sizes()), "/junk/$i")
