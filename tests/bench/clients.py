@@ -2,7 +2,7 @@
 
 import threading
 import time
-from typing import Callable, NamedTuple
+from typing import Callable, Iterable, NamedTuple, Self
 
 from harness import Member
 
@@ -14,17 +14,34 @@ class Call(NamedTuple):
     succeeded: bool
 
 
-class Repeater:
-    """Repeats one request through each member, on a thread each, while the `with` block lasts."""
+class Load:
+    """Runs work(*arguments) on a thread for each, while the `with` block lasts."""
+
+    def __init__(self, work: Callable[..., None], arguments: Iterable[tuple]) -> None:
+        self._stop = threading.Event()
+        self._threads = [threading.Thread(target=work, args=each, daemon=True)
+                         for each in arguments]
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+
+
+class Repeater(Load):
+    """Repeats one request through each member."""
 
     def __init__(self, members: list[Member], period: float,
                  request: Callable[[Member], object]) -> None:
         self.calls: list[Call] = []
         self._period = period
         self._request = request
-        self._stop = threading.Event()
-        self._threads = [threading.Thread(target=self._repeat, args=(member,), daemon=True)
-                         for member in members]
+        super().__init__(self._repeat, [(member,) for member in members])
 
     def _repeat(self, member: Member) -> None:
         while not self._stop.wait(self._period):
@@ -34,16 +51,6 @@ class Repeater:
             except OSError:
                 succeeded = False
             self.calls.append(Call(member.name, start, time.time(), succeeded))
-
-    def __enter__(self) -> "Repeater":
-        for thread in self._threads:
-            thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        for thread in self._threads:
-            thread.join()
 
 
 def writers(members: list[Member], period: float) -> Repeater:

@@ -7,11 +7,11 @@ import itertools
 import json
 import shutil
 import ssl
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Iterator, NamedTuple, Optional
 
+from bench.clients import Load
 from bench.figures import spread, table, target
 from bench.tools import OURS, STATIC, Settings
 from harness import MIB, Run, wait_for
@@ -40,7 +40,7 @@ class Sample(NamedTuple):
     leases_lost: int
 
 
-class Writers:
+class Writers(Load):
     """Starts a write on each path at a fixed rate, whatever became of the last, and repeats none.
     Each has a connection of its own, so that they spread over the API servers."""
 
@@ -49,10 +49,8 @@ class Writers:
         ca = plane.first.path("/etc/kubernetes/pki/ca.crt")
         self._tls = ssl.create_default_context(cafile=ca)
         self._token = plane.kubectl("create token writer --duration=24h").strip()
-        self._stop = threading.Event()
-        self._threads = [threading.Thread(target=self._repeat, args=args, daemon=True) for args in (
-            ("balancer", (GATEWAY, 6443), "/proc/thread-self/ns/net"),
-            ("pod", SERVICE, pod_network))]
+        super().__init__(self._repeat, [("balancer", (GATEWAY, 6443), "/proc/thread-self/ns/net"),
+                                        ("pod", SERVICE, pod_network)])
 
     def _write(self, path: str, address: tuple[str, int], number: int) -> None:
         start, error = time.time(), None
@@ -80,16 +78,6 @@ class Writers:
                 if self._stop.wait(PERIOD):
                     return
                 pool.submit(self._write, path, address, number)
-
-    def __enter__(self) -> "Writers":
-        for thread in self._threads:
-            thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        for thread in self._threads:
-            thread.join()
 
 
 def start_pod(plane: ControlPlane) -> str:

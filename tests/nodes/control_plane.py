@@ -9,7 +9,7 @@ from typing import Any, Iterator
 
 import yaml
 
-from harness import MIB, ROOT, scratch_dir, spawn, wait_for
+from harness import KIB, MIB, ROOT, scratch_dir, spawn, wait_for
 from harness.network import own_network
 from kube.drain import HAPROXY
 
@@ -61,11 +61,11 @@ class ControlPlane:
     def alarms(self) -> str:
         return self.first.with_etcdctl("etcdctl alarm list").stdout
 
-    def write(self, size: int, key: str) -> None:
-        """In values of 512 KiB, until that size or NOSPACE. In the key, $i counts them."""
+    def write(self, size: int, key: str, kib: int = 512) -> None:
+        """In values of that many KiB, until that size or NOSPACE. In the key, $i counts them."""
         done = self.first.with_etcdctl(
-            f"for i in $(seq {2 * size // MIB}); do\n"
-            f'head -c 512K /dev/zero | tr "\\0" v | etcdctl put "{key}"; done', expect=None)
+            f"for i in $(seq {size // (kib * KIB)}); do\n"
+            f'head -c {kib}K /dev/zero | tr "\\0" v | etcdctl put "{key}"; done', expect=None)
         assert done.code == 0 or done.says("database space exceeded"), done
 
     def discard(self, prefix: str) -> None:

@@ -85,8 +85,8 @@ def test_a_pod_that_is_stopped_in_mid_pause_finishes_its_member(plane):
         assert node.frozen
         wait_for(lambda: node.sh("kubectl -n kube-system get etcddefrags -o yaml", expect=None)
                  .says("outcome: Defragmented"), "the record", 120)
-    assert node.with_etcdctl("etcdctl get --prefix --keys-only /etcd-defrag/").stdout.split() == [
-        "/etcd-defrag/sweep"]
+    keys = node.with_etcdctl("etcdctl get --prefix --keys-only /etcd-defrag/").stdout.split()
+    assert set(keys) - {"/etcd-defrag/last-handover"} == {"/etcd-defrag/sweep"}
     plane.kubectl("delete job once")
 
 

@@ -67,7 +67,8 @@ def test_no_line_is_left_out():
 
 @pytest.mark.short
 def test_full_of_history(plane, shell):
-    plane.write(2 * plane.quota, "/junk/0")
+    # Larger values would leave enough free pages to do without a compaction.
+    plane.write(2 * plane.quota, "/junk/0", kib=128)
     assert_read_only(plane)
     assert shell(lines("status"), expect=4).concludes("history", "etcd-defrag run --compaction")
     shell(lines("history"))
@@ -116,7 +117,7 @@ def test_a_member_that_the_kubelet_kills_is_not_frozen_again(plane, shell):
     member, size = node.pid_of("etcd"), node.db_size()
     with node.long_pauses(600):
         assert shell(nightly, expect=1).concludes(node.name)
-    wait_for(lambda: node.pid_of("etcd") not in ("", member), "the kubelet to restart etcd", 120)
+        wait_for(lambda: node.pid_of("etcd") not in ("", member), "etcd's restart", 120)
     plane.wait_until_it_works()
     assert "failed liveness probe" in plane.kubectl(
         f"get events --field-selector=involvedObject.name=etcd-{node.name}")
