@@ -54,13 +54,15 @@ class Writers(Load):
 
     def _write(self, path: str, address: tuple[str, int], number: int) -> None:
         start, error = time.time(), None
-        body = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"at": str(start)}}
+        name = f"{path}-{number % OBJECTS}"
+        body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name},
+                "data": {"at": str(start)}}
         try:
             with contextlib.closing(http.client.HTTPSConnection(*address, context=self._tls,
                                                                 timeout=60)) as connection:
                 connection.request(
-                    "PATCH", f"/api/v1/namespaces/default/configmaps/{path}-{number % OBJECTS}"
-                    "?fieldManager=bench", json.dumps(body),
+                    "PATCH", f"/api/v1/namespaces/default/configmaps/{name}?fieldManager=bench",
+                    json.dumps(body),
                     {"Authorization": f"Bearer {self._token}",
                      "Content-Type": "application/apply-patch+yaml"})
                 response = connection.getresponse()
@@ -144,7 +146,7 @@ def observe(plane: ControlPlane, pod_network: str, name: str) -> Sample:
     if any(len(each) != (name != NO_SWEEP) for each in pauses):
         raise SystemExit("\n".join(map(str, [f"{name} made these pauses: {pauses}", *runs])))
     writes = [write for write in writers.writes if write.start > start]
-    if name == DRAINING and any(write.error or write.seconds >= 0.5 for write in writes):
+    if name in (NO_SWEEP, DRAINING) and any(write.error or write.seconds >= 0.5 for write in writes):
         print(*sorted(trace(writes, runs)), sep="\n", flush=True)
     return Sample(writes, sum(then != now for then, now in zip(before, controllers(plane))))
 
