@@ -34,6 +34,10 @@ class Write(NamedTuple):
     seconds: float
     error: Optional[str]
 
+    @property
+    def noticed(self) -> bool:
+        return self.error is not None or self.seconds >= 0.5
+
 
 class Sample(NamedTuple):
     writes: list[Write]
@@ -127,7 +131,7 @@ def trace(writes: list[Write], runs: list[Run]) -> Iterator[str]:
     """Each write that failed or was slow, among the lines of the runs' logs."""
     yield from (line for run in runs for line in run.stderr.splitlines())
     for write in writes:
-        if write.error or write.seconds >= 0.5:
+        if write.noticed:
             when = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(write.start))
             yield (f"{when}.{int(write.start % 1 * 1000):03}Z write by {write.path}, "
                    f"{write.seconds:.2f} s: {' '.join((write.error or 'slow').split())}")
@@ -146,7 +150,7 @@ def observe(plane: ControlPlane, pod_network: str, name: str) -> Sample:
     if any(len(each) != (name != NO_SWEEP) for each in pauses):
         raise SystemExit("\n".join(map(str, [f"{name} made these pauses: {pauses}", *runs])))
     writes = [write for write in writers.writes if write.start > start]
-    if name in (NO_SWEEP, DRAINING) and any(write.error or write.seconds >= 0.5 for write in writes):
+    if name in (NO_SWEEP, DRAINING) and any(write.noticed for write in writes):
         print(*sorted(trace(writes, runs)), sep="\n", flush=True)
     return Sample(writes, sum(then != now for then, now in zip(before, controllers(plane))))
 
