@@ -22,7 +22,7 @@ METRICS = "lib/probe/metrics.c"
 # The rule, its file, the code that keeps it, and what takes that code's place.
 MUTATIONS = [
     ("1, a member is its ID", "lib/etcd/routes.c", "route->shifting |=", "route->shifting = 0 &&",
-     "return route->proven ? route->answerer : 0;", "return route->answerer;",
+     "route->proven ? route->answerer : 0;", "route->answerer;",
      "&& route->answerer == member;", ";"),
     ("2, the gate", STEP, "dfg_check_gate,", ""),
     ("2, CORRUPT", STEP, "if (dfg_cluster_corrupt(cluster))", "if (0)"),
