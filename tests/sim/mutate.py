@@ -28,7 +28,7 @@ MUTATIONS = [
     ("2, CORRUPT", STEP, "if (dfg_cluster_corrupt(cluster))", "if (0)"),
     ("2, membership", GATE, "if (now->cluster->membership_changed)", "if (0)"),
     ("3, quorum", GATE, "others <= voters / 2", "0"),
-    ("3, frozen is no excuse", "lib/probe/members.c", "DEFRAG_FROZEN,", "DEFRAG_UNREACHABLE,"),
+    ("3, frozen is no excuse", GATE, "worst->seen.health == DEFRAG_FROZEN ||", ""),
     ("3, down must be confirmed", "lib/probe/probe.c", "ask_for_sign_of_life(probe, i);", ";"),
     ("4, followers first", "lib/core/cluster.c", "role == DEFRAG_ROLE_LEADER ? 2 : 1", "1"),
     ("5, the handover", STEP, "|| !now->settings->move_leader", "|| 1"),

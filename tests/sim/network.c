@@ -84,6 +84,7 @@ static void start(struct dfg_world *world, struct dfg_call *call)
         request->due += between(0, 900);
     check_sending(request);
     spoil_handover(request);
+    elect_target(request);
 }
 
 static void abandon(struct dfg_world *world, struct dfg_call *call)

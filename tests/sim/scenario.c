@@ -218,7 +218,7 @@ static void plan_ambush(void)
     if (!sim.hooks)
         model->nodes[between(0, model->count - 1)].slowness = between(3500, 4900);
     sim.ambush.after = in_pause ? DFG_RPC_COMPACT : DFG_RPC_STATUS;
-    sim.ambush.answers_left = (int)between(1, in_pause ? 1 : 8 * model->count);
+    sim.ambush.answers_left = (int)between(1, in_pause ? 1 : 16 * model->count);
     sim.ambush.fault = in_pause ? (struct fault){ .kind = LAG, .lasts = 12000 }
                                 : (struct fault){ .kind = CRASH, .lasts = 90000 };
 }
@@ -230,6 +230,26 @@ void spring_ambush(const struct request *answered)
         return;
     sim.ambush.fault.victim = (int)(answered->node - model->nodes);
     strike(&sim.ambush.fault);
+    if (sim.ambush.suspends)
+        strike(&(struct fault){ .kind = SUSPEND, .lasts = 5000, .victim = 1 });
+}
+
+/* The runner is suspended between its gate and its call, and a member dies meanwhile. */
+static void plan_stale_gate(void)
+{
+    sim.ambush.after = DFG_RPC_COMPACT;
+    sim.ambush.answers_left = 1;
+    sim.ambush.fault = (struct fault){ .kind = LAG, .lasts = 90000 };
+    sim.ambush.suspends = true;
+}
+
+/* A member is elected while a Defragment is on its way to it, which moves the turn to the next. */
+void elect_target(const struct request *sent)
+{
+    if (!sim.elects_target || sent->rpc != DFG_RPC_DEFRAGMENT)
+        return;
+    sim.elects_target = false;
+    elect(sent->node);
 }
 
 /* Another tool freezes a member that has no metrics, and its next member list is lost. It then
@@ -291,6 +311,8 @@ static void plan_bad_luck(void)
         sim.spoils_handover = true;
     else if (one_in(50))
         plan_second_handover();
+    else if (one_in(100))
+        plan_stale_gate();
     else
         plan_faults();
 }
@@ -301,7 +323,7 @@ static void heal(void)
     memset(sim.faults, 0, sizeof(sim.faults));
     sim.lose_one_in = 0;
     sim.delays_defragment = sim.rewrites_inflight = sim.hides_a_pause = false;
-    sim.spoils_handover = false;
+    sim.spoils_handover = sim.elects_target = false;
     model->corrupt_since = model->changed_at = NEVER;
     EACH_NODE (node) {
         node->down_until = node->lagging_until = node->frozen_until = 0;
@@ -399,7 +421,8 @@ void take_turns(void)
     build_cluster(ailment, one_in(2) ? 3 : (int)between(2, 5));
     sim.turns.first_leader = model->leader;
     plan_turns(defaults());
-    if (!sim.calm)
+    sim.elects_target = !sim.calm && one_in(3);
+    if (!sim.calm && !sim.elects_target)
         scatter_faults(80 * DFG_SECOND);
     run_until_quiet();
     check_turns_done(ailment != FULL_OF_DATA);

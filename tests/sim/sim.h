@@ -149,7 +149,7 @@ struct sim {
     int64_t now, latency, pause;
     int lose_one_in;
     /* Kinds of bad luck that come alone. */
-    bool delays_defragment, rewrites_inflight, hides_a_pause, spoils_handover;
+    bool delays_defragment, rewrites_inflight, hides_a_pause, spoils_handover, elects_target;
     struct model model;
     struct request requests[MAX_REQUESTS];
     int request_slots;
@@ -163,6 +163,7 @@ struct sim {
         enum dfg_rpc after; /* The fault strikes the member that gives the last of these answers. */
         int answers_left;
         struct fault fault;
+        bool suspends; /* The first runner is suspended at the same moment. */
     } ambush;
     struct {
         bool guards;
@@ -221,6 +222,7 @@ void take_turns(void);
 void strike(const struct fault *fault);
 void spring_ambush(const struct request *answered);
 void spoil_handover(const struct request *sent);
+void elect_target(const struct request *sent);
 
 /* turns.c */
 void plan_turns(struct defrag_options defaults);
