@@ -418,7 +418,7 @@ static bool turn(struct dfg_detour *detour, bool to_peers, struct defrag_error *
     if (to_peers && !redirect(self, why))
         return false;
 
-    int error = to_peers ? 0 : dfg_table_flush(&self->table);
+    int error = to_peers ? 0 : dfg_table_bypass(&self->table);
     if (!error)
         error = dfg_sockets_list(self->diag, self->local.port, note_connection, self);
     detour->left = self->count;
@@ -468,7 +468,7 @@ static void close_detour(struct dfg_detour *detour)
         return;
     /* A client that the relay hangs up on dials again at once, and must find the member. */
     if (self->table.socket >= 0)
-        dfg_table_flush(&self->table);
+        dfg_table_bypass(&self->table);
     dfg_relay_free(self->relay);
 
     const int sockets[] = { self->table.socket, self->diag, self->relays_diag };

@@ -334,12 +334,26 @@ int dfg_table_redirect(const struct dfg_table *table, enum dfg_loopback loopback
     return commit(&request, table);
 }
 
-int dfg_table_flush(const struct dfg_table *table)
+/* The rules stay, behind one that accepts everything. If they were the last to need connection
+ * tracking, deleting them would end it, and with it the connections through the relay. */
+int dfg_table_bypass(const struct dfg_table *table)
 {
     struct request request = { 0 };
 
-    begin_change(&request, table, NFT_MSG_DELRULE, 0);
+    begin_change(&request, table, NFT_MSG_NEWRULE, NLM_F_CREATE);
     put_text(&request, NFTA_RULE_CHAIN, CHAIN);
+
+    struct nlattr *expressions = begin_nest(&request, NFTA_RULE_EXPRESSIONS);
+    struct expression immediate = begin_expression(&request, "immediate");
+    put_number(&request, NFTA_IMMEDIATE_DREG, NFT_REG_VERDICT);
+
+    struct nlattr *data = begin_nest(&request, NFTA_IMMEDIATE_DATA);
+    struct nlattr *verdict = begin_nest(&request, NFTA_DATA_VERDICT);
+    put_number(&request, NFTA_VERDICT_CODE, NF_ACCEPT);
+    end_nest(&request, verdict);
+    end_nest(&request, data);
+    end_expression(&request, immediate);
+    end_nest(&request, expressions);
     return commit(&request, table);
 }
 

@@ -37,7 +37,7 @@ int dfg_table_create(struct dfg_table *out, int port);
 /* From now on, a new connection to the table's port leads to relay_port, unless it is our own. */
 int dfg_table_redirect(const struct dfg_table *table, enum dfg_loopback loopback, int relay_port);
 /* Ends that. The connections that were redirected go on working until the table is removed. */
-int dfg_table_flush(const struct dfg_table *table);
+int dfg_table_bypass(const struct dfg_table *table);
 
 /* Who opened a socket, as far as the kernel tells it across PID namespaces. */
 struct dfg_owner {

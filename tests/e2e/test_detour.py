@@ -362,6 +362,21 @@ def test_no_signal_leaves_a_client_stranded(nodes, defrag, dial, step, numbers):
     assert step != "opened" or defragmentations(nodes) == before
 
 
+def test_a_relayed_connection_works_until_it_is_moved_back(nodes, defrag, dial):
+    """Nothing else in this network keeps the kernel tracking connections."""
+    slow = dial(nodes[0])
+    with nodes[0].hold():
+        run = defrag.start(*drain(nodes))
+        await_pause(run, nodes[0])
+        slow.answerer()
+        slow.request("POST", "/v3/cluster/member/list", "{}")  # Unread, so it is moved last.
+    run.wait_until_it_says("moving its clients back")
+    wait_for(lambda: dial(nodes[0]).answerer() == nodes[0].id, "new connections to go back")
+    assert json.loads(slow.getresponse().read())["header"]["member_id"] == str(nodes[1].id)
+    assert slow.answerer() in (nodes[0].id, nodes[1].id)
+    run.wait()
+
+
 def test_ctrl_z_waits_until_the_clients_are_back(nodes, defrag, dial):
     """In a process group of its own under a parent, since an orphaned one ignores the signal."""
     parent = ("import subprocess, sys\n"
