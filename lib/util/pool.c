@@ -25,7 +25,7 @@
 struct open_socket {
     struct open_socket *next;
     int fd;
-    ino_t inode;
+    uint64_t inode;
 };
 
 struct dfg_task {
@@ -229,6 +229,15 @@ void dfg_task_give_back(struct dfg_task *task, size_t sockets)
     unlock_or_free(pool);
 }
 
+/* Returns 0 for a descriptor that is closed. It may be another thread's by now, which the inode
+ * shows. ThreadSanitizer would take fstat() of that for a race. */
+static uint64_t inode_of(int fd)
+{
+    struct statx status;
+
+    return statx(fd, "", AT_EMPTY_PATH, STATX_INO, &status) == 0 ? status.stx_ino : 0;
+}
+
 /* libcurl 7.88 closes some sockets without its callback, so we ask the kernel. */
 static size_t forget_closed_sockets(struct dfg_task *task, bool all)
 {
@@ -236,9 +245,8 @@ static size_t forget_closed_sockets(struct dfg_task *task, bool all)
 
     for (struct open_socket **at = &task->sockets; *at;) {
         struct open_socket *each = *at;
-        struct stat now;
 
-        if (!all && fstat(each->fd, &now) == 0 && now.st_ino == each->inode) {
+        if (!all && inode_of(each->fd) == each->inode) {
             at = &each->next;
             continue;
         }
@@ -316,10 +324,8 @@ int dfg_task_socket(struct dfg_task *task, int domain, int type, int protocol)
 
     struct open_socket *entry = malloc(sizeof(*entry));
     int fd = entry ? socket(domain, type | SOCK_CLOEXEC, protocol) : -1;
-    struct stat now = { 0 };
     if (fd >= 0) {
-        fstat(fd, &now);
-        *entry = (struct open_socket){ task->sockets, fd, now.st_ino };
+        *entry = (struct open_socket){ task->sockets, fd, inode_of(fd) };
         task->sockets = entry;
         return fd;
     }
