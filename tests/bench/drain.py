@@ -23,8 +23,7 @@ class Sample(NamedTuple):
 
 
 def observe(cluster: Cluster, setup: Setup, work: Callable[[], object]) -> Sample:
-    cluster.move_leader(cluster[0])
-    store.catch_up(cluster)
+    store.reset(cluster)
     with Clients(setup.api) as clients:
         time.sleep(SETTLE_SECONDS)
         start = time.time()

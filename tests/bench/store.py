@@ -30,6 +30,13 @@ def catch_up(cluster: Cluster) -> None:
         wait_for(member.client.revision, f"{member} to catch up", ignoring=(OSError,))
 
 
+def reset(cluster: Cluster) -> None:
+    """Every sweep starts with the same leader, which no earlier handover makes us spare."""
+    cluster.client.delete_prefix("/etcd-defrag/last-handover")
+    cluster.move_leader(cluster[0])
+    catch_up(cluster)
+
+
 def grow_to(cluster: Cluster, live: int, value_size: int, prefix: str = "/live") -> None:
     batch = 0
     while cluster[0].db_size() < live:

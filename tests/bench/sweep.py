@@ -33,8 +33,7 @@ def stalled(write: clients.Call, sweep: list[Defragmentation]) -> bool:
 
 
 def sweep_once(cluster: Cluster, tool: Contender) -> Sample:
-    cluster.move_leader(cluster[0])
-    store.catch_up(cluster)
+    store.reset(cluster)
     lease = cluster.client.grant(LEASE_SECONDS)
     cluster.client.put("/leased", "v", lease=lease)
     with clients.renewers(cluster.members, lease):

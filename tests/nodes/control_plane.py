@@ -9,7 +9,7 @@ from typing import Any, Iterator
 
 import yaml
 
-from harness import KIB, MIB, ROOT, scratch_dir, spawn, wait_for
+from harness import MIB, ROOT, scratch_dir, spawn, wait_for
 from harness.network import own_network
 from kube.drain import HAPROXY
 
@@ -19,6 +19,8 @@ from .node import BRIDGE, BUILD, GATEWAY, POD_NETWORK, Node, ip
 REPOSITORY = f"{REGISTRY}/etcd-defrag"
 VERSION = yaml.safe_load((ROOT / "examples/helm/etcd-defrag/Chart.yaml").read_text())["appVersion"]
 IMAGE = f"{REPOSITORY}:{VERSION}"
+# A small file has enough free pages between its values to pass the default --disalarm-threshold.
+STRICT_THRESHOLD = 0.6
 # The nodes have no cgroup controllers, and share the machine's disk.
 KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
@@ -61,11 +63,11 @@ class ControlPlane:
     def alarms(self) -> str:
         return self.first.with_etcdctl("etcdctl alarm list").stdout
 
-    def write(self, size: int, key: str, kib: int = 512) -> None:
-        """In values of that many KiB, until that size or NOSPACE. In the key, $i counts them."""
+    def write(self, size: int, key: str) -> None:
+        """In values of 512 KiB, until that size or NOSPACE. In the key, $i counts them."""
         done = self.first.with_etcdctl(
-            f"for i in $(seq {size // (kib * KIB)}); do\n"
-            f'head -c {kib}K /dev/zero | tr "\\0" v | etcdctl put "{key}"; done', expect=None)
+            f"for i in $(seq {2 * size // MIB}); do\n"
+            f'head -c 512K /dev/zero | tr "\\0" v | etcdctl put "{key}"; done', expect=None)
         assert done.code == 0 or done.says("database space exceeded"), done
 
     def discard(self, prefix: str) -> None:

@@ -10,7 +10,7 @@ from harness import MIB, wait_for
 from kube.apiserver import API_VERSION
 from kube.space import state
 
-from .control_plane import REPOSITORY
+from .control_plane import REPOSITORY, STRICT_THRESHOLD
 from .node import CERTIFICATES
 
 OURS = "-l app.kubernetes.io/name=etcd-defrag"
@@ -143,7 +143,8 @@ def test_an_upgrade_puts_the_guard_in_place_of_the_cronjob_and_keeps_the_schedul
 
 @pytest.mark.short
 def test_the_guard_rescues_its_own_api_server_even_if_it_has_just_died(plane):
-    install_guard(plane, extraArgs=["--probe-interval=1s"])
+    install_guard(plane,
+                  extraArgs=["--probe-interval=1s", f"--disalarm-threshold={STRICT_THRESHOLD}"])
     before = guards(plane)
     for node, pid in zip(plane.nodes, before):
         node.sh(f"kill -STOP {pid}")

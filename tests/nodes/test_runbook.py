@@ -7,9 +7,10 @@ import pytest
 
 from harness import KIB, ROOT, wait_for
 
-from .control_plane import IMAGE
+from .control_plane import IMAGE, STRICT_THRESHOLD
 
 WORDS = {"IMAGE": IMAGE, "NAMESPACE": "default", "sudo ": ""}
+STRICT = f"ETCD_DEFRAG_DISALARM_THRESHOLD={STRICT_THRESHOLD}"
 # These need a registry, a second machine or another distribution.
 ELSEWHERE = r"ctr .* pull |scp |ssh |podman |mkdir -p /var/backups|talosctl "
 # The tests take each of the other commands by one of these.
@@ -67,10 +68,10 @@ def test_no_line_is_left_out():
 
 @pytest.mark.short
 def test_full_of_history(plane, shell):
-    # Larger values would leave enough free pages to do without a compaction.
-    plane.write(2 * plane.quota, "/junk/0", kib=128)
+    plane.write(2 * plane.quota, "/junk/0")
     assert_read_only(plane)
-    assert shell(lines("status"), expect=4).concludes("history", "etcd-defrag run --compaction")
+    assert shell(f"{STRICT} {lines('status')}", expect=4).concludes(
+        "full of history", "--compaction")
     shell(lines("history"))
     assert_writable(plane)
     [saved] = plane.first.path("/var/backups").glob("*.db")
