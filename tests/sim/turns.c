@@ -18,7 +18,7 @@ static void add_pressure(void)
         if (node->learner)
             continue;
         node->size = THRESHOLD + 100 * DFG_MIB;
-        node->commits_to_fresh = (int)between(0, 2);
+        node->commits_to_fresh = one_in(3) ? 0 : 3;
         node->in_use = node->commits_to_fresh ? node->size : model->live + model->history;
     }
     model->handover = (struct key){ .revision = ++model->revision };
