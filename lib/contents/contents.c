@@ -24,7 +24,7 @@
 #define API_SERVER_COMPACTION_KEY "compact_rev_key"
 /* The table of keys takes this much, and the keys are gone through in as many rounds as it needs.
  */
-#define SEEN_BYTES(file_size) (16 * DFG_MIB + (file_size) / 512)
+#define SEEN_BYTES(file_size) (16 * DFG_MIB + (file_size) / 4096)
 #define READ_SIZE (256 * DFG_KIB)
 #define SECTOR 512 /* A snapshot is whole sectors and a digest. That is how etcd knows one. */
 

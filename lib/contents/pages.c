@@ -565,7 +565,11 @@ enum defrag_code dfg_pages_finish(const struct dfg_tree **out, struct dfg_pages 
         return err->code;
     free(pages->window);
     pages->window = NULL;
-    return walk(pages, err);
+
+    enum defrag_code code = walk(pages, err);
+    free(pages->cell_of_page);
+    pages->cell_of_page = NULL;
+    return code;
 }
 
 struct dfg_pages *dfg_pages_new(dfg_describe *describe, void *context)
