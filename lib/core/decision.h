@@ -22,9 +22,9 @@
     ROW(DFG_STEP_COMPACT, COMPACT, GATED | KEPT, dfg_compact, compacted)                           \
     ROW(DFG_STEP_REFRESH, REFRESH, 0, dfg_refresh, refreshed)                                      \
     ROW(DFG_STEP_REST, REST, COMMITS | PROGRESS, rest, NULL)                                       \
-    ROW(DFG_STEP_HAND_OVER, HAND_OVER, GATED, dfg_hand_over, handed_over)                          \
-    ROW(DFG_STEP_BEFORE_MEMBER, BEFORE_MEMBER, COMMITS | FRESH, dfg_before_member, NULL)           \
-    ROW(DFG_STEP_DEFRAGMENT, DEFRAGMENT, GATED, dfg_defragment, defragmented)                      \
+    ROW(DFG_STEP_HAND_OVER, HAND_OVER, GATED | PAUSES, dfg_hand_over, handed_over)                 \
+    ROW(DFG_STEP_BEFORE_MEMBER, BEFORE_MEMBER, COMMITS | FRESH | PAUSES, dfg_before_member, NULL)  \
+    ROW(DFG_STEP_DEFRAGMENT, DEFRAGMENT, GATED | PAUSES, dfg_defragment, defragmented)             \
     ROW(DFG_STEP_AFTER_MEMBER, AFTER_MEMBER, COMMITS, dfg_after_member, NULL)                      \
     ROW(DFG_STEP_RESTORE_MEMBER, AFTER_MEMBER, COMMITS, dfg_restore_member, NULL)                  \
     ROW(DFG_STEP_DISARM, DISARM, COMMITS | PROGRESS, dfg_disarm, disarmed)

@@ -19,7 +19,7 @@ struct dfg_advice {
     const struct dfg_cluster *cluster; /* and its cluster. */
     const struct defrag_options *options;
     const struct dfg_caller *caller;
-    bool warned_of_mix, told_of_failed_pass;
+    bool warned_of_mix, judged_pauses, told_of_failed_pass;
 };
 
 /* Starts the verdict of a command that succeeded. */

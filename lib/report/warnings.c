@@ -203,7 +203,7 @@ static void warn_of_idle_compaction(struct dfg_advice *advice)
              (long long)revision, (long long)(revision - target));
 }
 
-static void warn_of_pauses(struct dfg_advice *advice)
+void dfg_warn_of_pauses(struct dfg_advice *advice)
 {
     const struct dfg_member *longest = NULL;
     char start[512];
@@ -212,8 +212,9 @@ static void warn_of_pauses(struct dfg_advice *advice)
         if (dfg_member_is_due(member) &&
             (!longest || member->record.forecast.pause_ms > longest->record.forecast.pause_ms))
             longest = member;
-    if (!longest)
+    if (!longest || advice->judged_pauses)
         return;
+    advice->judged_pauses = true;
 
     int64_t pause = longest->record.forecast.pause_ms;
     dfg_format(start, sizeof(start), "%s may be frozen for about %s, which is longer than",
@@ -243,7 +244,6 @@ void dfg_warn_of_sweep(struct dfg_advice *advice)
     if (advice->options->sweep.delete_events && !dfg_cluster_nospace(advice->cluster))
         WARN(advice, "--delete-events deletes nothing, since the cluster is not read-only");
     warn_of_idle_compaction(advice);
-    warn_of_pauses(advice);
 }
 
 /* Warns of variables that are set but have no effect, and says why. */

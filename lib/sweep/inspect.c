@@ -111,6 +111,7 @@ void dfg_plan(struct dfg_state *state)
     dfg_dry_run(&dry_run, state->cluster, state->settings);
     adopt_records(state->cluster, &dry_run.cluster);
     dfg_warn_of_sweep(&state->advice);
+    dfg_warn_of_pauses(&state->advice);
     dfg_warn_of_members(&state->advice, dfg_cluster_to_warn_of(state->cluster, &dry_run));
     state->report->reason = DFG_CLUSTER_NOT_HEALTHY; /* If the rights cannot be checked. */
     if (!dfg_dry_run_has_work(&dry_run) || dfg_authorise(state) == DFG_NEXT)

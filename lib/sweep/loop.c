@@ -15,6 +15,7 @@ enum {
     FRESH = 2,    /* It does harm if a member has failed, so it needs a fresh probe. */
     PROGRESS = 4, /* After it, --wait counts from zero again. */
     KEPT = 8,     /* The caller is told, so that a later attempt does not repeat it. */
+    PAUSES = 16,  /* It is a pause, or prepares one. */
     GATED = COMMITS | FRESH | PROGRESS,
 };
 
@@ -100,6 +101,8 @@ static enum dfg_verdict take_step(struct dfg_state *state, struct dfg_step step)
     state->caller.step = steps[step.kind].shown_as;
     if (step.obstacle)
         dfg_explain_obstacle(state->why, step, state->cluster, state->options);
+    if (steps[step.kind].traits & PAUSES)
+        dfg_warn_of_pauses(&state->advice);
     if ((steps[step.kind].traits & FRESH) && !dfg_check_probe_age(state))
         return DFG_RETRY;
     return steps[step.kind].take(state);

@@ -5,7 +5,9 @@ import time
 
 import pytest
 
-from e2e.common import IN_ORDER, LAST_SWEEP, PATIENTLY, commands, leftovers, record, untouched
+from e2e.common import (IN_ORDER, LAST_SWEEP, PATIENTLY, commands, in_use, leftovers, record,
+                        untouched)
+from harness import KIB, MIB, wait_for
 
 GIB = 1 << 30
 
@@ -63,3 +65,14 @@ def test_plan_warns_of_what_a_long_pause_would_break(relayed, defrag):
     assert warnings(3, "--defrag-timeout=2s") == {"--defrag-timeout"}
     assert warnings(12) == {"leases"}
     assert warnings(200) >= {"liveness"}
+
+
+@pytest.mark.parametrize("flags, warns", [
+    ([], True), (["--compaction", "--keep-revisions=0"], False)])
+def test_run_warns_of_the_pause_that_is_left_after_its_compaction(cluster, defrag, flags, warns):
+    for _ in range(32):
+        cluster.client.put("hot", "v" * 768 * KIB)
+    wait_for(lambda: all(in_use(member) > 20 * MIB for member in cluster), "the writes' commit")
+    cluster.client.put(LAST_SWEEP, record(cluster, pause=13000))
+    run = defrag("run", "--all", PATIENTLY, *flags, *cluster.flags)
+    assert run.says("to renew their leases") == warns
