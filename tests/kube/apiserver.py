@@ -7,6 +7,7 @@ import os
 import ssl
 import subprocess
 import threading
+import time
 from pathlib import Path
 from typing import Any, Optional
 
@@ -92,14 +93,17 @@ class ApiServer:
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
         """As the administrator. A string is sent as it is."""
-        connection = vars(self._local).pop("connection", None) or self.connect()
+        connection = vars(self._local).pop("connection", None)
+        # The server hangs up on one that has been idle for 90 s.
+        if not connection or time.monotonic() - self._local.used > 60:
+            connection = self.connect()
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         connection.request(method, path,
                            body if body is None or isinstance(body, str) else json.dumps(body),
                            {"Authorization": f"Bearer {ADMIN_TOKEN}", "Content-Type": kind})
         response = connection.getresponse()
         text = response.read().decode()
-        self._local.connection = connection
+        self._local.connection, self._local.used = connection, time.monotonic()
         if response.status >= 300:
             raise ApiError(response.status, text)
         return json.loads(text) if text.startswith("{") else text

@@ -81,6 +81,12 @@ def copy_without_end(server, key, name):
             client.call("lease/revoke", ID=client.grant(60))
 
 
+def rewrite_without_end(server, key):
+    value = server.etcd.client.get(key)
+    while True:
+        server.etcd.client.put(key, value)
+
+
 def end_incident(defrag, server):
     began = time.monotonic()
     status = defrag("status", *STRICT, *server.etcd.flags, expect=4)
@@ -104,9 +110,10 @@ def test_the_history_of_one_custom_resource(defrag, server):
     server.call("POST", WIDGETS, {"apiVersion": "example.com/v1", "kind": "Widget",
                                   "metadata": {"name": "hot"}, "state": "new"})
     with until_full(server):
-        for index in itertools.count():
+        for index in range(512):  # Enough for the small store.
             server.call("PATCH", f"{WIDGETS}/hot?fieldManager=widget-operator",
-                        {"state": f"{index}{'s' * min(QUOTA // 256, 512 * KIB)}"})
+                        {"state": f"{index}{'s' * 64 * KIB}"})
+        rewrite_without_end(server, f"{server.prefix}/example.com/widgets/shop/hot")
 
     listed = defrag("status", "--prefixes", "-ojson", *STRICT, *server.etcd.flags, expect=4).json
     assert listed["filledBy"] == "History" and listed["historyBytes"] > QUOTA / 2
