@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from e2e.common import IN_ORDER, assert_writable, fill_with_free_pages, in_use, untouched
-from harness import (KIB, MIB, ROOT, Pki, compact, fill, fill_until_nospace, free_port,
+from harness import (KIB, MIB, ROOT, EtcdError, Pki, compact, fill, fill_until_nospace, free_port,
                      refresh_sizes, wait_for)
 from harness.keyspaces import put_keys
 from soak.judge import overlaps
@@ -78,7 +78,9 @@ def leave_free_pages(cluster):
 
 
 def await_writable(cluster):
-    wait_for(lambda: not cluster.client.alarms(), "NOSPACE to end", timeout=120)
+    # Even reading the alarms goes through the raft log, so a handover can drop it.
+    wait_for(lambda: not cluster.client.alarms(), "NOSPACE to end", timeout=120,
+             ignoring=(EtcdError,))
     assert_writable(cluster)
     assert list(overlaps(cluster)) == []
 

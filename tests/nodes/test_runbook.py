@@ -123,8 +123,10 @@ def test_a_member_that_the_kubelet_kills_is_not_frozen_again(plane, shell):
     assert "failed liveness probe" in plane.kubectl(
         f"get events --field-selector=involvedObject.name=etcd-{node.name}")
 
-    assert shell(nightly, expect=None).says("liveness probe", f"--member={node.name}")
+    skipping = shell(nightly, expect=None)
+    assert skipping.says(f"{node.name} is left out", "liveness probe")
     assert node.db_size() >= size
-    shell(f"{nightly} --member={node.name}")
-    assert node.db_size() < size
     shell("rm -f /var/lib/etcd/member/snap/db.tmp.*")
+    advised = re.search(r"--member=\w+", skipping.stderr).group()
+    shell(f"{nightly} {advised}")
+    assert node.db_size() < size
