@@ -29,6 +29,7 @@ struct guard {
     int64_t last_tick;
 
     struct dfg_connection connection;
+    struct dfg_pressure last_seen;
     struct dfg_backoff backoff;
     int64_t blamed_in_use; /* The size in use when a culprit was last looked for, or 0. */
 
@@ -139,6 +140,8 @@ static struct dfg_pressure probe(struct guard *guard)
     struct defrag_report *report = carry_out(guard, DEFRAG_STATUS, &guard->quiet);
     if (report && !is_stopped(guard)) {
         pressure = dfg_pressure_of(&report->cluster, &guard->quiet.sweep);
+        dfg_note_growth(&pressure, &guard->last_seen, dfg_clock_ms());
+        guard->last_seen = pressure;
         say_changes(guard, report, &pressure);
         pthread_mutex_lock(&guard->mutex);
         dfg_cluster_metrics_update_probe(&guard->series, report);

@@ -138,6 +138,18 @@ bool dfg_compaction_is_futile(const struct dfg_cluster *cluster,
     return false;
 }
 
+/* Whether a writer would take data of that size above the guard's threshold, while every voter in
+ * turn copies it. */
+static bool outruns_sweep(const struct dfg_cluster *cluster, const struct dfg_member *member,
+                          int64_t size, const struct dfg_sweep_settings *settings)
+{
+    double seconds = (double)dfg_forecast_for(cluster, member, size).pause_ms / DFG_SECOND *
+                     (double)dfg_cluster_voters(cluster);
+    double room = (double)member->quota * (double)settings->guard_above / 100 - (double)size;
+
+    return settings->guard_growth * seconds > room;
+}
+
 bool dfg_wants_compaction(const struct dfg_cluster *cluster,
                           const struct dfg_sweep_settings *settings)
 {
@@ -150,6 +162,7 @@ bool dfg_wants_compaction(const struct dfg_cluster *cluster,
         if (member->learner || !member->seen.answered || !dfg_member_has_quota(member))
             continue;
         if (dfg_is_above_guard(member, left, settings) ||
+            (settings->guard_growth > 0 && outruns_sweep(cluster, member, left, settings)) ||
             (dfg_cluster_full(cluster) && left > dfg_room_limit(member, settings)))
             return true;
     }

@@ -28,6 +28,7 @@ struct dfg_sweep_settings dfg_guard_relief(const struct dfg_sweep_settings *give
     struct dfg_sweep_settings settings = dfg_guard_routine(given);
 
     settings.compaction = given->compaction;
+    settings.guard_growth = pressure->growth;
     /* With large values, the revisions that are usually kept can be all of the history. */
     if (given->keep_revisions == DFG_UNKNOWN && backoff->left.data_above)
         settings.keep_revisions = 0;
@@ -70,6 +71,15 @@ struct dfg_pressure dfg_pressure_of(const struct dfg_cluster *cluster,
         }
     }
     return pressure;
+}
+
+void dfg_note_growth(struct dfg_pressure *now, const struct dfg_pressure *before, int64_t now_ms)
+{
+    int64_t gained = now->in_use - before->in_use;
+
+    now->at_ms = now_ms;
+    if (before->quota && gained > 0 && now_ms > before->at_ms)
+        now->growth = (double)gained * DFG_SECOND / (double)(now_ms - before->at_ms);
 }
 
 bool dfg_is_pressed(const struct dfg_pressure *pressure)

@@ -13,6 +13,8 @@ struct dfg_pressure {
     size_t above;    /* How many voters have a file above the threshold. */
     bool data_above; /* One of them has that much in use. */
     int64_t size, in_use, quota, revision;
+    int64_t at_ms;
+    double growth; /* The bytes in use gained each second since the look before. */
 };
 
 /* What a guard remembers of its runs that did not help. Zeroed, there was none. */
@@ -32,6 +34,7 @@ bool dfg_guard_has_more_to_try(const struct dfg_sweep_settings *tried);
 
 struct dfg_pressure dfg_pressure_of(const struct dfg_cluster *cluster,
                                     const struct dfg_sweep_settings *routine);
+void dfg_note_growth(struct dfg_pressure *now, const struct dfg_pressure *before, int64_t now_ms);
 bool dfg_is_pressed(const struct dfg_pressure *pressure);
 
 /* After each probe: whether to run now. Forgets the back-off once the pressure is gone. */

@@ -71,6 +71,7 @@ struct dfg_sweep_settings {
     double disalarm_threshold;
     const char *delete_events;   /* A namespace, or "*". Only a flag sets it. */
     int64_t guard_above;         /* In a run of the guard, its threshold in per cent. Else 0. */
+    double guard_growth;         /* And the bytes that it saw the data gain each second. */
     bool metrics_only_for_quota; /* For the status of a fleet. It has no flag. */
     struct dfg_reviewed reviewed;
 

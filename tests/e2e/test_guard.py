@@ -130,6 +130,8 @@ def test_a_fast_writer_never_meets_nospace(etcd, guard):
     for member in cluster:
         guard("--compaction", "--probe-interval=1s", *on(member))
     for index in range(int(quota * 0.74) // len(value)):
+        if index % 10 == 0 and cluster[0].db_size() > quota * 0.76:  # Large values leave gaps.
+            break
         cluster.client.put(f"/history/{index % 10}", value)
 
     start, index = time.monotonic(), 0

@@ -4,8 +4,10 @@
  *   H  at its quota, and all in use          N  a learner at its quota */
 #include "unit.h"
 
+#include "core/assess.h"
 #include "core/forecast.h"
 #include "core/gate.h"
+#include "core/guard.h"
 #include "core/step.h"
 #include "options/options.h"
 
@@ -427,6 +429,35 @@ TEST(the_forecast_takes_a_peers_pause_or_else_a_default_rate)
     }
 }
 
+/* Three files of 82%, of which 70% are in use, 30 s after a look that found this much less. */
+static bool guard_compacts_after_gaining(int64_t bytes)
+{
+    struct dfg_sweep_settings given = { .compaction = true, .disalarm_threshold = 0.9 };
+
+    build("FLF");
+    DFG_EACH_MEMBER (member, &cluster) {
+        member->seen.db_size = QUOTA / 100 * 82;
+        member->seen.in_use = QUOTA / 100 * 70;
+    }
+
+    struct dfg_pressure now = dfg_pressure_of(&cluster, &given);
+    struct dfg_pressure before = now;
+    before.in_use -= bytes;
+    dfg_note_growth(&now, &before, 30 * DFG_SECOND);
+
+    struct dfg_sweep_settings relief = dfg_guard_relief(&given, &now, &(struct dfg_backoff){ 0 });
+    return dfg_wants_compaction(&cluster, &relief);
+}
+
+static void a_guard_compacts_if_the_writes_would_outrun_its_sweep(void **unused)
+{
+    (void)unused;
+    assert_false(guard_compacts_after_gaining(-100 * DFG_MIB));
+    assert_false(guard_compacts_after_gaining(0));
+    assert_false(guard_compacts_after_gaining(30 * DFG_MIB));
+    assert_true(guard_compacts_after_gaining(600 * DFG_MIB));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -434,6 +465,7 @@ int main(void)
         cmocka_unit_test(the_successor_is_one_already_defragmented),
         cmocka_unit_test(the_rest_is_as_long_as_a_long_pause),
         cmocka_unit_test(a_rescue_goes_by_the_foretold_sizes),
+        cmocka_unit_test(a_guard_compacts_if_the_writes_would_outrun_its_sweep),
         cmocka_unit_test(a_platforms_pause_limit_never_stops_a_rescue),
         cmocka_unit_test(a_member_that_died_is_spared_until_it_is_named_or_full),
         cmocka_unit_test(the_forecast_takes_a_peers_pause_or_else_a_default_rate),
