@@ -449,9 +449,8 @@ static bool guard_compacts_after_gaining(int64_t bytes)
     return dfg_wants_compaction(&cluster, &relief);
 }
 
-static void a_guard_compacts_if_the_writes_would_outrun_its_sweep(void **unused)
+TEST(a_guard_compacts_if_the_writes_would_outrun_its_sweep)
 {
-    (void)unused;
     assert_false(guard_compacts_after_gaining(-100 * DFG_MIB));
     assert_false(guard_compacts_after_gaining(0));
     assert_false(guard_compacts_after_gaining(30 * DFG_MIB));
